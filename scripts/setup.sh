@@ -1,0 +1,88 @@
+# shellcheck shell=bash
+# Sourced by run_all.sh and run_tests.sh. Installs what is missing, and sets $root, $venv and $python.
+# It keeps to bash 3.2, which is what macOS has.
+
+root=$(CDPATH='' cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+fail() {
+  echo "Error: $*" >&2
+  exit 2
+}
+
+find_python() {
+  local candidate
+  for candidate in ${PYTHON:-python3 python3.13 python3.12 python3.11}; do
+    if "$candidate" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))' 2>/dev/null; then
+      echo "$candidate"
+      return
+    fi
+  done
+  fail "ifonly needs Python 3.11, 3.12 or 3.13${PYTHON:+, which $PYTHON is not}. Install one, or name it in PYTHON."
+}
+
+# Silent, but for the end of pip's output if it fails.
+pip_install() {
+  local output
+  output=$("$python" -m pip install --quiet --disable-pip-version-check "$@" 2>&1) && return
+  echo "$output" | tail -n 15 >&2
+  return 1
+}
+
+# On Linux the default torch brings gigabytes of CUDA libraries, of no use without an NVIDIA GPU.
+install_cpu_torch() {
+  local torch
+  torch=$(grep '^torch==' "$root/requirements.txt")
+  pip_install --no-deps --retries 1 --timeout 20 --index-url https://download.pytorch.org/whl/cpu "$torch" 2>/dev/null ||
+    pip_install --no-deps "$torch+cpu" 2>/dev/null ||
+    echo "No CPU build of torch could be had, so the larger default build is used." >&2
+}
+
+# Succeeds if the step named $1 last ran here with the files that follow as they are now.
+is_done() {
+  [ "$(cat "$venv/.ifonly-$1" 2>/dev/null)" = "$(stamp "${@:2}")" ]
+}
+
+mark_done() {
+  stamp "${@:2}" >"$venv/.ifonly-$1"
+}
+
+stamp() {
+  (cd "$root" && echo "$root" && cksum "$@")
+}
+
+if [ -n "${COLAB_RELEASE_TAG:-}${KAGGLE_KERNEL_RUN_TYPE:-}" ]; then
+  # Their torch matches their GPU, and upgrading what they have would force a restart.
+  venv=""
+  python=$(find_python)
+  if ! "$python" -P -c 'import ifonly.cli' 2>/dev/null; then
+    echo "Adding what is missing to this runtime ..."
+    pip_install -e "$root" || fail "pip could not install ifonly; its message is above."
+  fi
+  if [ -n "${with_dev_tools:-}" ]; then
+    pip_install -e "${root}[dev]" || fail "pip could not install the test tools; its message is above."
+  fi
+else
+  venv="$root/.venv"
+  python="$venv/bin/python"
+  # A virtual environment does not survive being moved, or losing the Python that made it.
+  made_in=$(head -n 1 "$venv/.ifonly-main" 2>/dev/null || echo "$root")
+  if [ ! -x "$python" ] || [ ! -x "$venv/bin/pip" ] || [ "$made_in" != "$root" ]; then
+    system_python=$(find_python)
+    "$system_python" -m venv --clear "$venv" ||
+      fail "$system_python could not make $venv. On Debian and Ubuntu, install python3-venv."
+  fi
+  if ! is_done main requirements.txt pyproject.toml; then
+    echo "Installing the libraries into $venv. This takes a few minutes, once."
+    if [ "$(uname -s)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1; then
+      install_cpu_torch
+    fi
+    pip_install -r "$root/requirements.txt" -e "$root" || fail "pip could not install them; its message is above."
+    mark_done main requirements.txt pyproject.toml
+  fi
+  if [ -n "${with_dev_tools:-}" ] && ! is_done dev requirements-dev.txt; then
+    pip_install -r "$root/requirements-dev.txt" || fail "pip could not install the test tools; its message is above."
+    mark_done dev requirements-dev.txt
+  fi
+fi
+
+"$python" -P -m ifonly.text.spacy_model || exit 2

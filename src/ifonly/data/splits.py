@@ -1,0 +1,78 @@
+"""The frozen dev split that every run shares."""
+
+import hashlib
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from ifonly.data.columns import ABSENT, GOLD_LABEL, SENTENCE
+from ifonly.errors import IfonlyError
+from ifonly.files import digest
+
+SEED = 2020
+# ISCAS's sizes. A smaller dataset, like the sample, gives a fifth of its rows instead.
+DEV_SIZES = {1: 1500, 2: 351}
+LARGEST_DEV_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Split:
+    """One subtask's rows. `test` holds ids and sentences only."""
+
+    subtask: int
+    train: pd.DataFrame
+    dev: pd.DataFrame
+    test: pd.DataFrame
+
+    @cached_property
+    def hash(self) -> str:
+        return digest([rows.to_numpy().tolist() for rows in (self.train, self.dev, self.test)])
+
+
+def sentence_key(sentence: str) -> str:
+    """Equal for copies of a sentence that differ only in case, spacing or punctuation."""
+    return "".join(filter(str.isalnum, sentence.lower()))
+
+
+def make_split(subtask: int, labelled: pd.DataFrame, test: pd.DataFrame) -> Split:
+    size = min(DEV_SIZES[subtask], round(LARGEST_DEV_SHARE * len(labelled)))
+    strata = labelled[GOLD_LABEL] if subtask == 1 else labelled["consequent_startid"] != ABSENT
+    in_dev = hold_out(labelled[SENTENCE], strata, size)
+    train, dev = labelled[~in_dev].reset_index(drop=True), labelled[in_dev].reset_index(drop=True)
+    if dev.empty:
+        raise IfonlyError(f"Subtask {subtask}'s training file has too few rows ({len(labelled)}) to split.")
+    if subtask == 1 and min(train[GOLD_LABEL].nunique(), dev[GOLD_LABEL].nunique()) < 2:
+        raise IfonlyError(
+            f"Subtask 1's training file has {strata.sum()} positives in {len(labelled)} rows: "
+            "too few of one class to have both in train and in dev."
+        )
+    return Split(subtask, train, dev, test)
+
+
+def hold_out(sentences: pd.Series, strata: pd.Series, size: int, seed: int = SEED) -> np.ndarray:
+    """A mask of `size` rows, stratified, that keeps sentences with equal keys together.
+
+    Rows are ordered by a hash, not by a random generator, so no library version can change the result.
+    """
+    groups = defaultdict(list)
+    for position, sentence in enumerate(sentences):
+        groups[sentence_key(sentence)].append(position)
+    names, stratum_of, counts = np.unique(strata.to_numpy(), return_inverse=True, return_counts=True)
+    # Rounding the running total makes the quotas add up to `size` exactly.
+    room = np.diff(np.round(np.cumsum(counts) * size / len(strata)), prepend=0)
+    chosen = np.zeros(len(strata), dtype=bool)
+    for key in sorted(groups, key=lambda key: hashlib.sha256(f"{seed}:{key}".encode()).digest()):
+        needed = np.bincount(stratum_of[groups[key]], minlength=len(names))
+        if (needed <= room).all():
+            room -= needed
+            chosen[groups[key]] = True
+    return chosen
+
+
+def unseen_in(split: Split, sentences: pd.Series) -> pd.Series:
+    """The `sentences` that `split` does not hold: those that can be borrowed without a leak."""
+    known = {sentence_key(text) for rows in (split.train, split.dev, split.test) for text in rows[SENTENCE]}
+    return sentences[~sentences.map(sentence_key).isin(known)]

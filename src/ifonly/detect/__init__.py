@@ -1,0 +1,1 @@
+"""Subtask 1: is the sentence counterfactual?"""

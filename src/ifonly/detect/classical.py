@@ -1,0 +1,64 @@
+"""Linear SVMs and boosted trees on counts of n-grams."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.feature_selection import SelectKBest, chi2
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.svm import LinearSVC
+
+from ifonly.detect.imbalance import rebalance
+from ifonly.errors import IfonlyError
+
+MODELS = ("svm", "boosted_trees")
+WEIGHTINGS = ("binary", "tfidf")
+# The trees need a dense matrix, so they get only the n-grams that tell most about the label.
+_FEATURES_FOR_TREES = 1000
+
+
+def new_vectorizer(weighting: str, min_sentences: int) -> Any:
+    """Turns the lists of `ngram_features` into a sparse matrix."""
+    if weighting not in WEIGHTINGS:
+        raise IfonlyError(f"weighting is {weighting!r}, but must be one of: {', '.join(WEIGHTINGS)}.")
+    if weighting == "tfidf":
+        return TfidfVectorizer(analyzer=list, min_df=min_sentences)
+    return CountVectorizer(analyzer=list, min_df=min_sentences, binary=True, dtype=np.float64)
+
+
+class Classifier:
+    """A model with a cure for imbalance, which only ever touches the rows given to `fit`."""
+
+    def __init__(self, model: str = "svm", imbalance: str = "weights", c: float = 1.0, seed: int = 0) -> None:
+        if model not in MODELS:
+            raise IfonlyError(f"model is {model!r}, but must be one of: {', '.join(MODELS)}.")
+        self.model, self.imbalance, self.c, self.seed = model, imbalance, c, seed
+
+    def fit(self, features: Any, labels: Any) -> Self:
+        features, labels = rebalance(features, np.asarray(labels), self.imbalance, self.seed)
+        class_weight = "balanced" if self.imbalance == "weights" else None
+        if self.model == "svm":
+            self.estimator = LinearSVC(
+                C=self.c, class_weight=class_weight, random_state=self.seed, max_iter=20000
+            )
+        else:
+            self.estimator = make_pipeline(
+                SelectKBest(chi2, k=min(_FEATURES_FOR_TREES, features.shape[1])),
+                FunctionTransformer(lambda sparse: sparse.toarray()),
+                HistGradientBoostingClassifier(
+                    max_iter=200, class_weight=class_weight, early_stopping=False, random_state=self.seed
+                ),
+            )
+        self.estimator.fit(features, labels)
+        return self
+
+    def probabilities(self, features: Any) -> np.ndarray:
+        """The SVM's are its margin, squashed so that 0.5 is the boundary: they are not calibrated."""
+        return expit(self.estimator.decision_function(features))
+
+    def feature_weights(self) -> np.ndarray:
+        """The SVM's coefficients. For trees, the chi-squared scores that chose their features."""
+        return self.estimator.coef_[0] if self.model == "svm" else np.nan_to_num(self.estimator[0].scores_)

@@ -1,0 +1,45 @@
+"""From probabilities to labels."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import precision_recall_curve
+
+from ifonly.data.columns import PRED_LABEL, PROBABILITY
+from ifonly.errors import IfonlyError
+
+RULES = ("half", "prevalence", "best_f1")
+
+
+def check_rule(rule: str) -> None:
+    """Call before training, so that a typo does not surface after it."""
+    if rule not in RULES:
+        raise IfonlyError(f"threshold_rule is {rule!r}, but must be one of: {', '.join(RULES)}.")
+
+
+def choose_threshold(labels: Iterable[int], probabilities: np.ndarray, rule: str) -> float:
+    """The least probability that counts as positive, chosen on held-out rows.
+
+    "half" is 0.5. "prevalence" flags as many rows as are positive. "best_f1" maximises F1, and so
+    follows the noise of a few rows more than "prevalence" does.
+    """
+    check_rule(rule)
+    if rule == "half":
+        return 0.5
+    is_positive = np.fromiter(labels, dtype=bool)
+    if rule == "prevalence":
+        lowest_flagged = np.sort(probabilities)[-max(1, is_positive.sum())]
+    else:
+        precision, recall, thresholds = precision_recall_curve(is_positive, probabilities)
+        f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-12)
+        lowest_flagged = thresholds[f1[:-1].argmax()]
+    # Halfway to the next row down, so that no held-out row sits on the edge.
+    below = probabilities[probabilities < lowest_flagged]
+    return float((lowest_flagged + below.max()) / 2 if len(below) else lowest_flagged)
+
+
+def label_predictions(probabilities: np.ndarray, threshold: float) -> pd.DataFrame:
+    """A run's predictions. Six digits of probability are plenty, and keep the reference small."""
+    rounded = [float(f"{probability:.6g}") for probability in probabilities]
+    return pd.DataFrame({PRED_LABEL: (probabilities >= threshold).astype(int), PROBABILITY: rounded})

@@ -1,0 +1,1 @@
+"""The official scores, submissions, intervals and plots."""

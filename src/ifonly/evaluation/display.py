@@ -1,0 +1,130 @@
+"""Tables and highlighted sentences, for notebooks and the report alike. Text goes into HTML as text."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import pandas as pd
+from markupsafe import Markup, escape
+
+from ifonly.data.columns import GOLD_LABEL, OFFSETS, PRED_LABEL, PROBABILITY, ROLES, SENTENCE, Offsets
+from ifonly.evaluation.scores import Scores, span_scores_by_row
+from ifonly.text.parses import Parse
+
+# Each role has its own underline too, so that colour is not the only difference.
+_STYLES = {
+    ("antecedent",): "background:#cfe5ff;color:#111;border-bottom:2px solid #1f66b3",
+    ("consequent",): "background:#ffe2b8;color:#111;border-bottom:2px dotted #b35c00",
+    ROLES: "background:#e3d3f5;color:#111;border-bottom:3px double #6a3d9a",
+}
+_METRIC_NAMES = {"f1": "F1", "exact_match": "exact match"}
+
+
+class Html(Markup):
+    """HTML that is safe to embed, and that Jupyter shows as such."""
+
+    def _repr_html_(self) -> str:
+        # Otherwise Jupyter sets whatever lies between two dollar signs as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{self}</div>'
+
+
+def table(rows: pd.DataFrame, digits: int = 1) -> Html:
+    """`rows` without the index, and without cutting long sentences short."""
+    if rows.empty:
+        return Html("<p>None.</p>")
+    sides = ["right" if pd.api.types.is_numeric_dtype(dtype) else "left" for dtype in rows.dtypes]
+
+    def line(tag: str, values: Sequence[object]) -> str:
+        cells = (
+            f'<{tag} style="text-align:{side}">{_cell(value, digits)}</{tag}>'
+            for side, value in zip(sides, values, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    body = "".join(line("td", row) for row in rows.itertuples(index=False))
+    return Html(f"<table><thead>{line('th', list(rows.columns))}</thead><tbody>{body}</tbody></table>")
+
+
+def score_table(scores: Mapping[str, Scores], label: str = "") -> Html:
+    """A row of percentages for each name in `scores`."""
+    percent = 100 * pd.DataFrame(list(scores.values())).rename(columns=_METRIC_NAMES)
+    percent.insert(0, label, list(scores))
+    return table(percent)
+
+
+def highlight(sentence: str, offsets: Offsets) -> Html:
+    spans = dict(zip(ROLES, (offsets[:2], offsets[2:]), strict=True))
+    edges = {0, len(sentence)} | {
+        edge for start, end in spans.values() if start >= 0 for edge in (start, end + 1)
+    }
+    pieces = []
+    for first, stop in pairwise(sorted(edges)):
+        roles = tuple(role for role, (start, end) in spans.items() if start <= first <= end)
+        pieces.append(_marked(sentence[first:stop], roles) if roles else escape(sentence[first:stop]))
+    return Html("".join(pieces))
+
+
+def legend() -> Html:
+    marks = " ".join(_marked("both" if roles == ROLES else roles[0], roles) for roles in _STYLES)
+    return Html(f"<p>{marks}</p>")
+
+
+def marked_sentences(rows: pd.DataFrame) -> Html:
+    """Labelled rows with their spans."""
+    return legend() + table(pd.DataFrame({"sentence": _highlighted(rows[SENTENCE], rows)}))
+
+
+def worst_detections(gold: pd.DataFrame, predicted: pd.DataFrame, count: int = 4) -> Html:
+    """The most confident false alarms and misses, `count` of each."""
+    rows = gold.join(predicted[[PRED_LABEL, PROBABILITY]])
+    wrong = rows[rows[GOLD_LABEL] != rows[PRED_LABEL]]
+    false_alarms = wrong[wrong[PRED_LABEL] == 1].nlargest(count, PROBABILITY).assign(error="false alarm")
+    misses = wrong[wrong[PRED_LABEL] == 0].nsmallest(count, PROBABILITY).assign(error="missed")
+    return table(pd.concat([false_alarms, misses])[["error", PROBABILITY, SENTENCE]], digits=3)
+
+
+def worst_spans(gold: pd.DataFrame, predicted: pd.DataFrame, count: int = 5) -> Html:
+    """The sentences with the lowest F1, the gold spans beside the predicted ones."""
+    by_row = span_scores_by_row(gold, predicted)
+    worst = by_row[by_row["exact_match"] == 0].nsmallest(count, "f1").index
+    sentences = gold.loc[worst, SENTENCE]
+    columns = {
+        "F1": (100 * by_row.loc[worst, "f1"]).tolist(),
+        "gold": _highlighted(sentences, gold.loc[worst]),
+        "predicted": _highlighted(sentences, predicted.loc[worst]),
+    }
+    return legend() + table(pd.DataFrame(columns), digits=0)
+
+
+def dependency_tree(parsed: Parse) -> Html:
+    from spacy import displacy  # slow to import, and only one notebook draws a tree
+
+    tokens = [{"text": word, "tag": tag} for word, tag in zip(parsed.words, parsed.tags, strict=True)]
+    arcs = [
+        {
+            "start": min(token, head),
+            "end": max(token, head),
+            "label": label,
+            "dir": "left" if token < head else "right",
+        }
+        for token, (head, label) in enumerate(zip(parsed.heads, parsed.relations, strict=True))
+        if token != head and label != "punct"
+    ]
+    options = {"distance": 75, "word_spacing": 25, "compact": True}
+    svg = displacy.render({"words": tokens, "arcs": arcs}, manual=True, jupyter=False, options=options)
+    return Html(f'<div style="overflow-x:auto">{svg}</div>')
+
+
+def _highlighted(sentences: pd.Series, rows: pd.DataFrame) -> pd.Series:
+    pairs = zip(sentences, rows[OFFSETS].values.tolist(), strict=True)
+    # As objects: pandas's own string type would forget that these are already HTML.
+    return pd.Series([highlight(sentence, tuple(offsets)) for sentence, offsets in pairs], dtype=object)
+
+
+def _marked(text: str, roles: tuple[str, ...]) -> str:
+    return f'<span title="{" and ".join(roles)}" style="{_STYLES[roles]}">{escape(text)}</span>'
+
+
+def _cell(value: object, digits: int) -> str:
+    if pd.isna(value):
+        return ""
+    return f"{value:.{digits}f}" if isinstance(value, float) else escape(value)

@@ -1,0 +1,114 @@
+"""Plots that several notebooks or the report share. Each returns its figure, for a cell to end on."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+from sklearn.metrics import average_precision_score, confusion_matrix, precision_recall_curve
+
+BLUE, ORANGE, GREY = "#1f66b3", "#d9822b", "#7f7f7f"
+CLASS_COLOURS = {"counterfactual": BLUE, "other": GREY}
+ROLE_COLOURS = {"antecedent": BLUE, "consequent": ORANGE}
+
+
+def canvas(columns: int = 1, width: float = 6.5, height: float = 3.2) -> tuple[Figure, Any]:
+    """A figure and its axes, in the project's style."""
+    sns.set_theme(style="whitegrid", palette="colorblind", font_scale=0.85)
+    figure, axes = plt.subplots(1, columns, figsize=(width, height), layout="constrained")
+    plt.close(figure)  # or Jupyter would show it twice
+    return figure, axes
+
+
+def training_curves(history: pd.DataFrame, score_name: str) -> Figure:
+    figure, (left, right) = canvas(2, width=8, height=3)
+    smoothed = history["loss"].rolling(max(1, len(history) // 25), min_periods=1, center=True).mean()
+    left.plot(history["step"], history["loss"], color=BLUE, alpha=0.15)
+    left.plot(history["step"], smoothed, color=BLUE)
+    left.set(title="Training loss", xlabel="step", ylim=(0, None))
+    checks = history.dropna(subset="score")
+    kept = checks.loc[checks["score"][::-1].idxmax()]
+    right.plot(checks["step"], 100 * checks["score"], "o-", color=BLUE)
+    right.plot(kept["step"], 100 * kept["score"], "*", color=ORANGE, markersize=15, label="checkpoint kept")
+    right.set(title=score_name, xlabel="step", xlim=left.get_xlim())
+    right.margins(y=0.2)
+    right.legend()
+    return figure
+
+
+def confusion(gold: Iterable[int], predicted: Iterable[int], title: str = "Dev sentences") -> Figure:
+    figure, axes = canvas(width=3.8, height=3)
+    counts, names = confusion_matrix(list(gold), list(predicted), labels=[0, 1]), ["other", "counterfactual"]
+    # Shaded by share of the row, or the negatives would wash out everything else.
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    sns.heatmap(shares, annot=counts, fmt="d", cmap="Blues", vmin=0, vmax=1, cbar=False, ax=axes)
+    axes.set(title=title, xlabel="predicted", ylabel="gold", xticklabels=names, yticklabels=names)
+    return figure
+
+
+def precision_recall(gold: Iterable[int], probabilities: Mapping[str, Any]) -> Figure:
+    figure, axes = canvas(width=7.5, height=3.6)
+    labels = list(gold)
+    for name, values in probabilities.items():
+        precision, recall, _ = precision_recall_curve(labels, values)
+        label = f"{name} ({100 * average_precision_score(labels, values):.1f})"
+        axes.step(100 * recall, 100 * precision, where="post", label=label)
+    axes.set(title="Every threshold, on dev", xlabel="recall (%)", ylabel="precision (%)", ylim=(0, 102))
+    figure.legend(title="run (average precision)", loc="outside right upper")
+    return figure
+
+
+def bars(values: pd.Series, title: str, xlabel: str, decimals: int = 0) -> Figure:
+    """A labelled horizontal bar for each value, from the top down."""
+    figure, axes = canvas(height=1 + 0.24 * len(values))
+    labels = [str(name).replace("$", r"\$") for name in values.index]  # or matplotlib reads mathematics
+    drawn = axes.barh(
+        range(len(values)), values, color=np.where(values >= 0, BLUE, ORANGE), tick_label=labels
+    )
+    axes.bar_label(drawn, fmt=f"%.{decimals}f", padding=3)
+    axes.set(title=title, xlabel=xlabel)
+    axes.margins(x=0.12, y=0.02)
+    axes.invert_yaxis()
+    axes.grid(axis="y", visible=False)
+    return figure
+
+
+def ranking(rows: pd.DataFrame, title: str) -> Figure:
+    """`rows` has `name`, `f1`, the interval's `low` and `high`, and `is_ours`."""
+    rows = rows.sort_values("f1", kind="stable").reset_index(drop=True)
+    figure, axes = canvas(height=1.3 + 0.26 * len(rows))
+    ours, theirs = rows[rows["is_ours"]], rows[~rows["is_ours"]]
+    axes.hlines(ours.index, ours["low"], ours["high"], color=BLUE)
+    axes.plot(ours["f1"], ours.index, "o", color=BLUE, label="ifonly, with its 95% interval")
+    if not theirs.empty:
+        axes.plot(theirs["f1"], theirs.index, "D", color=ORANGE, label="leaderboard")
+    for position, row in rows.iterrows():
+        right_edge = row["high"] if row["is_ours"] else row["f1"]
+        axes.annotate(f"{row['f1']:.1f}", (right_edge, position), (7, -3), textcoords="offset points")
+    axes.set_yticks(rows.index, rows["name"])
+    axes.set(title=title, xlabel="F1 (%)", ylim=(-0.7, len(rows) - 0.3))
+    axes.margins(x=0.1)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    return figure
+
+
+def score_against_time(rows: pd.DataFrame, title: str) -> Figure:
+    """`rows` has `name`, `seconds` and `f1`. Points are numbered, since close ones have no room for names."""
+    figure, axes = canvas(width=7.5, height=max(3.2, 0.8 + 0.22 * len(rows)))
+    ordered = rows.sort_values("f1", ascending=False)
+    for number, row in enumerate(ordered.itertuples(), start=1):
+        position = (max(row.seconds, 1), row.f1)
+        axes.plot(*position, "o", markersize=9, alpha=0.8, label=f"{number}  {row.name}")
+        axes.annotate(str(number), position, (7, 3), textcoords="offset points")
+    axes.set(title=title, xlabel="seconds, with an ensemble's members", ylabel="F1 (%)", xscale="log")
+    axes.set_xlim(max(rows["seconds"].min(), 1) / 3, max(rows["seconds"].max(), 1) * 3)
+    axes.xaxis.set(
+        major_formatter=FuncFormatter(lambda value, _: f"{value:g}"), minor_formatter=NullFormatter()
+    )
+    axes.margins(y=0.12)
+    figure.legend(loc="outside right upper", frameon=False)
+    return figure

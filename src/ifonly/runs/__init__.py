@@ -1,0 +1,1 @@
+"""Profiles, the papermill runner, run folders, the reference and the report."""

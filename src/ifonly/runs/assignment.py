@@ -1,0 +1,29 @@
+"""What the runner tells a notebook about the run that it is."""
+
+import dataclasses
+import json
+import os
+from dataclasses import dataclass, field
+from typing import Self
+
+VARIABLE = "IFONLY_ASSIGNMENT"
+
+
+@dataclass(frozen=True)
+class Assignment:
+    notebook: str  # paths, as text
+    folder: str
+    fingerprint: str
+    started: float
+    needs: list[str] = field(default_factory=list)  # names of folders beside `folder`
+    paper_row: str = ""
+    substitute: str = ""
+
+    def as_environment(self) -> dict[str, str]:
+        return {VARIABLE: json.dumps(dataclasses.asdict(self))}
+
+    @classmethod
+    def from_environment(cls) -> Self | None:
+        """None in a notebook that is run by hand."""
+        text = os.environ.get(VARIABLE)
+        return cls(**json.loads(text)) if text else None

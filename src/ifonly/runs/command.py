@@ -1,0 +1,112 @@
+"""`ifonly run`, from its arguments to its exit status."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Console
+
+from ifonly import places
+from ifonly.data.dataset import Dataset, load_dataset
+from ifonly.errors import IfonlyError, NoDataError
+from ifonly.inference.saved_model import SUBTASK_OF_PART, Part, write_model
+from ifonly.runs import summary
+from ifonly.runs.folders import RunFolder
+from ifonly.runs.live import LiveProgress
+from ifonly.runs.outputs import Outputs
+from ifonly.runs.profiles import DEFAULT, FALLBACK, Profile, load_profile
+from ifonly.runs.runner import Runner, State
+from ifonly.runs.selection import Selection, select
+
+
+def run_profile(
+    console: Console,
+    name: str | None = None,
+    data: str | None = None,
+    out: Path | None = None,
+    only: Sequence[str] = (),
+    settings: Sequence[str] = (),
+    force: bool = False,
+    dry_run: bool = False,
+) -> int:
+    profile = load_profile(name or DEFAULT)
+    selection = select(profile, only, settings)
+    notice = ""
+    try:
+        dataset = load_dataset(data or profile.data, may_download=not dry_run)
+    except NoDataError as error:
+        if dry_run:
+            console.print(f"{error} A real run would first download it.")
+            summary.print_plan(console, selection.runs, selection.runs)
+            return 0
+        if name:
+            raise
+        notice = f"{error}\nWithout it, the profile is {FALLBACK}, on the bundled, model-labelled sample."
+        console.print(notice + "\n", style="yellow")
+        profile = load_profile(FALLBACK)
+        selection = select(profile, only, settings)
+        dataset = load_dataset(profile.data)
+
+    outputs = profile_outputs(profile, out)
+    console.print(f"Profile {profile.name}, on {dataset.description}, into {places.shown(outputs.root)}")
+    if dry_run:
+        summary.print_plan(console, selection.runs, Runner(selection, dataset, outputs, force).pending())
+        return 0
+    with outputs.locked():
+        succeeded = _run(console, profile, selection, dataset, outputs, force)
+    if notice:
+        console.print("\n" + notice, style="yellow")
+    return 0 if succeeded else 1
+
+
+def profile_outputs(profile: Profile, out: Path | None) -> Outputs:
+    return Outputs((out.expanduser().resolve() if out else places.outputs_dir()) / profile.name)
+
+
+def _run(
+    console: Console, profile: Profile, selection: Selection, dataset: Dataset, outputs: Outputs, force: bool
+) -> bool:
+    runner = Runner(selection, dataset, outputs, force)
+    with LiveProgress(console, len(selection.runs), runner.pending()) as progress:
+        outcomes = runner.run(progress)
+    summary.print_outcomes(console, outcomes)
+    summary.print_submissions(console, dataset, outputs, outputs.publish_submissions(dataset))
+    if any(outcome.folder and outcome.run.notebook.is_report for outcome in outcomes):
+        console.print(f"Report: {places.shown(outputs.report)}")
+    elif outputs.report.is_file():
+        console.print("The report was not rebuilt, and may be out of date.")
+    _save_model(console, profile, dataset, outputs)
+    console.print(f"Run folders, with the executed notebooks: {places.shown(outputs.runs)}")
+    failures = [outcome for outcome in outcomes if outcome.state is State.FAILED]
+    summary.print_failures(console, failures)
+    return not failures
+
+
+def _save_model(console: Console, profile: Profile, dataset: Dataset, outputs: Outputs) -> None:
+    folders: dict[str, RunFolder] = {}
+    for part, run in profile.model.items():
+        folder, split = outputs.folder(run), dataset.splits[SUBTASK_OF_PART[part]]
+        if folder and folder.record.subtask != split.subtask:
+            raise IfonlyError(
+                f"The profile's [model] {part} must be a run of subtask {split.subtask}, not {run}."
+            )
+        if folder and folder.record.split_hash == split.hash:
+            folders[part] = folder
+    if len(folders) < len(SUBTASK_OF_PART):
+        return
+    if bare := [folder.name for folder in folders.values() if not folder.weights.is_dir()]:
+        console.print(
+            f"No model saved: restored runs have no weights. To train them: --force --only {' '.join(bare)}"
+        )
+        return
+    parts = {
+        part: Part(
+            folder.weights,
+            folder.name,
+            folder.record.parameters,
+            folder.record.dev_scores,
+            folder.record.predictions_hash,
+        )
+        for part, folder in folders.items()
+    }
+    write_model(outputs.model, parts, dataset.kind)
+    console.print(f"Saved model: {places.shown(outputs.model)}")

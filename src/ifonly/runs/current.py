@@ -1,0 +1,216 @@
+"""The notebook's side of a run: its data, the runs that it may read, and the folder that it writes."""
+
+import json
+import os
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import pandas as pd
+
+from ifonly import places
+from ifonly.data.columns import ID, PREDICTED_COLUMNS, PROBABILITY
+from ifonly.data.dataset import SAMPLE, Dataset, load_dataset
+from ifonly.data.splits import Split
+from ifonly.data.tables import Table
+from ifonly.errors import IfonlyError, NoDataError
+from ifonly.evaluation.scores import score
+from ifonly.evaluation.submissions import checked_csv, submission_zip, zip_name
+from ifonly.files import digest, staged_folder
+from ifonly.runs import machine
+from ifonly.runs.assignment import Assignment
+from ifonly.runs.fingerprints import fingerprint
+from ifonly.runs.folders import REPORT, WEIGHTS, RunFolder, RunRecord, on_split, run_folders
+from ifonly.runs.notebooks import Notebook, find_notebook, read_notebook, recorded
+from ifonly.runs.profiles import unknown
+from ifonly.runs.selection import slug
+from ifonly.spans.candidates import BOUNDARIES, NO_CONSEQUENT
+
+# What an ensemble needs of its members, beside the submission's columns.
+_BELIEF_COLUMNS = {1: [PROBABILITY], 2: [*BOUNDARIES, NO_CONSEQUENT]}
+_FIRST_NOTEBOOK = {1: "04_transformer", 2: "09_spans_qa"}
+
+
+class Saveable(Protocol):
+    def save(self, folder: Path) -> None: ...
+
+
+def start_run(notebook: str, namespace: Mapping[str, Any], subtask: int | None = None) -> "Run":
+    """Begin a run of `notebook`, whose parameters are variables in `namespace`: pass `globals()`."""
+    assignment = Assignment.from_environment()
+    source = read_notebook(Path(assignment.notebook)) if assignment else _open_in_jupyter(notebook)
+    data_dir = namespace.get("data_dir")
+    try:
+        dataset = load_dataset(data_dir)
+    except NoDataError as error:
+        print(f"{error}\nUntil then, this notebook uses the sample.")
+        dataset = load_dataset(SAMPLE)
+    print(f"Data: {dataset.description}.")
+    return Run(source, namespace, subtask, dataset, assignment)
+
+
+class Run:
+    def __init__(
+        self,
+        notebook: Notebook,
+        namespace: Mapping[str, Any],
+        subtask: int | None,
+        dataset: Dataset,
+        assignment: Assignment | None,
+    ) -> None:
+        self.dataset, self.subtask = dataset, subtask
+        self._notebook, self._namespace, self._assignment = notebook, namespace, assignment
+        self._started = assignment.started if assignment else time.time()
+        self._members: list[RunFolder] = []
+
+    @property
+    def split(self) -> Split:
+        if self.subtask is None:
+            raise IfonlyError(
+                "This run belongs to no subtask: pass one to start_run, or use run.dataset.splits."
+            )
+        return self.dataset.splits[self.subtask]
+
+    @property
+    def siblings_dir(self) -> Path:
+        """The folder that holds this run's folder and those of its profile."""
+        if self._assignment:
+            return Path(self._assignment.folder).parent
+        return places.outputs_dir() / "interactive" / "runs"
+
+    def siblings(self) -> list[RunFolder]:
+        """Every finished run beside this one. For the report: an ensemble declares its `members`."""
+        return run_folders(self.siblings_dir)
+
+    def members(self, names: Sequence[str] = ()) -> list[RunFolder]:
+        """The runs to combine, or those of them in `names`.
+
+        Under the runner they are the declared needs. By hand they are the models that were run by hand.
+        """
+        if self._assignment:
+            offered = [RunFolder.open(self.siblings_dir / name) for name in self._assignment.needs]
+            usable = on_split(offered, self.split)
+            if strangers := [folder.name for folder in offered if folder not in usable]:
+                raise IfonlyError(f"{strangers[0]} is on another subtask or split, so it cannot be a member.")
+        else:
+            offered = on_split(self.siblings(), self.split)
+            usable = [folder for folder in offered if not folder.record.needs]
+        if not usable:
+            remedy = "list finished runs under `needs`" if self._assignment else "run {}.ipynb first"
+            raise IfonlyError(
+                f"There are no runs on this data to combine in {places.shown(self.siblings_dir)}: "
+                f"{remedy.format(_FIRST_NOTEBOOK[self.split.subtask])}."
+            )
+        by_name = {folder.name: folder for folder in usable}
+        if missing := [name for name in names if name not in by_name]:
+            raise unknown("finished run on this split", missing[0], by_name)
+        self._members = [by_name[name] for name in names] or usable
+        return self._members
+
+    def save(
+        self,
+        dev: pd.DataFrame,
+        test: pd.DataFrame,
+        model: Saveable | None = None,
+        choices: dict[str, Any] | None = None,
+    ) -> RunFolder:
+        """Check the predictions, one row per sentence in the split's order, and write the run folder.
+
+        `choices` records what was chosen on dev, such as a threshold. `model` is saved if it is given.
+        """
+        split = self.split
+        tables = {"dev": self._table(split.dev, dev, "dev"), "test": self._table(split.test, test, "test")}
+        texts = {half: table.to_csv(index=False, lineterminator="\n") for half, table in tables.items()}
+        path, record = self._describe(
+            split=f"{len(split.train)}/{len(split.dev)}",
+            split_hash=split.hash,
+            dev_scores=score(split.subtask, split.dev, tables["dev"]),
+            predictions_hash=digest(texts),
+            choices=choices or {},
+        )
+        with staged_folder(path) as draft:
+            for half, text in texts.items():
+                (draft / f"{half}.csv").write_bytes(text.encode())
+            (draft / zip_name(split.subtask)).write_bytes(
+                submission_zip(split.subtask, split.test, tables["test"])
+            )
+            if model is not None:
+                model.save(draft / WEIGHTS)
+            record.write(draft)
+        folder = RunFolder(path, record)
+        print(f"Saved the run. Its submission is {places.shown(folder.submission)}")
+        return folder
+
+    def finish(self, report: str | None = None) -> RunFolder:
+        """Write the folder of a run that predicts nothing, with its HTML `report` if it made one."""
+        path, record = self._describe()
+        with staged_folder(path) as draft:
+            if report is not None:
+                (draft / REPORT).write_text(report, encoding="utf-8")
+            record.write(draft)
+        if report is not None:
+            print(f"The report is {places.shown(path / REPORT)}")
+        return RunFolder(path, record)
+
+    def _table(self, rows: pd.DataFrame, predictions: pd.DataFrame, half: str) -> pd.DataFrame:
+        subtask, name = self.split.subtask, f"The table of {half} predictions"
+        if len(predictions) != len(rows):
+            raise IfonlyError(f"{name} has {len(predictions)} rows, but there are {len(rows)} sentences.")
+        columns = [*PREDICTED_COLUMNS[subtask], *_BELIEF_COLUMNS[subtask]]
+        Table(name, predictions).require(columns)
+        if subtask == 1 and not predictions[PROBABILITY].between(0, 1).all():
+            raise IfonlyError(f"{name} has a probability that is not between 0 and 1.")
+        table = predictions if ID in predictions else predictions.assign(**{ID: rows[ID].values})
+        checked_csv(subtask, rows, table, name)
+        return table[[ID, *columns]]
+
+    def _describe(self, **results: Any) -> tuple[Path, RunRecord]:
+        """The folder and the record, from the parameters as they are now: a reader may have changed one."""
+        defaults = self._notebook.defaults
+        parameters = recorded(
+            {name: self._namespace.get(name, default) for name, default in defaults.items()}
+        )
+        parameters = json.loads(json.dumps(parameters, default=str))
+        assignment = self._assignment or self._by_hand(parameters)
+        path = Path(assignment.folder)
+        needs = [RunFolder.open(path.parent / name) for name in assignment.needs]
+        return path, RunRecord(
+            notebook=self._notebook.name,
+            subtask=self.subtask,
+            parameters=parameters,
+            fingerprint=assignment.fingerprint,
+            data=self.dataset.kind,
+            seconds=round(time.time() - self._started, 1),
+            hardware=machine.hardware(),
+            libraries=machine.libraries(),
+            needs={need.name: need.record.predictions_hash for need in needs},
+            paper_row=assignment.paper_row,
+            substitute=assignment.substitute,
+            **results,
+        )
+
+    def _by_hand(self, parameters: dict[str, Any]) -> Assignment:
+        # The hash covers every value, not just those that differ from the defaults: editing the
+        # parameters cell changes the defaults too.
+        values = digest([parameters, self.dataset.hash])[:6]
+        name = "-".join(filter(None, [self._notebook.name, slug(parameters.get("backbone", "")), values]))
+        needs = [member.record.fingerprint for member in self._members]
+        return Assignment(
+            notebook=str(self._notebook.path),
+            folder=str(self.siblings_dir / name),
+            fingerprint=fingerprint(self._notebook, parameters, self.dataset.hash, needs),
+            started=self._started,
+            needs=[member.name for member in self._members],
+        )
+
+
+def _open_in_jupyter(name: str) -> Notebook:
+    """The file that Jupyter has open, which may be a renamed copy; elsewhere, the notebook `name`."""
+    opened = Path(os.environ.get("JPY_SESSION_NAME", ""))
+    if opened.suffix == ".ipynb" and opened.is_file():
+        try:
+            return read_notebook(opened)
+        except IfonlyError:
+            pass  # a scratch notebook that calls start_run for its data
+    return find_notebook(name, beside=Path.cwd())

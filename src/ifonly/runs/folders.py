@@ -1,0 +1,124 @@
+"""A run folder: the only place where runs meet."""
+
+import dataclasses
+import gzip
+import io
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from ifonly.data.columns import ID
+from ifonly.data.splits import Split
+from ifonly.errors import DamagedError, IfonlyError
+from ifonly.evaluation.scores import Scores
+from ifonly.evaluation.submissions import zip_name
+from ifonly.files import read_record, write_record
+from ifonly.runs.notebooks import Parameters
+
+FORMAT_VERSION = 1
+RECORD, WEIGHTS, NOTEBOOK, REPORT = "run.json", "weights", "notebook.ipynb", "report.html"
+HALVES = ("dev", "test")
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """The content of run.json; docs/formats.md explains each field."""
+
+    notebook: str
+    subtask: int | None
+    parameters: Parameters
+    fingerprint: str
+    data: str
+    seconds: float
+    hardware: str
+    libraries: dict[str, str]
+    split: str = ""
+    split_hash: str = ""
+    trained_on_dev: bool = False
+    dev_scores: Scores = field(default_factory=dict)
+    predictions_hash: str = ""
+    needs: dict[str, str] = field(default_factory=dict)
+    choices: dict[str, Any] = field(default_factory=dict)
+    paper_row: str = ""
+    substitute: str = ""
+    restored_for: str = ""
+
+    def write(self, folder: Path) -> None:
+        write_record(folder / RECORD, FORMAT_VERSION, dataclasses.asdict(self))
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+    record: RunRecord
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        content = read_record(path / RECORD, FORMAT_VERSION)
+        try:
+            return cls(path, RunRecord(**content))
+        except TypeError as error:
+            raise DamagedError(f"{path / RECORD} is damaged: {error}") from None
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def submission(self) -> Path:
+        if self.record.subtask is None:
+            raise IfonlyError(f"The run {self.name} makes no predictions, so it has no submission.")
+        return self.path / zip_name(self.record.subtask)
+
+    @property
+    def weights(self) -> Path:
+        return self.path / WEIGHTS
+
+    def is_whole(self) -> bool:
+        """False if someone has deleted one of the predictions' files."""
+        if self.record.subtask is None:
+            return True
+        return self.submission.is_file() and all((self.path / f"{half}.csv").is_file() for half in HALVES)
+
+    def csv(self, half: str) -> bytes:
+        """The file of "dev" or "test". The reference keeps it compressed."""
+        plain, packed = self.path / f"{half}.csv", self.path / f"{half}.csv.gz"
+        if not plain.is_file() and not packed.is_file():
+            raise IfonlyError(f"The run {self.path} has no {plain.name}.")
+        return plain.read_bytes() if plain.is_file() else gzip.decompress(packed.read_bytes())
+
+    def predictions(self, half: str) -> pd.DataFrame:
+        # Text columns stay text: an id such as 007, or an empty list of candidates.
+        return pd.read_csv(
+            io.BytesIO(self.csv(half)), dtype={ID: str}, keep_default_na=False, float_precision="round_trip"
+        )
+
+
+def whole_run(path: Path) -> RunFolder | None:
+    """The run at `path`. A damaged one counts as absent, so that the runner makes it again."""
+    with suppress(DamagedError):
+        if (path / RECORD).is_file() and (folder := RunFolder.open(path)).is_whole():
+            return folder
+    return None
+
+
+def run_folders(parent: Path) -> list[RunFolder]:
+    """The whole runs under `parent`, by name. Hidden folders are drafts."""
+    return [folder for path in sorted(parent.glob("[!.]*")) if (folder := whole_run(path))]
+
+
+def on_split(folders: Iterable[RunFolder], split: Split) -> list[RunFolder]:
+    """Only runs on the same split compete or vote together."""
+    return [folder for folder in folders if folder.record.split_hash == split.hash]
+
+
+def best_on_dev(folders: Iterable[RunFolder]) -> RunFolder | None:
+    def rank(folder: RunFolder) -> tuple[float, float, str]:
+        scores = folder.record.dev_scores
+        return -scores["f1"], -scores.get("exact_match", 0), folder.name
+
+    return min(folders, key=rank, default=None)

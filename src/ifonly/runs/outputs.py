@@ -1,0 +1,75 @@
+"""A profile's folder of outputs, and what is published in it from its runs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ifonly.data.dataset import Dataset
+from ifonly.errors import IfonlyError
+from ifonly.evaluation.submissions import submission_zip, zip_name
+from ifonly.files import write_whole
+from ifonly.runs.folders import REPORT, RunFolder, best_on_dev, on_split, run_folders, whole_run
+
+
+@dataclass(frozen=True)
+class Outputs:
+    root: Path  # <out>/<profile>
+
+    @property
+    def runs(self) -> Path:
+        return self.root / "runs"
+
+    @property
+    def model(self) -> Path:
+        return self.root / "model"
+
+    @property
+    def report(self) -> Path:
+        return self.root / REPORT
+
+    def submission(self, subtask: int) -> Path:
+        return self.root / "submissions" / zip_name(subtask)
+
+    def unfinished_notebook(self, run: str) -> Path:
+        """Where a notebook is saved while it runs, and stays if it fails."""
+        return self.root / "unfinished" / f"{run}.ipynb"
+
+    def folder(self, run: str) -> RunFolder | None:
+        return whole_run(self.runs / run)
+
+    def folders(self) -> list[RunFolder]:
+        return run_folders(self.runs)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.root.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(self.root / ".lock", timeout=0):
+                yield
+        except Timeout:
+            raise IfonlyError(
+                f"Another ifonly is writing to {self.root}. Wait, or use another --out."
+            ) from None
+
+    def publish_submissions(self, dataset: Dataset) -> dict[int, RunFolder]:
+        """Make each subtask's submission that of its best run on dev, and return those runs."""
+        winners = {}
+        folders = self.folders()
+        for subtask, split in dataset.splits.items():
+            if best := best_on_dev(on_split(folders, split)):
+                winners[subtask] = best
+                _update(
+                    self.submission(subtask), submission_zip(subtask, split.test, best.predictions("test"))
+                )
+        return winners
+
+    def publish_report(self, folder: RunFolder) -> None:
+        _update(self.report, (folder.path / REPORT).read_bytes())
+
+
+def _update(path: Path, content: bytes) -> None:
+    if not path.is_file() or path.read_bytes() != content:
+        write_whole(path, content)

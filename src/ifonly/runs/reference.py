@@ -1,0 +1,132 @@
+"""The committed evidence for every published figure: saved from run folders, and restored into them."""
+
+import dataclasses
+import gzip
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from ifonly.data.dataset import DESCRIPTIONS, Dataset, load_test_labels
+from ifonly.errors import IfonlyError
+from ifonly.evaluation.scores import METRICS, score
+from ifonly.evaluation.submissions import submission_zip, zip_name
+from ifonly.files import staged_folder, write_whole
+from ifonly.runs.fingerprints import fingerprints
+from ifonly.runs.folders import HALVES, RECORD, RunFolder, best_on_dev, on_split
+from ifonly.runs.notebooks import recorded
+from ifonly.runs.outputs import Outputs
+from ifonly.runs.profiles import Profile
+from ifonly.runs.selection import matching
+
+RESULTS = "results.csv"
+RESULT_COLUMNS = [
+    *("profile", "run", "subtask", "notebook", "backbone", "split", "paper_row", "substitute"),
+    *("dev_precision", "dev_recall", "dev_f1", "test_precision", "test_recall", "test_f1", "test_em"),
+    *("seconds", "hardware"),
+]
+
+
+def save(
+    profile: Profile, outputs: Outputs, dataset: Dataset, reference: Path, only: Sequence[str] = ()
+) -> list[str]:
+    """Copy the profile's runs into `reference` and score them. Runs that it no longer lists go."""
+    current = fingerprints(profile.runs, dataset.hash)
+    found = [folder for run in matching(profile, only) if (folder := outputs.folder(run.name))]
+    folders = [folder for folder in found if folder.record.subtask]
+    if not folders:
+        raise IfonlyError(f"There are no finished runs to save in {outputs.runs}.")
+    for folder in folders:
+        if current[folder.name] not in (folder.record.fingerprint, folder.record.restored_for):
+            raise IfonlyError(
+                f"The run {folder.name} was made with other code, parameters or data than the profile now has. "
+                "Run it again, or leave it out with --only."
+            )
+    labels = load_test_labels(dataset)
+    if len(labels) < len(dataset.splits):
+        raise IfonlyError(f"The reference records test scores, and {dataset.location} has no test labels.")
+    kept = _saved_runs(reference / profile.name)
+    if other := [folder for folder in kept if folder.record.data != dataset.kind]:
+        raise IfonlyError(f"{other[0].path} is on {DESCRIPTIONS[other[0].record.data]}; these runs are not.")
+
+    for folder in folders:
+        with staged_folder(reference / profile.name / folder.name) as draft:
+            for half in HALVES:
+                (draft / f"{half}.csv.gz").write_bytes(gzip.compress(folder.csv(half), mtime=0))
+            dataclasses.replace(folder.record, restored_for="").write(draft)
+    for folder in kept:
+        if folder.name not in current:
+            shutil.rmtree(folder.path)
+    _write_summary(profile.name, dataset, labels, reference)
+    return [folder.name for folder in folders]
+
+
+def restore(
+    profile: Profile, outputs: Outputs, dataset: Dataset, reference: Path, only: Sequence[str] = ()
+) -> list[str]:
+    """Make run folders from `reference`, for the runs that have none. They count as up to date."""
+    saved = {folder.name: folder for folder in _saved_runs(reference / profile.name)}
+    if not saved:
+        raise IfonlyError(f"{reference} holds no runs of {profile.name}.")
+    current = fingerprints(profile.runs, dataset.hash)
+    restored = []
+    for run in matching(profile, only):
+        folder = saved.get(run.name)
+        if folder is None or folder.record.subtask is None or outputs.folder(run.name):
+            continue
+        record, split = folder.record, dataset.splits[folder.record.subtask]
+        if record.split_hash != split.hash:
+            raise IfonlyError(f"{folder.path} was made from other data than that in {dataset.location}.")
+        # It stands for today's code, so that only a later edit retrains it; not for other parameters.
+        parameters = recorded(run.parameters)
+        is_same_run = all(parameters.get(name) == value for name, value in record.parameters.items())
+        with staged_folder(outputs.runs / run.name) as draft:
+            for half in HALVES:
+                (draft / f"{half}.csv").write_bytes(folder.csv(half))
+            submission = submission_zip(split.subtask, split.test, folder.predictions("test"))
+            (draft / zip_name(split.subtask)).write_bytes(submission)
+            dataclasses.replace(record, restored_for=current[run.name] if is_same_run else "").write(draft)
+        restored.append(run.name)
+    return restored
+
+
+def _saved_runs(folder: Path) -> list[RunFolder]:
+    return [RunFolder.open(record.parent) for record in sorted(folder.glob(f"[!.]*/{RECORD}"))]
+
+
+def _write_summary(profile: str, dataset: Dataset, labels: dict[int, pd.DataFrame], reference: Path) -> None:
+    rows = []
+    for subtask, split in dataset.splits.items():
+        folders = on_split(_saved_runs(reference / profile), split)
+        rows += [_result_row(profile, folder, labels[subtask], subtask) for folder in folders]
+        if best := best_on_dev(folders):
+            submission = submission_zip(subtask, split.test, best.predictions("test"))
+            write_whole(reference / profile / zip_name(subtask), submission)
+    if (reference / RESULTS).is_file():
+        earlier = pd.read_csv(reference / RESULTS, dtype=str, keep_default_na=False)
+        rows += earlier[earlier["profile"] != profile].to_dict("records")
+    results = pd.DataFrame(rows, columns=RESULT_COLUMNS).sort_values(["profile", "subtask", "run"])
+    write_whole(reference / RESULTS, results.to_csv(index=False, lineterminator="\n"))
+
+
+def _result_row(profile: str, folder: RunFolder, gold: pd.DataFrame, subtask: int) -> dict[str, str]:
+    record = folder.record
+    test_scores = score(subtask, gold, folder.predictions("test"))
+    substitutes = [record.substitute, "" if record.data == "task" else DESCRIPTIONS[record.data]]
+    row = {
+        "profile": profile,
+        "run": folder.name,
+        "subtask": str(subtask),
+        "notebook": record.notebook,
+        "backbone": record.parameters.get("backbone", ""),
+        "split": record.split,
+        "paper_row": record.paper_row,
+        "substitute": "; ".join(filter(None, substitutes)),
+        "test_em": f"{100 * test_scores['exact_match']:.2f}" if subtask == 2 else "",
+        "seconds": f"{record.seconds:.0f}",
+        "hardware": record.hardware,
+    }
+    for half, scores in (("dev", record.dev_scores), ("test", test_scores)):
+        row |= {f"{half}_{metric}": f"{100 * scores[metric]:.2f}" for metric in METRICS[1]}
+    return row

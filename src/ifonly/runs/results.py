@@ -1,0 +1,97 @@
+"""Finished runs as tables for the report, beside the published figures. Scores are in percent."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from ifonly.data.splits import Split
+from ifonly.evaluation.intervals import bootstrap
+from ifonly.evaluation.published import LEADERBOARD, PAPER_ROWS
+from ifonly.evaluation.scores import score
+from ifonly.runs.folders import RunFolder
+
+
+def measure(folders: Sequence[RunFolder], split: Split, test_labels: pd.DataFrame | None) -> pd.DataFrame:
+    """A row per run, best on dev first. Scores and intervals are on test, or on dev without its labels."""
+    half, gold = ("dev", split.dev) if test_labels is None else ("test", test_labels)
+    seconds = {folder.name: folder.record.seconds for folder in folders}
+    rows = []
+    for folder in folders:
+        record, predicted = folder.record, folder.predictions(half)
+        row = {metric: 100 * value for metric, value in score(split.subtask, gold, predicted).items()}
+        for metric, (low, high) in bootstrap(split.subtask, gold, predicted).items():
+            row |= {f"{metric}_low": 100 * low, f"{metric}_high": 100 * high}
+        members = record.choices.get("members", record.needs)
+        rows.append(
+            {
+                **row,
+                "name": folder.name,
+                "method": record.parameters.get("backbone", record.notebook).rsplit("/", 1)[-1],
+                "dev_f1": 100 * record.dev_scores["f1"],
+                "own_seconds": record.seconds,
+                "seconds": record.seconds + sum(seconds.get(member, 0) for member in members),
+                "paper_row": record.paper_row,
+                "substitute": record.substitute,
+            }
+        )
+    return pd.DataFrame(rows).sort_values(["dev_f1", "name"], ascending=[False, True])
+
+
+def summary_row(measured: pd.DataFrame, submitted: RunFolder, half: str) -> dict[str, object]:
+    its_row = measured[measured["name"] == submitted.name]
+    row: dict[str, object] = {
+        "subtask": str(submitted.record.subtask),
+        "run": submitted.name,
+        "scored on": half,
+    }
+    for metric, label in (("f1", "F1"), ("exact_match", "exact match")):
+        row[label] = _with_interval(its_row, metric).item() if metric in measured else None
+    return row
+
+
+def runs_table(measured: pd.DataFrame, half: str) -> pd.DataFrame:
+    columns = {"run": measured["name"], "method": measured["method"]}
+    if half == "test":
+        columns["dev F1"] = measured["dev_f1"]
+    columns |= {f"{half} F1": _with_interval(measured, "f1")}
+    if "exact_match" in measured:
+        columns["exact match"] = _with_interval(measured, "exact_match")
+    columns |= {"precision": measured["precision"], "recall": measured["recall"]}
+    columns["seconds"] = measured["own_seconds"].round().astype(int)
+    if measured["substitute"].any():
+        columns["substitute"] = measured["substitute"]
+    return pd.DataFrame(columns)
+
+
+def beside_leaderboard(measured: pd.DataFrame, subtask: int, is_comparable: bool) -> pd.DataFrame:
+    """Rows for `plots.ranking`. The leaderboard joins only scores on the official test set."""
+    ours = measured.rename(columns={"f1_low": "low", "f1_high": "high"}).assign(is_ours=True)
+    theirs = [
+        {"name": figure.system, "f1": figure.f1, "is_ours": False}
+        for figure in LEADERBOARD
+        if figure.subtask == subtask and is_comparable
+    ]
+    return pd.DataFrame([*ours[["name", "f1", "low", "high", "is_ours"]].to_dict("records"), *theirs])
+
+
+def published_table(measured: pd.DataFrame, subtask: int, is_comparable: bool) -> pd.DataFrame:
+    """The leaderboard and both papers' rows, each with the runs that stand for it."""
+    rows = []
+    for figure in [figure for figure in (*LEADERBOARD, *PAPER_ROWS) if figure.subtask == subtask]:
+        name = f"Leaderboard: {figure.system}" if figure in LEADERBOARD else figure.system
+        row = {"system": name, "scored on": figure.split, "F1": figure.f1}
+        if subtask == 2:
+            row["exact match"] = figure.exact_match
+        ours = measured[measured["paper_row"] == figure.system]
+        row["our test F1"] = "; ".join(
+            f"{run.f1:.1f} ({', '.join(filter(None, [run.name, run.substitute]))})"
+            for run in ours.itertuples()
+        )
+        rows.append(row)
+    table = pd.DataFrame(rows)
+    return table if is_comparable and table["our test F1"].any() else table.drop(columns="our test F1")
+
+
+def _with_interval(measured: pd.DataFrame, metric: str) -> pd.Series:
+    columns = measured[[metric, f"{metric}_low", f"{metric}_high"]]
+    return columns.apply(lambda row: "{:.1f} ({:.1f}\u2013{:.1f})".format(*row), axis=1)

@@ -1,0 +1,147 @@
+"""Run a profile's notebooks in order, skipping those that are up to date."""
+
+import dataclasses
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+
+from ifonly.data.dataset import Dataset, load_test_labels
+from ifonly.errors import IfonlyError
+from ifonly.files import digest
+from ifonly.runs.assignment import Assignment
+from ifonly.runs.execution import execute
+from ifonly.runs.fingerprints import fingerprints, report_fingerprint
+from ifonly.runs.folders import NOTEBOOK, REPORT, RunFolder
+from ifonly.runs.live import LiveProgress
+from ifonly.runs.outputs import Outputs
+from ifonly.runs.profiles import RunSpec
+from ifonly.runs.selection import Selection
+
+
+class State(Enum):
+    DONE = "done"
+    SKIPPED = "up to date"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: RunSpec
+    state: State
+    folder: RunFolder | None = None
+    error: str = ""
+    notebook: Path | None = None  # the executed notebook of a failed run
+
+
+class Runner:
+    def __init__(self, selection: Selection, dataset: Dataset, outputs: Outputs, force: bool = False) -> None:
+        self._runs, self._dataset, self._outputs = selection.runs, dataset, outputs
+        # Runs that --only merely brought in are not forced: remaking an ensemble should not retrain it all.
+        self._forced = selection.chosen if force else frozenset()
+        self._fingerprints = fingerprints(selection.runs, dataset.hash)
+
+    def pending(self) -> list[RunSpec]:
+        """The runs that are expected to execute."""
+        current: dict[str, RunFolder] = {}
+        pending: list[RunSpec] = []
+        for run in self._runs:
+            waits = bool(pending) if run.notebook.is_report else not set(run.needs) <= set(current)
+            if not waits and (folder := self._up_to_date(run, current)):
+                current[run.name] = folder
+            else:
+                pending.append(run)
+        return pending
+
+    def run(self, progress: LiveProgress) -> list[Outcome]:
+        finished: dict[str, RunFolder] = {}
+        outcomes = []
+        for number, run in enumerate(self._runs, start=1):
+            if folder := self._up_to_date(run, finished):
+                outcome = Outcome(run, State.SKIPPED, _relabelled(folder, run))
+            else:
+                progress.start(run, number)
+                outcome = self._execute(run, finished, progress)
+                self._outputs.publish_submissions(self._dataset)
+            if outcome.folder:
+                finished[run.name] = outcome.folder
+                if run.notebook.is_report:
+                    self._outputs.publish_report(outcome.folder)
+            progress.finish(run, number, outcome.state.value, outcome.folder, outcome.error)
+            outcomes.append(outcome)
+        return outcomes
+
+    def _fingerprint(self, run: RunSpec) -> str:
+        if not run.notebook.is_report:
+            return self._fingerprints[run.name]
+        scored = [folder for folder in self._outputs.folders() if folder.record.subtask]
+        records = {folder.name: dataclasses.asdict(folder.record) for folder in scored}
+        try:
+            labels = digest([rows.values.tolist() for rows in load_test_labels(self._dataset).values()])
+        except IfonlyError as error:
+            labels = str(error)  # broken test labels are for the report to fail on, not the whole profile
+        return report_fingerprint(run, [records, self._dataset.hash, labels])
+
+    def _up_to_date(self, run: RunSpec, finished: dict[str, RunFolder]) -> RunFolder | None:
+        folder = self._outputs.folder(run.name)
+        if folder is None or run.name in self._forced:
+            return None
+        record = folder.record
+        # Beyond the fingerprint: a member may have failed last time, or been retrained to other predictions.
+        needs = {need: finished[need].record.predictions_hash for need in run.needs if need in finished}
+        lacks_weights = run.parameters.get("keep_weights") and not (
+            folder.weights.is_dir() or record.restored_for
+        )
+        lacks_report = run.notebook.is_report and not (folder.path / REPORT).is_file()
+        is_current = (
+            self._fingerprint(run) in (record.fingerprint, record.restored_for) and record.needs == needs
+        )
+        return folder if is_current and not lacks_weights and not lacks_report else None
+
+    def _execute(self, run: RunSpec, finished: dict[str, RunFolder], progress: LiveProgress) -> Outcome:
+        # An ensemble goes on with the members that did finish.
+        needs = [need for need in run.needs if need in finished]
+        if run.needs and not needs:
+            return Outcome(
+                run, State.FAILED, error=f"Not started: it needs {', '.join(run.needs)}, which failed."
+            )
+        assignment = Assignment(
+            notebook=str(run.notebook.path),
+            folder=str(self._outputs.runs / run.name),
+            fingerprint=self._fingerprint(run),
+            started=time.time(),
+            needs=needs,
+            paper_row=run.paper_row,
+            substitute=run.substitute,
+        )
+        parameters = dict(run.parameters)
+        if "data_dir" in parameters:
+            parameters["data_dir"] = str(self._dataset.location)
+        executed = self._outputs.unfinished_notebook(run.name)
+        before = _identity(Path(assignment.folder))
+        error = execute(assignment, parameters, executed, progress.update)
+        folder = self._outputs.folder(run.name)
+        if error is None and (folder is None or _identity(folder.path) == before):
+            # papermill counts sys.exit(0) in a cell as success.
+            error = "The notebook ended without saving its run: it must call run.save() or run.finish()."
+        if error is not None or folder is None:
+            shown = executed if executed.is_file() else run.notebook.path
+            return Outcome(run, State.FAILED, error=error or "", notebook=shown)
+        executed.replace(folder.path / NOTEBOOK)
+        with suppress(OSError):
+            executed.parent.rmdir()
+        return Outcome(run, State.DONE, folder)
+
+
+def _identity(folder: Path) -> tuple[int, int] | None:
+    """Changes when the folder is replaced."""
+    return (folder.stat().st_ino, folder.stat().st_mtime_ns) if folder.exists() else None
+
+
+def _relabelled(folder: RunFolder, run: RunSpec) -> RunFolder:
+    """A new paper_row or substitute in the profile reaches the record without retraining."""
+    record = dataclasses.replace(folder.record, paper_row=run.paper_row, substitute=run.substitute)
+    if record != folder.record:
+        record.write(folder.path)
+    return RunFolder(folder.path, record)

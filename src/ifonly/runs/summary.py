@@ -1,0 +1,77 @@
+"""What the runner prints before a dry run and after a real one."""
+
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from ifonly import places
+from ifonly.data.dataset import Dataset, load_test_labels
+from ifonly.errors import IfonlyError
+from ifonly.evaluation.scores import Scores, score
+from ifonly.runs.folders import RunFolder
+from ifonly.runs.live import duration
+from ifonly.runs.outputs import Outputs
+from ifonly.runs.profiles import RunSpec
+from ifonly.runs.runner import Outcome, State
+
+
+def print_plan(console: Console, runs: Sequence[RunSpec], pending: Sequence[RunSpec]) -> None:
+    table = _table(["run", "notebook", "would"], ["time", "disk"])
+    for run in runs:
+        costs = ["run", duration(run.minutes * 60), f"{run.megabytes:.0f} MB"] if run in pending else ["skip"]
+        table.add_row(run.name, run.notebook.name, *costs)
+    console.print(table)
+    seconds = 60 * sum(run.minutes for run in pending)
+    console.print(
+        f"{len(pending)} of {len(runs)} runs would run: about {duration(seconds)} "
+        f"and {sum(run.megabytes for run in pending):.0f} MB, without the backbones' downloads.\n"
+        "Times are for two cores with bfloat16; expect training to take two to four times as long without it."
+    )
+
+
+def print_outcomes(console: Console, outcomes: Sequence[Outcome]) -> None:
+    table = _table(["run", "state"], ["subtask", "time", "dev F1", "dev exact"])
+    for outcome in outcomes:
+        figures = []
+        if outcome.folder:
+            record = outcome.folder.record
+            scores = [record.dev_scores.get(metric) for metric in ("f1", "exact_match")]
+            figures = [str(record.subtask or ""), duration(record.seconds)]
+            figures += ["" if value is None else f"{100 * value:.1f}" for value in scores]
+        style = "red" if outcome.state is State.FAILED else None
+        table.add_row(outcome.run.name, outcome.state.value, *figures, style=style)
+    console.print(table)
+
+
+def print_submissions(
+    console: Console, dataset: Dataset, outputs: Outputs, winners: dict[int, RunFolder]
+) -> None:
+    try:
+        labels = load_test_labels(dataset)
+    except IfonlyError as error:
+        console.print(f"The test labels cannot be read: {error}", style="yellow")
+        labels = {}
+    console.print(f"Scores are on {dataset.description}.")
+    for subtask, winner in winners.items():
+        line = f"  from {winner.name}: dev {_in_words(winner.record.dev_scores)}"
+        if subtask in labels:
+            line += f"; test {_in_words(score(subtask, labels[subtask], winner.predictions('test')))}"
+        console.print(f"Subtask {subtask}: {places.shown(outputs.submission(subtask))}\n{line}")
+
+
+def print_failures(console: Console, failures: Sequence[Outcome]) -> None:
+    for failure in failures:
+        console.print(f"\nThe run {failure.run.name} failed: {failure.error}", style="red")
+        console.print(f"  Its notebook: {places.shown(failure.notebook or failure.run.notebook.path)}")
+
+
+def _in_words(scores: Scores) -> str:
+    exact = f", exact match {100 * scores['exact_match']:.1f}" if "exact_match" in scores else ""
+    return f"F1 {100 * scores['f1']:.1f}{exact}"
+
+
+def _table(text_columns: list[str], number_columns: list[str]) -> Table:
+    columns = [Column(name, overflow="fold") for name in text_columns]
+    return Table(*columns, *(Column(name, justify="right") for name in number_columns), box=box.SIMPLE_HEAD)

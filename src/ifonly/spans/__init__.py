@@ -1,0 +1,1 @@
+"""Subtask 2: where are the antecedent and the consequent?"""

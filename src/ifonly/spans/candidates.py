@@ -1,0 +1,87 @@
+"""A model's beliefs about a sentence's spans, in characters, so that any two models can be mixed."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import pandas as pd
+
+from ifonly.data.columns import ABSENT, Offsets
+
+BOUNDARIES = ["antecedent_starts", "antecedent_ends", "consequent_starts", "consequent_ends"]
+NO_CONSEQUENT = "no_consequent"
+
+_KEPT = 8
+_LEAST_PROBABILITY = 1e-3
+_DIGITS = 4
+
+Distribution = dict[int, float]
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The likeliest characters for each of the four offsets, and the chance of no consequent.
+
+    The consequent's probabilities are given that there is one.
+    """
+
+    boundaries: tuple[Distribution, ...]
+    no_consequent: float
+
+    @classmethod
+    def likeliest(cls, boundaries: Iterable[Mapping[int, float]], no_consequent: float) -> Self:
+        """Pruned and rounded as a run folder stores them, so that a reloaded run decodes the same."""
+        return cls(tuple(map(_pruned, boundaries)), round(float(no_consequent), _DIGITS))
+
+    @classmethod
+    def certain(cls, offsets: Offsets) -> Self:
+        """For a method without probabilities, such as a rule."""
+        boundaries = tuple({} if offset == ABSENT else {offset: 1.0} for offset in offsets)
+        return cls(boundaries, float(offsets[2] == ABSENT))
+
+
+def average(members: Sequence[Candidates]) -> Candidates:
+    """The mean of several models' beliefs. One that doubts the consequent has less say on where it lies."""
+    boundaries = []
+    for boundary in range(len(BOUNDARIES)):
+        summed: Distribution = defaultdict(float)
+        for member in members:
+            weight = 1.0 if boundary < 2 else max(1 - member.no_consequent, _LEAST_PROBABILITY)
+            for character, probability in member.boundaries[boundary].items():
+                summed[character] += weight * probability
+        boundaries.append(summed)
+    return Candidates.likeliest(boundaries, sum(member.no_consequent for member in members) / len(members))
+
+
+def to_columns(candidates: Sequence[Candidates]) -> pd.DataFrame:
+    """A row per sentence. A boundary is written like "12:0.9731 0:0.0214"."""
+    columns: dict[str, list[str] | list[float]] = {
+        name: [
+            " ".join(f"{at}:{chance:g}" for at, chance in row.boundaries[index].items()) for row in candidates
+        ]
+        for index, name in enumerate(BOUNDARIES)
+    }
+    columns[NO_CONSEQUENT] = [row.no_consequent for row in candidates]
+    return pd.DataFrame(columns)
+
+
+def from_columns(rows: pd.DataFrame) -> list[Candidates]:
+    return [
+        Candidates(tuple(map(_distribution, cells)), float(no_consequent))
+        for *cells, no_consequent in rows[[*BOUNDARIES, NO_CONSEQUENT]].itertuples(index=False)
+    ]
+
+
+def _distribution(cell: str) -> Distribution:
+    pairs = (entry.split(":") for entry in cell.split())
+    return {int(character): float(probability) for character, probability in pairs}
+
+
+def _pruned(weights: Mapping[int, float]) -> Distribution:
+    total = sum(weights.values())
+    if total <= 0:
+        return {}
+    ranked = sorted(weights.items(), key=lambda item: (-item[1], item[0]))[:_KEPT]
+    least = min(_LEAST_PROBABILITY * total, ranked[0][1])
+    return {int(at): round(float(weight / total), _DIGITS) for at, weight in ranked if weight >= least}

@@ -1,0 +1,45 @@
+"""From candidate boundaries to one legal row."""
+
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from ifonly.data.columns import NO_SPAN, OFFSETS, Offsets, Span
+from ifonly.spans.candidates import Candidates, Distribution, to_columns
+
+# The two spans overlap in under 1% of the training rows.
+_OVERLAP_PRIOR = 0.005
+
+
+def decode(sentence: str, candidates: Candidates, no_consequent_threshold: float = 0.5) -> Offsets:
+    """The likeliest pair of spans, chosen together so that they seldom claim the same words."""
+    antecedents = _spans(*candidates.boundaries[:2], shortest=2) or {(0, len(sentence) - 1): 1.0}
+    consequents = _spans(*candidates.boundaries[2:], shortest=1)
+    if candidates.no_consequent > no_consequent_threshold or not consequents:
+        consequents = {NO_SPAN: 1.0}
+
+    def likelihood(pair: tuple[Span, Span]) -> float:
+        antecedent, consequent = pair
+        overlap = max(antecedent[0], consequent[0]) <= min(antecedent[1], consequent[1])
+        return antecedents[antecedent] * consequents[consequent] * (_OVERLAP_PRIOR if overlap else 1)
+
+    antecedent, consequent = max(((a, c) for a in antecedents for c in consequents), key=likelihood)
+    return (*antecedent, *consequent)
+
+
+def span_predictions(
+    sentences: Iterable[str], candidates: Sequence[Candidates], no_consequent_threshold: float = 0.5
+) -> pd.DataFrame:
+    """A run's predictions: the four offsets of each sentence, and the candidates behind them."""
+    pairs = zip(sentences, candidates, strict=True)
+    offsets = [decode(sentence, beliefs, no_consequent_threshold) for sentence, beliefs in pairs]
+    return pd.concat([pd.DataFrame(offsets, columns=OFFSETS), to_columns(candidates)], axis=1)
+
+
+def _spans(starts: Distribution, ends: Distribution, shortest: int) -> dict[Span, float]:
+    return {
+        (start, end): start_probability * end_probability
+        for start, start_probability in starts.items()
+        for end, end_probability in ends.items()
+        if end - start + 1 >= shortest
+    }

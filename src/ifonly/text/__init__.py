@@ -1,0 +1,1 @@
+"""Linguistic views of a sentence: parses, n-grams and sentence forms."""

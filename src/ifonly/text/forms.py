@@ -1,0 +1,41 @@
+"""IITK-RSA's four sentence forms, and the cue words that hint at a counterfactual."""
+
+import re
+
+FORMS = ("if, then modal", "modal, then if", "wish", "other")
+
+_IF = r"\bif\b"
+_MODAL = r"(?:\b(?:would|could|should|might|may|must|ought)(?:n['\u2019]t)?\b|['\u2019]d\b)"
+_WISH = r"\bwish(?:es|ed|ing)?\b"
+
+CUES = {
+    "if": _IF,
+    "if only": r"\bif only\b",
+    "even if": r"\beven if\b",
+    "wish": _WISH,
+    "modal": _MODAL,
+    "modal + have": _MODAL + r"(?: \w+)?(?: have\b|['\u2019]ve\b)",
+    "had": r"\bhad(?:n['\u2019]t)?\b",
+    "were": r"\bwere(?:n['\u2019]t)?\b",
+    "without": r"\bwithout\b",
+    "but for": r"\bbut for\b",
+    "will": r"\bwill\b",
+    "unless": r"\bunless\b",
+}
+
+
+def cue_positions(sentence: str, cue: str) -> list[int]:
+    return [match.start() for match in re.finditer(CUES[cue], sentence, re.IGNORECASE)]
+
+
+def has_cue(sentence: str, cue: str) -> bool:
+    return bool(cue_positions(sentence, cue))
+
+
+def sentence_form(sentence: str) -> str:
+    """The first of FORMS that fits."""
+    patterns = (f"{_IF}.*{_MODAL}", f"{_MODAL}.*{_IF}", _WISH)
+    for form, pattern in zip(FORMS, patterns, strict=False):
+        if re.search(pattern, sentence, re.IGNORECASE | re.DOTALL):
+            return form
+    return FORMS[-1]

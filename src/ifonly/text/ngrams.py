@@ -1,0 +1,51 @@
+"""A sentence as n-grams of words, of part-of-speech tags, or of a mix of the two."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from ifonly.errors import IfonlyError
+from ifonly.text.parses import Parse, parse
+
+_CONTENT_TAGS = ("NN", "JJ", "VB", "CD", "RB", "FW")
+# Tagged as content words, yet they carry the grammar of a counterfactual.
+_GRAMMAR_WORDS = frozenset(
+    {"be", "been", "being", "am", "is", "are", "was", "were", "have", "has", "had", "having", "do", "does"}
+    | {"did", "'ve", "'d", "'s", "not", "n't", "never", "only", "even", "otherwise", "instead", "then"}
+    | {"wish", "wishes", "wished", "wishing", "imagine", "suppose"}
+)
+
+
+def words(parsed: Parse) -> list[str]:
+    return [word.lower().replace("\u2019", "'") for word in parsed.words]
+
+
+def tags(parsed: Parse) -> list[str]:
+    return parsed.tags
+
+
+def skeleton(parsed: Parse) -> list[str]:
+    """Function words as they are, the rest as tags: "if we had left" becomes "if we had VBN"."""
+    return [
+        tag if tag.startswith(_CONTENT_TAGS) and word not in _GRAMMAR_WORDS else word
+        for word, tag in zip(words(parsed), parsed.tags, strict=True)
+    ]
+
+
+VIEWS: dict[str, Callable[[Parse], list[str]]] = {"words": words, "pos": tags, "skeleton": skeleton}
+
+
+def ngrams(tokens: Sequence[str], longest: int) -> list[str]:
+    return [
+        " ".join(tokens[start : start + length])
+        for length in range(1, longest + 1)
+        for start in range(len(tokens) - length + 1)
+    ]
+
+
+def ngram_features(sentences: Iterable[str], views: Sequence[str], longest: int = 3) -> list[list[str]]:
+    """For each sentence, its n-grams in each of `views`, named like "skeleton: had VBN"."""
+    if not views or not set(views) <= set(VIEWS):
+        raise IfonlyError(f"features is {views!r}, but must be a list of some of: {', '.join(VIEWS)}.")
+    return [
+        [f"{view}: {ngram}" for view in views for ngram in ngrams(VIEWS[view](parsed), longest)]
+        for parsed in parse(sentences)
+    ]

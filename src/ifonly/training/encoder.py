@@ -1,0 +1,103 @@
+"""Any Hugging Face encoder with its tokenizer, as a plain torch module."""
+
+import inspect
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from torch import nn
+
+from ifonly.errors import IfonlyError
+from ifonly.training.batching import Batch, Example
+from ifonly.training.device import device_type
+
+
+class Encoder(nn.Module):
+    """Turns tokens into one vector each. `backbone` is a name on the Hugging Face hub, or a folder."""
+
+    def __init__(self, backbone: str | Path, frozen_layers: int = 0, dropout: float | None = None) -> None:
+        super().__init__()
+        self.tokenizer, self.transformer = _load(str(backbone), dropout)
+        self.width: int = self.transformer.config.hidden_size
+        self._takes_types = "token_type_ids" in inspect.signature(self.transformer.forward).parameters
+        if frozen_layers:
+            self._freeze(frozen_layers)
+
+    def tokenize(self, texts: Sequence[str], max_length: int, **options: Any) -> Any:
+        """The tokenizer's encoding of `texts`, cut at `max_length` or the backbone's own limit."""
+        return self.tokenizer(
+            list(texts),
+            truncation=True,
+            max_length=min(max_length, self.tokenizer.model_max_length),
+            return_token_type_ids=True,
+            **options,
+        )
+
+    def example(self, encoding: Any, row: int) -> Example:
+        """One row of `tokenize`'s result as a model's input."""
+        ids = encoding["input_ids"][row]
+        # XLNet has its classification token last; an encoder with none uses its first token.
+        cls_index = len(ids) - 1 if ids[-1] == self.tokenizer.cls_token_id else 0
+        return {"input_ids": ids, "token_type_ids": encoding["token_type_ids"][row], "cls_index": cls_index}
+
+    def forward(self, batch: Batch) -> torch.Tensor:
+        fields = ["input_ids", "attention_mask"] + (["token_type_ids"] if self._takes_types else [])
+        return self.transformer(**{field: batch[field] for field in fields}).last_hidden_state
+
+    def save(self, folder: Path) -> None:
+        """Write a folder that plain transformers can load."""
+        with _quietly():
+            self.transformer.save_pretrained(folder)
+            self.tokenizer.save_pretrained(folder)
+
+    def _freeze(self, count: int) -> None:
+        """Freeze the embeddings and the lowest `count` layers, which spares their backward pass."""
+        depth = self.transformer.config.num_hidden_layers
+        if not 0 < count <= depth:
+            raise IfonlyError(f"frozen_layers is {count}, but this backbone has {depth} layers.")
+        lists = (module for module in self.transformer.modules() if isinstance(module, nn.ModuleList))
+        # ALBERT repeats one shared layer, so it has no lowest layers: only its embeddings freeze.
+        layers = next((modules for modules in lists if len(modules) == depth), nn.ModuleList())
+        embeddings = getattr(self.transformer, "embeddings", None) or self.transformer.get_input_embeddings()
+        for module in (embeddings, *list(layers)[:count]):
+            module.requires_grad_(False)
+
+
+def _load(backbone: str, dropout: float | None) -> tuple[Any, Any]:
+    try:
+        with _quietly():
+            config = transformers.AutoConfig.from_pretrained(backbone)
+            for name, value in config.to_dict().items():
+                if dropout is not None and "dropout" in name and isinstance(value, float):
+                    setattr(config, name, dropout)
+            if hasattr(config, "use_mems_eval"):
+                config.use_mems_eval = False  # XLNet would build memories that nothing reads
+            # On a CPU, the fused attention's backward pass is the slower one at sentence length.
+            attention = "eager" if device_type() == "cpu" else None
+            model = transformers.AutoModel.from_pretrained(
+                backbone, config=config, dtype=torch.float32, attn_implementation=attention
+            )
+            return transformers.AutoTokenizer.from_pretrained(backbone), model
+    except (OSError, ValueError) as error:
+        raise IfonlyError(
+            f"Cannot load the backbone {backbone!r}. Check the name and the connection to huggingface.co, "
+            f"or give a folder. The cause: {str(error).splitlines()[0]}"
+        ) from error
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Hide the bars, and the report that the pre-training head goes unused: that is intended."""
+    logging = transformers.logging
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()

@@ -1,0 +1,135 @@
+"""The one training loop, for every neural model on every device.
+
+A model is a torch module whose `forward(batch)` gives logits and whose `loss(logits, batch)` gives a
+number. Parameters under its `encoder` attribute, if it has one, count as pre-trained.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from accelerate.utils import set_seed
+from torch import nn
+
+from ifonly.errors import IfonlyError
+from ifonly.progress import track
+from ifonly.training.batching import Example, collate, shuffled_batches, sorted_batches
+from ifonly.training.device import new_accelerator
+
+_PREDICTION_BATCH_TOKENS = 2048
+
+
+@dataclass(frozen=True)
+class Recipe:
+    learning_rate: float
+    head_learning_rate: float | None = None  # None: the same as the encoder's
+    batch_size: int = 16
+    warmup_share: float = 1 / 12
+    weight_decay: float = 0.01
+    max_gradient_norm: float = 1.0
+    checks_per_epoch: int = 1
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("learning_rate", "batch_size", "checks_per_epoch"):
+            if not getattr(self, name) > 0:
+                raise IfonlyError(f"{name} is {getattr(self, name)}, but must be above 0.")
+
+
+def seed_everything(seed: int) -> None:
+    """Call before building a model, since its new weights are random."""
+    set_seed(seed)
+
+
+def train(
+    model: Any, epochs: Sequence[Sequence[Example]], held_out_score: Callable[[], float], recipe: Recipe
+) -> pd.DataFrame:
+    """Train on each list of `epochs` in turn, and leave `model` at its best `held_out_score()`.
+
+    Returns a row per step: `step`, `epoch`, `loss`, and `score` where it was checked.
+    """
+    seed_everything(recipe.seed)
+    steps = _plan_steps(epochs, recipe)
+    accelerator = new_accelerator()
+    optimizer = _optimizer(model.to(accelerator.device), recipe)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, _warm_up_then_decay(len(steps), recipe))
+    prepared, optimizer, schedule = accelerator.prepare(model, optimizer, schedule)
+    trainable = {name: weights for name, weights in model.named_parameters() if weights.requires_grad}
+
+    history, best_score, best_weights = [], -math.inf, {}
+    try:
+        for number, (epoch, examples, is_check) in enumerate(track(steps, "training", len(steps)), start=1):
+            prepared.train()
+            batch = collate(examples, accelerator.device)
+            loss = model.loss(prepared(batch), batch)
+            if not loss.isfinite():
+                raise IfonlyError(f"The loss became {loss.item()} at step {number}. Lower the learning rate.")
+            accelerator.backward(loss)
+            accelerator.clip_grad_norm_(trainable.values(), recipe.max_gradient_norm)
+            optimizer.step()
+            schedule.step()
+            optimizer.zero_grad()
+
+            score = held_out_score() if is_check else math.nan
+            history.append({"step": number, "epoch": epoch, "loss": loss.item(), "score": score})
+            if score >= best_score:
+                best_score = score
+                best_weights = {
+                    name: value.detach().to("cpu", copy=True) for name, value in trainable.items()
+                }
+    finally:
+        accelerator.unwrap_model(prepared, keep_fp32_wrapper=False)
+    model.load_state_dict(best_weights, strict=False)
+    model.eval()
+    return pd.DataFrame(history)
+
+
+def predict_logits(
+    model: nn.Module, examples: Sequence[Example], step: str | None = None
+) -> list[np.ndarray]:
+    """The logits of each example, in the order given. Logits per token may end in padding."""
+    accelerator = new_accelerator()
+    model.to(accelerator.device).eval()
+    batches = sorted_batches(examples, _PREDICTION_BATCH_TOKENS)
+    logits: dict[int, np.ndarray] = {}
+    with torch.no_grad(), accelerator.autocast():
+        for indices in track(batches, step, len(batches)):
+            batch = collate([examples[index] for index in indices], accelerator.device)
+            logits.update(zip(indices, model(batch).float().cpu().numpy(), strict=True))
+    return [logits[index] for index in range(len(examples))]
+
+
+def _plan_steps(epochs: Sequence[Sequence[Example]], recipe: Recipe) -> list[tuple[int, list[Example], bool]]:
+    """Every step's epoch, its examples, and whether the held-out score follows it."""
+    if not epochs or not all(epochs):
+        raise IfonlyError("There is nothing to train on: it takes at least one epoch, with examples in each.")
+    rng = np.random.default_rng(recipe.seed)
+    steps = []
+    for epoch, examples in enumerate(epochs, start=1):
+        batches = shuffled_batches(examples, recipe.batch_size, rng)
+        parts = range(1, recipe.checks_per_epoch + 1)
+        checks = {math.ceil(len(batches) * part / recipe.checks_per_epoch) for part in parts}
+        steps += [(epoch, batch, number in checks) for number, batch in enumerate(batches, start=1)]
+    return steps
+
+
+def _optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+    groups: dict[tuple[float, float], list[nn.Parameter]] = {}
+    for name, weights in model.named_parameters():
+        if weights.requires_grad:
+            head_rate = None if name.startswith("encoder.") else recipe.head_learning_rate
+            decay = recipe.weight_decay if weights.ndim > 1 else 0.0  # spare biases and norms
+            groups.setdefault((head_rate or recipe.learning_rate, decay), []).append(weights)
+    return torch.optim.AdamW(
+        [{"params": members, "lr": rate, "weight_decay": decay} for (rate, decay), members in groups.items()],
+        fused=True,
+    )
+
+
+def _warm_up_then_decay(total: int, recipe: Recipe) -> Callable[[int], float]:
+    warmup = max(1, round(total * recipe.warmup_share))
+    return lambda step: min((step + 1) / warmup, (total - step) / max(1, total - warmup))
