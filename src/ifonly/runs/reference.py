@@ -31,7 +31,7 @@ RESULT_COLUMNS = [
 def save(
     profile: Profile, outputs: Outputs, dataset: Dataset, reference: Path, only: Sequence[str] = ()
 ) -> list[str]:
-    """Copy the profile's runs into `reference` and score them. Runs that it no longer lists go."""
+    """Copy the profile's runs into `reference`, and drop those that it no longer lists."""
     current = fingerprints(profile.runs, dataset.hash)
     found = [folder for run in matching(profile, only) if (folder := outputs.folder(run.name))]
     folders = [folder for folder in found if folder.record.subtask]

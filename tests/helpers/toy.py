@@ -1,0 +1,65 @@
+"""A notebook that runs in a moment, for tests of the runner."""
+
+import nbformat
+
+PARAMETERS = """data_dir = None
+cue = "if"
+rate = 0.5
+loud = False
+words = ["a"]
+trouble = ""
+"""
+RECIPE = """import os
+import signal
+import sys
+import time
+
+import pandas as pd
+
+from ifonly.runs.current import start_run
+
+run = start_run("toy", globals(), subtask=1)
+if trouble == "raise":
+    raise ValueError("the toy broke")
+if trouble == "exit":
+    sys.exit(0)
+if trouble == "die":
+    os.kill(os.getpid(), signal.SIGKILL)
+if trouble == "hang":
+    open(os.environ["TOY_PID_FILE"], "w").write(str(os.getpid()))
+    time.sleep(300)
+
+
+def predict(rows):
+    flags = rows["sentence"].str.contains(cue).astype(int)
+    return pd.DataFrame({"pred_label": flags, "probability": flags * rate})
+
+
+run.save(predict(run.split.dev), predict(run.split.test))
+"""
+
+
+def write_notebook(folder, recipe=RECIPE, prose="A toy.", plot="print('a plot')", parameters=PARAMETERS):
+    cells = [
+        nbformat.v4.new_markdown_cell(prose),
+        nbformat.v4.new_code_cell(parameters, metadata={"tags": ["parameters"]}),
+        nbformat.v4.new_code_cell(recipe),
+        nbformat.v4.new_code_cell(plot, metadata={"tags": ["display"]}),
+    ]
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    nbformat.write(
+        nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), folder / "toy.ipynb"
+    )
+    return folder / "toy.ipynb"
+
+
+def write_profile(folder, top="", **runs):
+    """Each keyword is a run's name, and its value is the rest of its TOML."""
+    if not (folder / "toy.ipynb").exists():
+        write_notebook(folder)
+    text = f'data = "sample"\n{top}\n'
+    for name, rest in runs.items():
+        notebook = "" if "notebook" in rest else 'notebook = "toy"\n'
+        text += f'[[run]]\nname = "{name}"\n{notebook}{rest}\n'
+    (folder / "mine.toml").write_text(text)
+    return str(folder / "mine.toml")

@@ -1,0 +1,81 @@
+"""The rules of docs/extending.md, for the notebooks and the package."""
+
+import ast
+import json
+import subprocess
+import sys
+
+import pytest
+
+from ifonly import places
+from ifonly.runs.notebooks import read_notebook
+from ifonly.runs.profiles import load_profile
+
+NOTEBOOKS = sorted(places.notebooks_dir().glob("*.ipynb"))
+each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+
+
+def names(source, context):
+    return {
+        node.id
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.Name) and isinstance(node.ctx, context)
+    }
+
+
+@each_notebook
+def test_a_notebook_has_the_skeleton(path):
+    content, notebook = json.loads(path.read_bytes()), read_notebook(path)
+    opening = "".join(content["cells"][0]["source"])
+    assert opening.splitlines()[0].endswith("?")
+    assert all(f"**{word}" in opening for word in ("Source", "Reads", "Writes", "Takes"))
+    assert content["metadata"]["kernelspec"]["name"] == "python3"
+    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in content["cells"])
+    setup, parameters, *steps = notebook.code
+    assert setup == read_notebook(NOTEBOOKS[0]).code[0]
+    assert all("  # " in line for line in parameters.source.splitlines())
+    assert len(parameters.source.splitlines()) == len(notebook.defaults)
+    code = "\n".join(cell.source for cell in steps)
+    assert set(notebook.defaults) - {"data_dir"} <= names(code, ast.Load)
+    assert "\nclass " not in code
+    assert ("load_test_labels" in code) == notebook.is_report
+
+
+@each_notebook
+def test_no_prediction_depends_on_a_display_cell(path):
+    """Display cells are outside the fingerprint, so the others must not read what they set."""
+    cells = read_notebook(path).code
+    shown = "\n".join(cell.source for cell in cells if "display" in cell.tags)
+    deciding = "\n".join(cell.source for cell in cells if "display" not in cell.tags)
+    arguments = {node.arg for node in ast.walk(ast.parse(deciding)) if isinstance(node, ast.arg)}
+    assert not (names(shown, ast.Store) - names(deciding, ast.Store) - arguments) & names(deciding, ast.Load)
+
+
+@pytest.mark.parametrize("profile", ["smoke", "quick"])
+def test_the_profile_runs_every_notebook(profile):
+    assert {run.notebook.path for run in load_profile(profile).runs} == set(NOTEBOOKS)
+
+
+@pytest.mark.parametrize(
+    ("package", "forbidden"),
+    [("detect", "spans"), ("spans", "detect"), ("detect", "runs"), ("spans", "runs"), ("training", "runs")],
+)
+def test_data_moves_one_way(package, forbidden):
+    for path in (places.PACKAGE / package).glob("*.py"):
+        assert f"ifonly.{forbidden}" not in path.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--help"],
+        ["score", places.SAMPLE, places.SAMPLE / "Subtask-2" / "subtask2_test.csv"],
+        ["run", "smoke", "--dry-run"],
+    ],
+    ids=["help", "score", "dry-run"],
+)
+def test_light_commands_do_not_load_torch(arguments):
+    command = [sys.executable, "-X", "importtime", "-m", "ifonly", *arguments]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert " ifonly.cli" in imported
+    assert " torch" not in imported

@@ -1,0 +1,97 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from ifonly.detect.classical import MODELS, Classifier, new_vectorizer
+from ifonly.detect.gate import STOPPED_CEILING, Gate, sample_rows
+from ifonly.detect.imbalance import CURES, rebalance
+from ifonly.detect.thresholds import choose_threshold, label_predictions
+from ifonly.detect.votes import ballots, count_threshold
+from ifonly.errors import IfonlyError
+from ifonly.evaluation.members import near_best
+from ifonly.evaluation.scores import detection_scores
+from ifonly.text.ngrams import ngram_features
+
+
+@pytest.mark.parametrize(("rule", "flagged"), [("half", 5), ("prevalence", 3), ("best_f1", 4)])
+def test_threshold_rules(rule, flagged):
+    labels, probabilities = [1, 1, 0, 1, 0, 0], np.array([0.99, 0.9, 0.8, 0.7, 0.6, 0.1])
+    threshold = choose_threshold(labels, probabilities, rule)
+    assert label_predictions(probabilities, threshold)["pred_label"].sum() == flagged
+
+
+@pytest.mark.parametrize(
+    ("cure", "counts"),
+    [
+        ("none", [40, 4]),
+        ("weights", [40, 4]),
+        ("oversample", [40, 40]),
+        ("smote", [40, 40]),
+        ("undersample", [4, 4]),
+    ],
+)
+def test_cures_balance_the_classes(cure, counts):
+    features, labels = (
+        sparse.csr_matrix(np.random.default_rng(0).random((44, 3))),
+        np.array([0] * 40 + [1] * 4),
+    )
+    resampled, new_labels = rebalance(features, labels, cure, seed=0)
+    assert np.bincount(new_labels).tolist() == counts
+    assert (len(np.unique(resampled.toarray(), axis=0)) > 44) == (cure == "smote")
+
+
+@pytest.mark.parametrize("cure", CURES)
+@pytest.mark.parametrize("model", MODELS)
+def test_classical_models_beat_flagging_everything(sample, model, cure):
+    train, dev = sample.splits[1].train, sample.splits[1].dev
+    vectorizer = new_vectorizer("binary", min_sentences=5)
+    matrix = vectorizer.fit_transform(ngram_features(train["sentence"], ["words"]))
+    classifier = Classifier(model, cure).fit(matrix, train["gold_label"])
+    flags = classifier.probabilities(vectorizer.transform(ngram_features(dev["sentence"], ["words"]))) > 0.5
+    trivial = detection_scores(dev["gold_label"], np.ones(len(dev)))["f1"]
+    assert detection_scores(dev["gold_label"], flags)["f1"] > trivial + 0.1
+
+
+def test_the_gate_spares_the_model_the_easy_sentences(sample):
+    train, dev = sample.splits[1].train, sample.splits[1].dev
+    gate = Gate(train["sentence"], train["gold_label"], pass_share=0.6)
+
+    def always_sure(sentences):
+        return np.ones(len(sentences))
+
+    probabilities = gate.probabilities(dev["sentence"], always_sure)
+    stopped = probabilities < 1
+    assert 0.25 < stopped.mean() < 0.55
+    assert dev["gold_label"][stopped].sum() <= 1
+    assert (probabilities[stopped] > 0).all() and (probabilities[stopped] < STOPPED_CEILING).all()
+    assert [gate.probabilities([text], always_sure)[0] for text in dev["sentence"]] == pytest.approx(
+        probabilities
+    )
+
+
+def test_an_epoch_has_every_positive_and_the_hardest_negatives():
+    labels, scores, rng = [1] * 5 + [0] * 90, -np.arange(95.0), np.random.default_rng(0)
+    first, second = (sample_rows(labels, scores, [10, 6, 3], rng) for _ in range(2))
+    assert first[:15].tolist() == list(range(15))
+    assert all(15 <= row < 45 for row in first[15:21]) and all(row >= 45 for row in first[21:])
+    assert len(set(first)) == 24
+    assert set(first) != set(second)
+    assert sorted(sample_rows(labels, scores, [1500, 900, 300], rng)) == list(range(95))
+
+
+def test_a_hard_vote_counts_labels():
+    members = {
+        name: pd.DataFrame({"pred_label": labels})
+        for name, labels in zip("abc", np.tri(4, 3, -1).T, strict=True)
+    }
+    shares = ballots(members, "hard").mean(axis=1).to_numpy()
+    for needed in (1, 2, 3):
+        labels = label_predictions(shares, count_threshold(needed, 3, "hard"))["pred_label"]
+        assert labels.tolist() == [int(yeses >= needed) for yeses in range(4)]
+    with pytest.raises(IfonlyError, match="there are 3 members"):
+        count_threshold(4, 3, "hard")
+
+
+def test_weak_members_are_left_out():
+    assert near_best(pd.Series({"svm": 0.75, "first": 0.93, "second": 0.94}), 0.03) == ["first", "second"]

@@ -1,0 +1,152 @@
+import shutil
+
+import pytest
+from helpers.toy import PARAMETERS, RECIPE, write_notebook, write_profile
+
+from ifonly import places
+from ifonly.cli import spread_lists
+from ifonly.errors import IfonlyError
+from ifonly.runs.fingerprints import fingerprints
+from ifonly.runs.profiles import load_profile
+from ifonly.runs.selection import select
+
+
+@pytest.fixture
+def profile(tmp_path):
+    vote = 'notebook = "06_ensemble"\nneeds = ["first", "second"]'
+    return load_profile(write_profile(tmp_path, vote=vote, first="", second="parameters = { rate = 1 }"))
+
+
+def names(selection):
+    return [run.name for run in selection.runs]
+
+
+@pytest.mark.parametrize(
+    ("runs", "message"),
+    [
+        (
+            {"a": "parameters = { rte = 1.0 }"},
+            "run 'a': 'rte' is not a parameter of toy. Did you mean 'rate'",
+        ),
+        ({"a": 'parameters = { rate = "2e-5" }'}, "rate is '2e-5', but must be a number"),
+        ({"a": 'parameters = { loud = "false" }'}, "must be true or false"),
+        ({"a": 'parameters = { data_dir = "x" }'}, "set it with --data"),
+        ({"a": 'need = ["b"]'}, "Did you mean 'needs'"),
+        ({"a": 'needs = ["b"]'}, "'b' is not a run of this profile"),
+        ({"a": 'needs = ["b"]', "b": 'needs = ["a"]'}, "need each other"),
+        ({"a": "", "A": ""}, "two runs are named"),
+        ({"../a": ""}, "the name becomes a folder"),
+        ({"a": 'notebook = "99_none"'}, "no notebook '99_none'"),
+        ({"a": 'paper_row = "ISCAS"'}, "not a row of either paper"),
+        ({"a": "= 1"}, "not valid TOML"),
+        ({}, "lists no"),
+        ({"top": "format_version = 2", "a": ""}, "Upgrade ifonly"),
+        ({"top": 'model = { detector = "a", spans = "a" }', "a": ""}, "no weights to keep"),
+    ],
+)
+def test_a_faulty_profile_is_refused_with_the_cause(tmp_path, runs, message):
+    with pytest.raises(IfonlyError, match=message):
+        load_profile(write_profile(tmp_path, **runs))
+
+
+def test_an_unknown_profile_suggests_the_nearest():
+    with pytest.raises(IfonlyError, match="Did you mean 'quick'"):
+        load_profile("quik")
+
+
+def test_only_brings_in_what_its_runs_need(profile):
+    assert names(select(profile, ["v*"])) == ["first", "second", "vote"]
+    assert select(profile, ["v*"]).chosen == {"vote"}
+    assert names(select(profile, ["toy"])) == ["first", "second"]
+    with pytest.raises(IfonlyError, match="matches no run"):
+        select(profile, ["first", "third"])
+
+
+@pytest.mark.parametrize(
+    ("setting", "value"),
+    [
+        ("rate=2e-5", 2e-5),
+        ("rate=3", 3.0),
+        ("loud=true", True),
+        ("loud=True", True),
+        ("cue=12", "12"),
+        ("cue=org/some-model", "org/some-model"),
+        ('words=["x", "y"]', ["x", "y"]),
+        ("words=[x,y]", ["x", "y"]),
+        ("words=1,2", [1, 2]),
+        ("words=[]", []),
+    ],
+)
+def test_set_keeps_the_type(profile, setting, value):
+    [run] = select(profile, ["first"], [setting]).runs
+    changed = run.parameters[setting.partition("=")[0]]
+    assert (changed, type(changed)) == (value, type(value))
+
+
+def test_set_renames_the_runs_that_it_changes_and_those_that_read_them(profile):
+    selection = select(profile, [], ["rate=1"])
+    assert names(selection) == ["first+rate=1.0", "second", "vote+rate=1"]
+    assert selection.runs[-1].needs == ("first+rate=1.0", "second")
+
+
+def test_values_that_end_alike_get_different_names(profile):
+    first, second = (names(select(profile, ["first"], [f"cue={owner}/model"])) for owner in "ab")
+    assert first != second
+    assert "/" not in first[0]
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [("vote=hard", "not a parameter"), ("rate", "KEY=VALUE"), ("rate=fast", "a number")],
+)
+def test_a_faulty_setting_is_refused(profile, setting, message):
+    with pytest.raises(IfonlyError, match=message):
+        select(profile, ["first"], [setting])
+
+
+def test_options_take_several_values():
+    spread = spread_lists(["run", "--only", "a", "b", "--force", "--set", "x=1", "y=2", "smoke"])
+    assert " ".join(spread) == "run --only a --only b --force --set x=1 --set y=2 smoke"
+
+
+def vote_fingerprint(folder, data_hash="data", first="", **notebook):
+    write_notebook(folder, **notebook)
+    path = write_profile(folder, first=first, vote='notebook = "06_ensemble"\nneeds = ["first"]')
+    return fingerprints(load_profile(path).runs, data_hash)["vote"]
+
+
+@pytest.mark.parametrize(
+    ("change", "retrains"),
+    [
+        ({"prose": "Better words."}, False),
+        ({"plot": "print('a better plot')"}, False),
+        ({"recipe": RECIPE + "\n\n# a comment\n"}, False),
+        ({"first": "parameters = { rate = 0.5 }\nminutes = 9"}, False),
+        ({"recipe": RECIPE.replace("* rate", "* rate / 2")}, True),
+        ({"recipe": "%time pass\n" + RECIPE}, True),
+        ({"parameters": PARAMETERS.replace("0.5", "0.6")}, True),
+        ({"first": "parameters = { rate = 0.6 }"}, True),
+        ({"data_hash": "other data"}, True),
+    ],
+)
+def test_what_changes_a_fingerprint(tmp_path, change, retrains):
+    assert (vote_fingerprint(tmp_path) != vote_fingerprint(tmp_path, **change)) == retrains
+
+
+@pytest.mark.parametrize(
+    ("module", "retrained"),
+    [
+        ("training/batching.py", {"minilm", "pointers"}),
+        ("spans/rules.py", {"rule"}),
+        ("text/parses.py", {"svm", "rule", "minilm"}),
+        ("evaluation/plots.py", set()),
+        ("runs/live.py", set()),
+    ],
+)
+def test_a_module_retrains_only_the_runs_that_use_it(tmp_path, monkeypatch, module, retrained):
+    runs = [run for run in load_profile("smoke").runs if run.name in ("svm", "rule", "minilm", "pointers")]
+    before = fingerprints(runs, "data")
+    monkeypatch.setattr(places, "PACKAGE", shutil.copytree(places.PACKAGE, tmp_path / "src" / "ifonly"))
+    with (places.PACKAGE / module).open("a") as file:
+        file.write("\nCHANGED = True\n")
+    assert {name for name, after in fingerprints(runs, "data").items() if after != before[name]} == retrained

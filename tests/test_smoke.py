@@ -1,0 +1,195 @@
+"""The real notebooks, on the bundled sample."""
+
+import io
+import json
+import re
+import shutil
+import socket
+import zipfile
+from types import SimpleNamespace
+
+import nbclient
+import nbformat
+import pandas as pd
+import pytest
+from helpers.commands import ifonly, remove_test_labels
+from rich.console import Console
+
+from ifonly import places
+from ifonly.data import download
+from ifonly.data.columns import OFFSETS
+from ifonly.data.dataset import load_test_labels
+from ifonly.errors import NoDataError
+from ifonly.evaluation.scores import score
+from ifonly.evaluation.submissions import score_files
+from ifonly.inference.saved_model import load_model
+from ifonly.runs.command import run_profile
+from ifonly.runs.outputs import Outputs
+from ifonly.runs.profiles import load_profile
+
+pytestmark = pytest.mark.notebooks
+
+RUNS = load_profile("smoke").runs
+
+
+@pytest.fixture(scope="module")
+def smoke(tmp_path_factory):
+    """What `./run_all.sh` does on a machine with no data and no way to download it."""
+    root, screen = tmp_path_factory.mktemp("smoke"), io.StringIO()
+    with pytest.MonkeyPatch.context() as patch, socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        patch.setattr(download, "BASE_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        patch.setattr(places, "inputs_dir", lambda: root / "inputs")
+        console = Console(file=screen, markup=False, soft_wrap=True)
+        with pytest.raises(NoDataError):
+            run_profile(console, "quick", out=root)
+        status = run_profile(console, out=root)
+    assert status == 0, screen.getvalue()
+    return SimpleNamespace(root=root, outputs=Outputs(root / "smoke"), screen=screen.getvalue())
+
+
+def predictions_of(outputs):
+    return {run.name: (run.csv("dev"), run.csv("test")) for run in outputs.folders() if run.record.subtask}
+
+
+def zips_of(outputs):
+    return [outputs.submission(subtask).read_bytes() for subtask in (1, 2)]
+
+
+def test_missing_data_is_announced_at_the_start_and_the_end(smoke):
+    assert smoke.screen.startswith("The task's data was not found")
+    assert smoke.screen.count(str(smoke.root / "inputs")) == 2
+    assert smoke.screen.strip().endswith("model-labelled sample.")
+
+
+@pytest.mark.parametrize("subtask", [1, 2])
+def test_the_submission_is_legal_and_the_best_on_dev(smoke, subtask):
+    path = smoke.outputs.submission(subtask)
+    assert zipfile.ZipFile(path).namelist() == [f"subtask{subtask}.csv"]
+    verdict = score_files(places.SAMPLE, path)
+    assert verdict.warnings == []
+    assert verdict.scores["f1"] > 0.85
+    rivals = [run for run in smoke.outputs.folders() if run.record.subtask == subtask]
+    best = max(run.record.dev_scores["f1"] for run in rivals)
+    assert path.read_bytes() in [
+        run.submission.read_bytes() for run in rivals if run.record.dev_scores["f1"] == best
+    ]
+
+
+@pytest.mark.parametrize("name", [run.name for run in RUNS if run.name not in ("eda", "report")])
+def test_each_model_beats_the_trivial_baseline(smoke, sample, name):
+    folder = smoke.outputs.folder(name)
+    subtask = folder.record.subtask
+    gold = load_test_labels(sample)[subtask]
+    # Everything is counterfactual, and the whole sentence is both spans.
+    trivial = pd.DataFrame([(0, len(text) - 1) * 2 for text in gold["sentence"]], columns=OFFSETS).assign(
+        pred_label=1
+    )
+    assert score(subtask, gold, folder.predictions("test"))["f1"] > score(subtask, gold, trivial)["f1"] + 0.1
+
+
+def test_run_folders_hold_no_sentence_and_no_path(smoke, sample):
+    for folder in smoke.outputs.folders():
+        assert str(places.SAMPLE) not in (folder.path / "run.json").read_text()
+        assert folder.record.subtask is None or "sentence" not in folder.predictions("dev")
+
+
+@pytest.mark.parametrize("name", [run.name for run in RUNS])
+def test_an_executed_notebook_ends_in_something_to_look_at_and_has_no_warnings(smoke, name):
+    cells = json.loads((smoke.outputs.runs / name / "notebook.ipynb").read_bytes())["cells"]
+    assert {"text/html", "image/png"} & set(cells[-1]["outputs"][-1]["data"])
+    assert [
+        output for cell in cells for output in cell.get("outputs", []) if output.get("name") == "stderr"
+    ] == []
+
+
+def test_the_report_is_self_contained_and_names_the_sample(smoke):
+    page = smoke.outputs.report.read_text(encoding="utf-8")
+    assert all(
+        link.startswith(("data:image/png", "#")) for link in re.findall(r'(?:src|href)="([^"]*)"', page)
+    )
+    assert page.count("<img") >= 4
+    for expected in (
+        "model-labelled sample",
+        "HIT-SCIR",
+        "ISCAS: RoBERTa-large, CLS",
+        "test F1",
+        *predictions_of(smoke.outputs),
+    ):
+        assert expected in page
+
+
+def test_a_second_call_runs_nothing(smoke):
+    result = ifonly("run", "smoke", "--out", smoke.root)
+    assert result.returncode == 0
+    assert result.stdout.count(": up to date") == len(RUNS)
+
+
+def test_without_test_labels_the_predictions_are_the_same(smoke, sample_copy, tmp_path):
+    remove_test_labels(sample_copy)
+    result = ifonly("run", "smoke", "--data", sample_copy, "--out", tmp_path)
+    assert result.returncode == 0, result.stdout
+    blind = Outputs(tmp_path / "smoke")
+    assert predictions_of(blind) == predictions_of(smoke.outputs)
+    assert zips_of(blind) == zips_of(smoke.outputs)
+    page = blind.report.read_text(encoding="utf-8")
+    assert "has no labels" in page and "test F1" not in page
+
+
+def test_the_saved_model_moves_and_predicts_like_its_runs(smoke, sample, tmp_path):
+    folder = shutil.copytree(smoke.outputs.model, tmp_path / "moved")
+    assert {path.suffix for path in folder.rglob("*.*")} <= {".json", ".safetensors", ".md", ".txt"}
+    assert "model-labelled" in (folder / "README.md").read_text()
+    model = load_model(folder)
+    found = model.predict(
+        ["If we had left earlier, we would have caught the train.", "The train left at six."]
+    )
+    assert found["is_counterfactual"].tolist() == [True, False]
+    assert found["antecedent"].tolist() == ["If we had left earlier", ""]
+    assert found["consequent"].tolist() == ["we would have caught the train", ""]
+    flags = model.predict(sample.splits[1].test["sentence"])["is_counterfactual"]
+    assert (flags == smoke.outputs.folder("minilm").predictions("test")["pred_label"]).mean() > 0.97
+
+
+def test_the_reference_rebuilds_the_submissions_without_training(smoke, tmp_path):
+    reference = ["smoke", "--reference", tmp_path / "reference"]
+    assert ifonly("reference", "save", *reference, "--out", smoke.root).returncode == 0
+    results = pd.read_csv(tmp_path / "reference" / "results.csv").set_index("run")
+    measured = score_files(places.SAMPLE, smoke.outputs.folder("pointers").submission).scores
+    assert results.loc["pointers", "test_em"] == pytest.approx(100 * measured["exact_match"], abs=0.01)
+    assert results["substitute"].str.contains("model-labelled").all()
+
+    # As if the code had moved on since.
+    record = tmp_path / "reference" / "smoke" / "minilm" / "run.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"fingerprint": "older"}))
+    assert ifonly("reference", "restore", *reference, "--out", tmp_path).returncode == 0
+    result = ifonly("run", "smoke", "--out", tmp_path, "--only", "ensemble*", "report", "--force")
+    assert re.findall(r"(\S+): done", result.stdout) == ["ensemble", "ensemble-spans", "report"]
+    assert zips_of(Outputs(tmp_path / "smoke")) == zips_of(smoke.outputs)
+    assert (tmp_path / "reference" / "smoke" / "subtask1.zip").read_bytes() == zips_of(smoke.outputs)[0]
+
+
+def by_hand(name, folder, **values):
+    """Edit the parameters cell and run all, as in Jupyter."""
+    notebook = nbformat.read(places.notebooks_dir() / f"{name}.ipynb", as_version=4)
+    cell = next(cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
+    for parameter, value in {"data_dir": "sample", **values}.items():
+        cell.source = re.sub(rf"(?m)^{parameter} = .*$", f"{parameter} = {value!r}", cell.source)
+    nbformat.write(notebook, folder / f"{name}.ipynb")
+    nbclient.execute(notebook, cwd=str(folder))
+
+
+def test_two_backbones_by_hand_then_the_ensemble_give_a_zip(tmp_path, monkeypatch, tiny_backbone):
+    monkeypatch.setenv("IFONLY_OUT", str(tmp_path))
+    with pytest.raises(nbclient.exceptions.CellExecutionError, match=r"run 04_transformer\.ipynb first"):
+        by_hand("06_ensemble", tmp_path)
+    for family in ("roberta", "bert"):
+        backbone = str(tiny_backbone(family))
+        by_hand(
+            "04_transformer", tmp_path, backbone=backbone, frozen_layers=0, learning_rate=3e-3, head="mean"
+        )
+    by_hand("06_ensemble", tmp_path, tolerance=1.0)
+    *members, vote = Outputs(tmp_path / "interactive").folders()
+    assert [member.name.split("-")[1] for member in members] == ["bert", "roberta"]
+    assert vote.record.choices["members"] == [member.name for member in members]
+    assert score_files(places.SAMPLE, vote.submission).scores["f1"] > 0.7

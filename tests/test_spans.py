@@ -1,0 +1,119 @@
+import pandas as pd
+import pytest
+from helpers.backbones import FAMILIES
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ifonly.data.columns import OFFSETS, offsets_fault
+from ifonly.spans.alignment import windows
+from ifonly.spans.candidates import Candidates, average, from_columns, to_columns
+from ifonly.spans.decoding import decode
+from ifonly.spans.pointers import Pointers
+from ifonly.spans.rules import RULES, clause_rule, if_rule
+from ifonly.text.parses import parse
+from ifonly.training import loop
+from ifonly.training.encoder import Encoder
+
+WORDS = st.sampled_from(
+    ["if", "Had", "we", "would", "“quoted”", "café", "🚂", "don’t", "$3.50,", "unforeseeably"]
+)
+GAPS = st.sampled_from([" ", "  ", "\t", " \u00a0"])
+DISTRIBUTIONS = st.dictionaries(st.integers(0, 29), st.floats(0.001, 1), max_size=10)
+CANDIDATES = st.builds(Candidates.likeliest, st.tuples(*[DISTRIBUTIONS] * 4), st.floats(0, 1))
+
+
+@st.composite
+def sentences_with_a_span(draw):
+    sentence, edges = draw(st.sampled_from(["", " "])), []
+    for word in draw(st.lists(WORDS, min_size=1, max_size=30)):
+        edges.append((len(sentence), len(sentence) + len(word) - 1))
+        sentence += word + draw(GAPS)
+    first, last = sorted(draw(st.tuples(st.sampled_from(edges), st.sampled_from(edges))))
+    return sentence, (first[0], last[1])
+
+
+@pytest.fixture(scope="module", params=FAMILIES)
+def encoder(request, tiny_backbone):
+    return Encoder(tiny_backbone(request.param))
+
+
+def texts(sentence, offsets):
+    return [sentence[start : end + 1] for start, end in (offsets[:2], offsets[2:])]
+
+
+@given(sentences_with_a_span(), st.sampled_from([16, 512]))
+def test_a_span_of_whole_words_survives_the_trip_through_tokens(encoder, case, max_length):
+    sentence, span = case
+    starts, ends = set(), set()
+    for window in windows(encoder, [sentence], max_length)[0]:
+        assert not any(sentence[edge].isspace() for edges in window.characters.values() for edge in edges)
+        first, last = window.tokens_of(span, sentence)
+        starts |= set() if first is None else {window.characters[first][0]}
+        ends |= set() if last is None else {window.characters[last][1]}
+    assert (starts, ends) == ({span[0]}, {span[1]})
+
+
+@given(CANDIDATES, st.floats(0, 1))
+def test_any_beliefs_decode_to_a_legal_row(candidates, threshold):
+    assert offsets_fault(decode("x" * 30, candidates, threshold), 30) is None
+
+
+@given(st.lists(CANDIDATES, min_size=1, max_size=3))
+def test_stored_candidates_read_back_the_same(candidates):
+    assert from_columns(to_columns(candidates)) == candidates
+
+
+def test_the_two_spans_avoid_each_other():
+    beliefs = Candidates(({0: 1.0}, {9: 1.0}, {0: 0.6, 12: 0.4}, {20: 1.0}), no_consequent=0.3)
+    assert decode("x" * 30, beliefs) == (0, 9, 12, 20)
+    assert decode("x" * 30, beliefs, no_consequent_threshold=0.2) == (0, 9, -1, -1)
+
+
+def test_an_average_finds_the_shared_runner_up():
+    members = [Candidates(({0: 1.0}, {best: 0.55, 9: 0.45}, {}, {}), 1.0) for best in (5, 14)]
+    assert decode("x" * 30, average(members)) == (0, 9, -1, -1)
+
+
+def test_pointers_find_a_span_beyond_token_512(tiny_backbone):
+    statement, offsets = "if it had snowed, we would ski", (0, 15, 18, 29)
+
+    def padded(count):
+        return "so " * count + statement, *(offset + 3 * count for offset in offsets)
+
+    rows = pd.DataFrame([padded(count) for count in range(0, 120, 3)], columns=["sentence", *OFFSETS])
+    loop.seed_everything(0)
+    model = Pointers(Encoder(tiny_backbone(), dropout=0.0), max_length=48)
+    loop.train(model, [model.examples(rows)] * 12, lambda: 0.0, loop.Recipe(5e-3))
+    sentence, *expected = padded(600)
+    assert list(decode(sentence, model.candidates([sentence])[0])) == expected
+
+
+@pytest.mark.parametrize(
+    ("sentence", "expected"),
+    [
+        (
+            "If we had left earlier, we would have caught it.",
+            ["If we had left earlier", "we would have caught it"],
+        ),
+        ("We would have won if he had played.", ["if he had played", "We would have won"]),
+        ("Had she known, she would have stayed.", ["Had she known", "she would have stayed"]),
+        ("Without the map, we would have been lost.", ["Without the map", "we would have been lost"]),
+        ("I wish it had snowed.", ["I wish it had snowed", ""]),
+        ("He said that we should have waited.", ["we should have waited", ""]),
+    ],
+)
+def test_the_clause_rule(sentence, expected):
+    assert texts(sentence, clause_rule(sentence, *parse([sentence]))) == expected
+
+
+def test_the_if_rule_runs_to_the_last_word_under_its_head():
+    sentence = "If we had taken the early train, we would be home."
+    assert texts(sentence, if_rule(sentence, *parse([sentence])))[0] == "If we had taken the early train"
+
+
+@pytest.mark.parametrize(
+    "sentence", ["if", "?!", "if , would", " I  wish ", "Would if", "but for", "Had", "🚂🚂"]
+)
+def test_rules_give_a_legal_row_for_anything(sentence):
+    for rule in RULES.values():
+        assert offsets_fault(rule(sentence, *parse([sentence])), len(sentence)) is None

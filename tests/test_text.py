@@ -1,0 +1,93 @@
+import stat
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from ifonly.errors import IfonlyError
+from ifonly.evaluation.display import highlight, table
+from ifonly.text import parses, spacy_model
+from ifonly.text.forms import sentence_form
+from ifonly.text.ngrams import ngram_features, skeleton
+
+
+def test_each_sentence_is_parsed_once(tmp_path, monkeypatch):
+    pipeline, seen = parses._pipeline(), []
+
+    class Counting:
+        def pipe(self, sentences, **options):
+            seen.extend(sentences)
+            return pipeline.pipe(sentences, **options)
+
+    monkeypatch.setenv("IFONLY_CACHE", str(tmp_path))
+    monkeypatch.setattr(parses, "_pipeline", Counting)
+    first = parses.parse(["It rained.", "It  snowed.", "It rained."])
+    second = parses.parse(["It  snowed.", "It hailed."])
+    assert seen == ["It rained.", "It  snowed.", "It hailed."]
+    assert second[0] == first[1]
+    assert second[0].characters(2, 2) == (4, 9)
+
+
+def test_a_corrupt_cache_names_its_file(tmp_path, monkeypatch):
+    parses._pipeline()
+    monkeypatch.setenv("IFONLY_CACHE", str(tmp_path))
+    parses.parse(["It rained."])
+    next(tmp_path.glob("*.sqlite")).write_text("not a database" * 20)
+    with pytest.raises(IfonlyError, match=r"\.sqlite is unusable"):
+        parses.parse(["It rained."])
+
+
+@pytest.fixture
+def no_spacy_download(tmp_path, monkeypatch):
+    monkeypatch.setenv("IFONLY_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(spacy_model, "_is_installed", lambda: False)
+    monkeypatch.setattr(spacy_model.sys, "executable", "/usr/bin/false")
+
+
+def test_spacys_model_falls_back_on_a_conda_client(no_spacy_download, tmp_path):
+    client = tmp_path / "conda"
+    model = '"$4/site-packages/en_core_web_sm/en_core_web_sm-3.8.0"'
+    client.write_text(f"#!/bin/sh\n/bin/mkdir -p {model} && echo from conda > {model}/config.cfg\n")
+    client.chmod(stat.S_IRWXU)
+    folder = spacy_model.ensure_model()
+    assert Path(folder, "config.cfg").read_text() == "from conda\n"
+    client.unlink()
+    assert spacy_model.ensure_model() == folder
+
+
+def test_with_no_way_to_get_spacys_model_both_ways_are_named(no_spacy_download):
+    with pytest.raises(IfonlyError, match=r"spacy download en_core_web_sm.*micromamba"):
+        spacy_model.ensure_model()
+
+
+def test_the_skeleton_keeps_the_grammar_and_drops_the_topic():
+    [parsed] = parses.parse(["If we had taken the train, they would have seen us."])
+    assert " ".join(skeleton(parsed)) == "if we had VBN the NN , they would have VBN us ."
+
+
+def test_ngrams_are_named_by_their_view():
+    assert ngram_features(["Dogs bark"], ["words"], 2) == [["words: dogs", "words: bark", "words: dogs bark"]]
+    with pytest.raises(IfonlyError, match="some of: words"):
+        ngram_features(["Dogs bark"], ["letters"])
+
+
+@pytest.mark.parametrize(
+    ("sentence", "form"),
+    [
+        ("If it rained, we’d stay.", "if, then modal"),
+        ("We wouldn't go if it rained.", "modal, then if"),
+        ("She wished for rain.", "wish"),
+        ("The cliff is mighty.", "other"),
+    ],
+)
+def test_sentence_forms(sentence, form):
+    assert sentence_form(sentence) == form
+
+
+def test_text_goes_into_html_as_text():
+    marked = highlight("<b>If</b> so & so", (0, 8, 7, 11))
+    page = table(pd.DataFrame({"<i>": pd.Series([marked, "<script>"], dtype=object)}))
+    assert not any(tag in page for tag in ("<b>", "<i>", "<script>"))
+    assert page.count("<span") == 3
+    assert marked.striptags() == "<b>If</b> so & so"

@@ -1,0 +1,141 @@
+import numpy as np
+import pytest
+import torch
+from helpers.backbones import FAMILIES
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ifonly.detect.transformer import HEADS, Detector
+from ifonly.errors import IfonlyError
+from ifonly.training import device, loop
+from ifonly.training.batching import collate, length, shuffled_batches, sorted_batches
+from ifonly.training.encoder import Encoder
+
+SENTENCES = [
+    "I wish it had rained.",
+    "It rained.",
+    "If only they had come to see the old mill.",
+    "They came.",
+]
+LABELS = [1, 0, 1, 0]
+
+
+def of_lengths(lengths):
+    return [{"input_ids": [0] * count, "number": number} for number, count in enumerate(lengths)]
+
+
+def trained(backbone, seed=0, epochs=3, score=lambda model: 0.0, frozen_layers=0):
+    loop.seed_everything(seed)
+    model = Detector(Encoder(backbone, frozen_layers), "mean")
+    recipe = loop.Recipe(3e-3, batch_size=2, seed=seed)
+    return model, loop.train(
+        model, [model.examples(SENTENCES, LABELS)] * epochs, lambda: score(model), recipe
+    )
+
+
+@given(st.lists(st.integers(1, 90), min_size=1, max_size=200), st.integers(1, 20))
+def test_batches_hold_every_example_once(lengths, size):
+    examples = of_lengths(lengths)
+    shuffled = shuffled_batches(examples, size, np.random.default_rng(0))
+    assert sorted(example["number"] for batch in shuffled for example in batch) == list(range(len(lengths)))
+    by_length = sorted_batches(examples, max_tokens=100)
+    assert sorted(index for batch in by_length for index in batch) == list(range(len(lengths)))
+    assert all(len(batch) * max(lengths[index] for index in batch) <= 100 for batch in by_length)
+
+
+def test_bucketing_leaves_little_padding():
+    rng = np.random.default_rng(0)
+    lengths = rng.integers(5, 100, size=3200)
+    batches = shuffled_batches(of_lengths(lengths), 16, rng)
+    assert sum(len(batch) * max(map(length, batch)) for batch in batches) < 1.05 * lengths.sum()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_loop_learns_with_every_family(tiny_backbone, family):
+    model, history = trained(tiny_backbone(family), epochs=25)
+    assert (model.probabilities(SENTENCES) > 0.5).tolist() == LABELS
+    assert history["loss"].iloc[-1] < history["loss"].iloc[0] / 2
+
+
+def test_a_seed_decides_the_result(tiny_backbone):
+    first, again, other = (trained(tiny_backbone(), seed)[0].probabilities(SENTENCES) for seed in (1, 1, 2))
+    assert first.tolist() == again.tolist() != other.tolist()
+
+
+def test_the_best_checkpoint_is_kept_not_the_last(tiny_backbone):
+    seen, scores = [], iter([0.2, 0.9, 0.5, 0.1])
+
+    def score(model):
+        seen.append(model.probabilities(SENTENCES).tolist())
+        return next(scores)
+
+    model, history = trained(tiny_backbone(), epochs=4, score=score)
+    assert history["score"].dropna().tolist() == [0.2, 0.9, 0.5, 0.1]
+    assert model.probabilities(SENTENCES).tolist() == seen[1] != seen[3]
+
+
+def test_frozen_layers_do_not_move(tiny_backbone):
+    before = Encoder(tiny_backbone()).transformer.state_dict()
+    after = trained(tiny_backbone(), frozen_layers=1)[0].encoder.transformer.state_dict()
+    moved = [name for name in before if not torch.equal(before[name], after[name].cpu())]
+    assert moved
+    assert all(name.startswith("encoder.layer.1.") for name in moved)
+
+
+@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_prediction_does_not_depend_on_its_batch(tiny_backbone, family, head):
+    loop.seed_everything(0)
+    model = Detector(Encoder(tiny_backbone(family)), head).eval()
+    examples, cpu = model.examples(SENTENCES), torch.device("cpu")
+    # Called directly, in float32: mixed precision's rounding would hide a small leak from the padding.
+    alone = torch.cat([model(collate([example], cpu)) for example in examples])
+    torch.testing.assert_close(model(collate(examples, cpu)), alone, atol=2e-6, rtol=0)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_classification_token_is_found(tiny_backbone, family):
+    model = Detector(Encoder(tiny_backbone(family)))
+    [example] = model.examples(["It rained."])
+    assert example["input_ids"][example["cls_index"]] == model.encoder.tokenizer.cls_token_id
+
+
+def test_a_stored_model_predicts_the_same(tiny_backbone, tmp_path):
+    model, _ = trained(tiny_backbone())
+    model.threshold = 0.7
+    model.save(tmp_path)
+    loaded = Detector.load(tmp_path)
+    assert loaded.threshold == 0.7
+    assert loaded.probabilities(SENTENCES).tolist() == model.probabilities(SENTENCES).tolist()
+    (tmp_path / "head.safetensors").write_bytes(b"cut short")
+    with pytest.raises(IfonlyError, match="missing or damaged"):
+        Detector.load(tmp_path)
+
+
+def test_bad_settings_are_named(tiny_backbone, tmp_path):
+    with pytest.raises(IfonlyError, match="Cannot load the backbone"):
+        Encoder(tmp_path)
+    with pytest.raises(IfonlyError, match="has 2 layers"):
+        Encoder(tiny_backbone(), frozen_layers=4)
+    with pytest.raises(IfonlyError, match="nothing to train on"):
+        trained(tiny_backbone(), epochs=0)
+
+
+@pytest.mark.parametrize(
+    ("cuda", "cuda_bf16", "mps", "cpu_bf16", "expected"),
+    [
+        (True, True, False, False, ("cuda", "bfloat16")),
+        (True, False, False, True, ("cuda", "float16")),
+        (False, False, True, False, ("mps", "float32")),
+        (False, False, False, True, ("cpu", "bfloat16")),
+        (False, False, False, False, ("cpu", "float32")),
+    ],
+)
+def test_the_device_and_precision_follow_the_hardware(monkeypatch, cuda, cuda_bf16, mps, cpu_bf16, expected):
+    monkeypatch.delenv("IFONLY_DEVICE", raising=False)
+    monkeypatch.delenv("IFONLY_PRECISION", raising=False)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: cuda_bf16)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: cpu_bf16)
+    assert (device.device_type(), device.precision()) == expected
