@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 from helpers.commands import ifonly
-from helpers.toy import write_profile
+from helpers.toy import write_notebook, write_profile
 
 from ifonly.errors import IfonlyError
 from ifonly.files import staged_folder
@@ -79,6 +79,15 @@ def test_a_failed_run_does_not_stop_the_others(tmp_path):
     write_profile(tmp_path, **{"raise": WEAK}, strong=STRONG, vote=vote)
     assert run(tmp_path).returncode == 0
     assert set(outputs(tmp_path).folder("vote").record.needs) == {"raise", "strong"}
+
+
+def test_a_broken_plot_does_not_cost_the_predictions(tmp_path):
+    write_notebook(tmp_path, plot="1 / 0")
+    write_profile(tmp_path, strong=STRONG)
+    result = run(tmp_path)
+    assert result.returncode == 1
+    assert "ZeroDivisionError" in result.stdout and "so it is kept" in result.stdout
+    assert submitted(tmp_path) == ["strong"]
 
 
 def test_runs_on_other_data_do_not_compete(tmp_path, sample_copy):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from ifonly.errors import IfonlyError
-from ifonly.evaluation.display import highlight, table
+from ifonly.evaluation.display import highlight, table, worst_spans
 from ifonly.text import parses, spacy_model
 from ifonly.text.forms import sentence_form
 from ifonly.text.ngrams import ngram_features, skeleton
@@ -83,6 +83,12 @@ def test_ngrams_are_named_by_their_view():
 )
 def test_sentence_forms(sentence, form):
     assert sentence_form(sentence) == form
+
+
+def test_no_errors_to_show_is_no_error(sample):
+    dev = sample.splits[2].dev
+    assert "None" in worst_spans(dev, dev)
+    assert "None" in worst_spans(dev[:0], dev[:0])
 
 
 def test_text_goes_into_html_as_text():

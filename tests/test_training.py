@@ -5,7 +5,8 @@ from helpers.backbones import FAMILIES
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ifonly.detect.transformer import HEADS, Detector
+from ifonly.detect.heads import HEADS
+from ifonly.detect.transformer import Detector
 from ifonly.errors import IfonlyError
 from ifonly.training import device, loop
 from ifonly.training.batching import collate, length, shuffled_batches, sorted_batches
@@ -86,7 +87,7 @@ def test_frozen_layers_do_not_move(tiny_backbone):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_prediction_does_not_depend_on_its_batch(tiny_backbone, family, head):
     loop.seed_everything(0)
-    model = Detector(Encoder(tiny_backbone(family)), head).eval()
+    model = Detector(Encoder(tiny_backbone(family)), head, trigrams=["words: i wish it"]).eval()
     examples, cpu = model.examples(SENTENCES), torch.device("cpu")
     # Called directly, in float32: mixed precision's rounding would hide a small leak from the padding.
     alone = torch.cat([model(collate([example], cpu)) for example in examples])

@@ -29,11 +29,13 @@ def track(items: Iterable[Item], step: str | None, total: int) -> Iterator[Item]
 
 def _report_to(status_file: Path, items: Iterable[Item], step: str, total: int) -> Iterator[Item]:
     started, reported = time.monotonic(), 0.0
-    for done, item in enumerate(items):
-        now = time.monotonic()
-        if now - reported > 0.5:
-            status = {"step": step, "done": done, "total": total, "seconds": now - started}
-            write_whole(status_file, json.dumps(status))
-            reported = now
-        yield item
-    status_file.unlink(missing_ok=True)
+    try:
+        for done, item in enumerate(items):
+            now = time.monotonic()
+            if now - reported > 0.5:
+                status = {"step": step, "done": done, "total": total, "seconds": now - started}
+                write_whole(status_file, json.dumps(status))
+                reported = now
+            yield item
+    finally:
+        status_file.unlink(missing_ok=True)

@@ -9,7 +9,7 @@ import pandas as pd
 from ifonly import places
 from ifonly.data.columns import SUBTASKS
 from ifonly.data.layouts import PARTS, Part, find_tables, standard_path
-from ifonly.data.splits import Split, make_split
+from ifonly.data.splits import FROZEN, SCHEMES, Split, make_split
 from ifonly.data.tables import Table
 from ifonly.data.task_files import has_labels, labelled_rows, sentences_of
 from ifonly.errors import IfonlyError, NoDataError
@@ -28,7 +28,18 @@ _KINDS = {"7a058fd30bcf1e00": "task", "9b9c44389edccd14": "sample"}
 @dataclass(frozen=True)
 class Dataset:
     location: Path
-    splits: dict[int, Split]
+    splits: dict[int, Split]  # the frozen ones
+    labelled: dict[int, pd.DataFrame]  # the whole training files
+
+    def split(self, subtask: int, scheme: str = FROZEN) -> Split:
+        frozen = self.splits[subtask]
+        return (
+            frozen if scheme == FROZEN else make_split(subtask, self.labelled[subtask], frozen.test, scheme)
+        )
+
+    def every_split(self, subtask: int) -> list[Split]:
+        """The frozen one first."""
+        return [self.split(subtask, scheme) for scheme in SCHEMES]
 
     @property
     def hash(self) -> str:
@@ -47,13 +58,12 @@ class Dataset:
 def load_dataset(data_dir: str | Path | None = None, may_download: bool = True) -> Dataset:
     """Load `data_dir`, else IFONLY_DATA, else inputs/, else a download. "sample" is the bundled sample."""
     location, tables = _locate(data_dir or os.environ.get("IFONLY_DATA"), may_download)
+    labelled = {subtask: labelled_rows(tables[subtask, "train"], subtask) for subtask in SUBTASKS}
     splits = {
-        subtask: make_split(
-            subtask, labelled_rows(tables[subtask, "train"], subtask), sentences_of(tables[subtask, "test"])
-        )
-        for subtask in SUBTASKS
+        subtask: make_split(subtask, rows, sentences_of(tables[subtask, "test"]))
+        for subtask, rows in labelled.items()
     }
-    return Dataset(location, splits)
+    return Dataset(location, splits, labelled)
 
 
 def load_test_labels(dataset: Dataset) -> dict[int, pd.DataFrame]:

@@ -1,4 +1,4 @@
-"""The frozen dev split that every run shares."""
+"""The frozen dev split that runs share, and the splits of the two papers."""
 
 import hashlib
 from collections import defaultdict
@@ -16,6 +16,10 @@ SEED = 2020
 # ISCAS's sizes. A smaller dataset, like the sample, gives a fifth of its rows instead.
 DEV_SIZES = {1: 1500, 2: 351}
 LARGEST_DEV_SHARE = 0.2
+# IITK-RSA reports on a quarter of the training file; its own draw of that quarter is not published.
+FROZEN, QUARTER = "frozen", "75/25"
+SCHEMES = (FROZEN, QUARTER)
+FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -37,19 +41,39 @@ def sentence_key(sentence: str) -> str:
     return "".join(filter(str.isalnum, sentence.lower()))
 
 
-def make_split(subtask: int, labelled: pd.DataFrame, test: pd.DataFrame) -> Split:
-    size = min(DEV_SIZES[subtask], round(LARGEST_DEV_SHARE * len(labelled)))
-    strata = labelled[GOLD_LABEL] if subtask == 1 else labelled["consequent_startid"] != ABSENT
-    in_dev = hold_out(labelled[SENTENCE], strata, size)
-    train, dev = labelled[~in_dev].reset_index(drop=True), labelled[in_dev].reset_index(drop=True)
+def make_split(subtask: int, labelled: pd.DataFrame, test: pd.DataFrame, scheme: str = FROZEN) -> Split:
+    if scheme not in SCHEMES:
+        raise IfonlyError(f"split is {scheme!r}, but must be one of: {', '.join(SCHEMES)}.")
+    frozen_size = min(DEV_SIZES[subtask], round(LARGEST_DEV_SHARE * len(labelled)))
+    size = frozen_size if scheme == FROZEN else round(len(labelled) / 4)
+    train, dev = _divided(labelled, hold_out(labelled[SENTENCE], _strata(labelled), size))
     if dev.empty:
         raise IfonlyError(f"Subtask {subtask}'s training file has too few rows ({len(labelled)}) to split.")
     if subtask == 1 and min(train[GOLD_LABEL].nunique(), dev[GOLD_LABEL].nunique()) < 2:
         raise IfonlyError(
-            f"Subtask 1's training file has {strata.sum()} positives in {len(labelled)} rows: "
+            f"Subtask 1's training file has {labelled[GOLD_LABEL].sum()} positives in {len(labelled)} rows: "
             "too few of one class to have both in train and in dev."
         )
     return Split(subtask, train, dev, test)
+
+
+def without_fold(rows: pd.DataFrame, fold: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The other folds of `rows`, and fold number `fold`, counted from 1."""
+    if not 1 <= fold <= FOLDS:
+        raise IfonlyError(f"fold is {fold}, but the folds are 1 to {FOLDS}.")
+    remaining = rows
+    for folds_left in range(FOLDS, FOLDS - fold, -1):
+        is_held = hold_out(remaining[SENTENCE], _strata(remaining), round(len(remaining) / folds_left))
+        held, remaining = remaining[is_held], remaining[~is_held]
+    return _divided(rows, rows.index.isin(held.index))
+
+
+def _strata(rows: pd.DataFrame) -> pd.Series:
+    return rows[GOLD_LABEL] if GOLD_LABEL in rows else rows["consequent_startid"] != ABSENT
+
+
+def _divided(rows: pd.DataFrame, is_held: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
+    return rows[~is_held].reset_index(drop=True), rows[is_held].reset_index(drop=True)
 
 
 def hold_out(sentences: pd.Series, strata: pd.Series, size: int, seed: int = SEED) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Linear SVMs and boosted trees on counts of n-grams."""
 
+import copy
 from typing import Any, Self
 
 import numpy as np
@@ -38,6 +39,10 @@ class Classifier:
         self.model, self.imbalance, self.c, self.seed = model, imbalance, c, seed
 
     def fit(self, features: Any, labels: Any) -> Self:
+        if len(set(labels)) < 2:
+            raise IfonlyError(
+                f"All {len(labels)} training rows have one label, so there is nothing to learn."
+            )
         features, labels = rebalance(features, np.asarray(labels), self.imbalance, self.seed)
         class_weight = "balanced" if self.imbalance == "weights" else None
         if self.model == "svm":
@@ -62,3 +67,29 @@ class Classifier:
     def feature_weights(self) -> np.ndarray:
         """The SVM's coefficients. For trees, the chi-squared scores that chose their features."""
         return self.estimator.coef_[0] if self.model == "svm" else np.nan_to_num(self.estimator[0].scores_)
+
+
+class ClassifierPerGroup:
+    """A classifier for each group of rows, such as each sentence form. One group is the ordinary case."""
+
+    def __init__(self, template: Classifier) -> None:
+        self._template = template
+
+    def fit(self, features: Any, labels: Any, groups: Any) -> Self:
+        labels, groups = np.asarray(labels), np.asarray(groups)
+        self.overall = copy.copy(self._template).fit(features, labels)
+        names = np.unique(groups)
+        # A group with a single class has nothing to learn from, and falls back on the overall classifier.
+        self._by_group = {
+            name: copy.copy(self._template).fit(features[groups == name], labels[groups == name])
+            for name in names
+            if len(names) > 1 and len(set(labels[groups == name])) > 1
+        }
+        return self
+
+    def probabilities(self, features: Any, groups: Any) -> np.ndarray:
+        groups, probabilities = np.asarray(groups), np.zeros(features.shape[0])
+        for name in np.unique(groups):
+            classifier = self._by_group.get(name, self.overall)
+            probabilities[groups == name] = classifier.probabilities(features[groups == name])
+        return probabilities

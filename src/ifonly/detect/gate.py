@@ -38,6 +38,8 @@ class Gate:
     def probabilities(self, sentences: Iterable[str], model: Callable[[list[str]], np.ndarray]) -> np.ndarray:
         """`model`'s probability for the sentences that pass, and nearly 0 for the rest."""
         texts = list(sentences)
+        if not texts:
+            return np.empty(0)
         scores = self.scores(texts)
         passed = scores >= self.cut
         probabilities = STOPPED_CEILING / (1 + np.exp(-scores))

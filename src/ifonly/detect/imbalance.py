@@ -1,5 +1,6 @@
 """Cures for having about eight negatives to each positive."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,3 +26,14 @@ def rebalance(features: Any, labels: np.ndarray, cure: str, seed: int) -> tuple[
     else:
         sampler = RandomOverSampler(random_state=seed)
     return sampler.fit_resample(features, labels)
+
+
+def class_weights(labels: Iterable[float]) -> np.ndarray:
+    """Each row's weight, inverse to its class's share. The mean is 1, so the loss keeps its scale."""
+    classes = np.fromiter(labels, dtype=int)
+    return len(classes) / (2 * np.bincount(classes, minlength=2)[classes])
+
+
+def with_class_weights(examples: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    weights = class_weights(example["label"] for example in examples)
+    return [example | {"weight": float(weight)} for example, weight in zip(examples, weights, strict=True)]

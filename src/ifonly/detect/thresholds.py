@@ -1,13 +1,14 @@
 """From probabilities to labels."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import precision_recall_curve
+from sklearn.metrics import average_precision_score, precision_recall_curve
 
 from ifonly.data.columns import PRED_LABEL, PROBABILITY
 from ifonly.errors import IfonlyError
+from ifonly.evaluation.scores import detection_scores
 
 RULES = ("half", "prevalence", "best_f1")
 
@@ -43,3 +44,12 @@ def label_predictions(probabilities: np.ndarray, threshold: float) -> pd.DataFra
     """A run's predictions. Six digits of probability are plenty, and keep the reference small."""
     rounded = [float(f"{probability:.6g}") for probability in probabilities]
     return pd.DataFrame({PRED_LABEL: (probabilities >= threshold).astype(int), PROBABILITY: rounded})
+
+
+def checkpoint_metric(name: str) -> Callable[[Iterable[int], np.ndarray], float]:
+    """The score by which a training keeps its best checkpoint."""
+    if name == "f1":
+        return lambda labels, probabilities: detection_scores(labels, probabilities >= 0.5)["f1"]
+    if name == "average_precision":
+        return average_precision_score
+    raise IfonlyError(f"checkpoint_by is {name!r}, but must be average_precision or f1.")

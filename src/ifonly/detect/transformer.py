@@ -1,75 +1,64 @@
 """A fine-tuned encoder that says how likely a sentence is to be counterfactual."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import torch
-from torch import nn
+from sklearn.feature_extraction.text import CountVectorizer
 
-from ifonly.errors import IfonlyError
+from ifonly.detect.heads import MIXED, new_head
+from ifonly.detect.network import DetectorNetwork
+from ifonly.text.ngrams import ngram_features
 from ifonly.training.batching import Batch, Example
 from ifonly.training.device import full_precision
 from ifonly.training.encoder import Encoder
-from ifonly.training.loop import predict_logits
 from ifonly.training.stored import EncoderModel
 
-HEADS = ("cls", "mean", "max")
 
+class Detector(EncoderModel, DetectorNetwork):
+    """`trigrams` are for the "ngrams" head alone."""
 
-class PooledHead(nn.Module):
-    """Pools the tokens into one vector, then a dense layer with tanh, then one logit."""
-
-    def __init__(self, width: int, pooling: str) -> None:
-        super().__init__()
-        self.pooling = pooling
-        self.layers = nn.Sequential(nn.Linear(width, width), nn.Tanh(), nn.Linear(width, 1))
-
-    def forward(self, tokens: torch.Tensor, batch: Batch) -> torch.Tensor:
-        is_real = batch["attention_mask"].bool()[..., None]
-        if self.pooling == "cls":
-            pooled = tokens[torch.arange(len(tokens), device=tokens.device), batch["cls_index"]]
-        elif self.pooling == "mean":
-            pooled = (tokens * is_real).sum(dim=1) / is_real.sum(dim=1)
-        else:
-            pooled = tokens.masked_fill(~is_real, -torch.inf).amax(dim=1)
-        return self.layers(pooled).squeeze(-1)
-
-
-class Detector(EncoderModel):
     kind = "detector"
 
     def __init__(
-        self, encoder: Encoder, head: str = "cls", max_length: int = 128, threshold: float = 0.5
+        self,
+        encoder: Encoder,
+        head: str = "cls",
+        max_length: int = 128,
+        threshold: float = 0.5,
+        trigrams: Sequence[str] = (),
     ) -> None:
         super().__init__()
-        if head not in HEADS:
-            raise IfonlyError(f"head is {head!r}, but must be one of: {', '.join(HEADS)}.")
         self.encoder = encoder
-        self.head = PooledHead(encoder.width, head)
+        self.head = new_head(head, encoder.width, encoder.depth, len(trigrams))
         self.head_name, self.max_length, self.threshold = head, max_length, threshold
+        self.trigrams = list(trigrams)
 
     def settings(self) -> dict[str, Any]:
-        return {"head": self.head_name, "max_length": self.max_length, "threshold": self.threshold}
+        return {
+            "head": self.head_name,
+            "max_length": self.max_length,
+            "threshold": self.threshold,
+            "trigrams": self.trigrams,
+        }
 
-    def examples(self, sentences: Iterable[str], labels: Iterable[int] | None = None) -> list[Example]:
-        texts = list(sentences)
-        if not texts:
-            return []
-        encoding = self.encoder.tokenize(texts, self.max_length)
-        examples = [self.encoder.example(encoding, row) for row in range(len(texts))]
-        if labels is None:
-            return examples
-        return [example | {"label": float(label)} for example, label in zip(examples, labels, strict=True)]
+    def inputs(self, sentences: list[str]) -> list[Example]:
+        encoding = self.encoder.tokenize(sentences, self.max_length)
+        examples = [self.encoder.example(encoding, row) for row in range(len(sentences))]
+        if self.head_name == "mix_cnn":
+            for row, example in enumerate(examples):
+                pairs = pairwise([None, *encoding.word_ids(row)])
+                example["starts_word"] = [int(word is not None and word != before) for before, word in pairs]
+                example["starts_word"][0] |= not any(example["starts_word"])  # a blank text has no word
+        if self.head_name == "ngrams":
+            vectorizer = CountVectorizer(analyzer=list, vocabulary=self.trigrams, binary=True, dtype=bool)
+            present = vectorizer.transform(ngram_features(sentences, ["words", "pos"])).toarray()
+            for example, its_trigrams in zip(examples, present, strict=True):
+                example["trigrams"] = its_trigrams
+        return examples
 
     def forward(self, batch: Batch) -> torch.Tensor:
-        tokens = self.encoder(batch)
+        tokens = self.encoder(batch, every_layer=self.head_name in MIXED)
         with full_precision(tokens):
             return self.head(tokens.float(), batch)
-
-    def loss(self, logits: torch.Tensor, batch: Batch) -> torch.Tensor:
-        return nn.functional.binary_cross_entropy_with_logits(logits, batch["label"])
-
-    def probabilities(self, sentences: Iterable[str], step: str | None = None) -> np.ndarray:
-        logits = np.array(predict_logits(self, self.examples(sentences), step), dtype=np.float64)
-        return torch.from_numpy(logits).sigmoid().numpy()

@@ -1,13 +1,15 @@
 """Combine the runs of subtask 1."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score
+from sklearn.model_selection import RepeatedStratifiedKFold
 
 from ifonly.data.columns import PRED_LABEL, PROBABILITY
 from ifonly.errors import IfonlyError
+from ifonly.evaluation.scores import detection_scores
 
 # What each member casts.
 VOTES = {"soft": PROBABILITY, "hard": PRED_LABEL}
@@ -33,3 +35,24 @@ def count_threshold(min_votes: int, members: int, vote: str) -> float:
     if not 1 <= min_votes <= members:
         raise IfonlyError(f"min_votes is {min_votes}, but there are {members} members.")
     return (min_votes - 0.5) / members
+
+
+def groups_by(parameter: str, parameters: Mapping[str, Mapping[str, object]]) -> dict[str, list[str]]:
+    """The members' names, by their value of `parameter`. With no parameter they form one group."""
+    groups: dict[str, list[str]] = {}
+    for name, its in parameters.items():
+        if parameter and parameter not in its:
+            raise IfonlyError(f"choose_by is {parameter!r}, which is not a parameter of the run {name}.")
+        groups.setdefault(f"{parameter} = {its[parameter]}" if parameter else "all", []).append(name)
+    return groups
+
+
+def cross_checked_f1(labels: Iterable[int], procedure: Callable[[np.ndarray], np.ndarray]) -> float:
+    """The F1 of a way of choosing, on rows that had no say in the choice.
+
+    `procedure` gets the positions of the rows that it may choose on, and returns a label for every row.
+    """
+    gold = np.fromiter(labels, dtype=int)
+    folds = RepeatedStratifiedKFold(n_splits=min(5, gold.sum()), n_repeats=4, random_state=0)
+    pairs = [(gold[unseen], procedure(seen)[unseen]) for seen, unseen in folds.split(gold, gold)]
+    return detection_scores(*np.concatenate(pairs, axis=1))["f1"]

@@ -62,6 +62,18 @@ def precision_recall(gold: Iterable[int], probabilities: Mapping[str, Any]) -> F
     return figure
 
 
+def disagreements(labels: pd.DataFrame) -> Figure:
+    """`labels` has a column of 0 and 1 for each run."""
+    side = 1.5 + 0.42 * len(labels.columns)
+    figure, axes = canvas(width=side + 2, height=side + 0.5)
+    counts = pd.DataFrame({name: labels.ne(column, axis=0).sum() for name, column in labels.items()})
+    sns.heatmap(counts, annot=True, fmt="d", cmap="Blues", cbar=False, square=True, ax=axes)
+    axes.set_title("Dev sentences on which two runs differ")
+    axes.tick_params(axis="x", rotation=90)
+    axes.tick_params(axis="y", rotation=0)
+    return figure
+
+
 def bars(values: pd.Series, title: str, xlabel: str, decimals: int = 0) -> Figure:
     """A labelled horizontal bar for each value, from the top down."""
     figure, axes = canvas(height=1 + 0.24 * len(values))

@@ -30,7 +30,7 @@ def detection_scores(gold: Iterable[int], predicted: Iterable[int]) -> Scores:
 def span_scores_by_row(gold: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
     rows = zip(gold[SENTENCE], gold[OFFSETS].values.tolist(), predicted[OFFSETS].values.tolist(), strict=True)
     figures = [span_scores(sentence, tuple(truth), tuple(guess)) for sentence, truth, guess in rows]
-    return pd.DataFrame(figures, columns=METRICS[2], index=gold.index)
+    return pd.DataFrame(figures, columns=METRICS[2], index=gold.index, dtype=float)
 
 
 def span_scores(sentence: str, gold: Offsets, predicted: Offsets) -> tuple[float, float, float, float]:

@@ -10,7 +10,7 @@ from ifonly.data.dataset import Dataset, load_dataset
 from ifonly.errors import IfonlyError, NoDataError
 from ifonly.inference.saved_model import SUBTASK_OF_PART, Part, write_model
 from ifonly.runs import summary
-from ifonly.runs.folders import RunFolder
+from ifonly.runs.folders import RunFolder, on_split
 from ifonly.runs.live import LiveProgress
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import DEFAULT, FALLBACK, Profile, load_profile
@@ -89,7 +89,7 @@ def _save_model(console: Console, profile: Profile, dataset: Dataset, outputs: O
             raise IfonlyError(
                 f"The profile's [model] {part} must be a run of subtask {split.subtask}, not {run}."
             )
-        if folder and folder.record.split_hash == split.hash:
+        if folder and on_split([folder], *dataset.every_split(split.subtask)):
             folders[part] = folder
     if len(folders) < len(SUBTASK_OF_PART):
         return

@@ -4,6 +4,7 @@ import json
 import os
 import time
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -12,7 +13,7 @@ import pandas as pd
 from ifonly import places
 from ifonly.data.columns import ID, PREDICTED_COLUMNS, PROBABILITY
 from ifonly.data.dataset import SAMPLE, Dataset, load_dataset
-from ifonly.data.splits import Split
+from ifonly.data.splits import FROZEN, Split
 from ifonly.data.tables import Table
 from ifonly.errors import IfonlyError, NoDataError
 from ifonly.evaluation.scores import score
@@ -21,7 +22,7 @@ from ifonly.files import digest, staged_folder
 from ifonly.runs import machine
 from ifonly.runs.assignment import Assignment
 from ifonly.runs.fingerprints import fingerprint
-from ifonly.runs.folders import REPORT, WEIGHTS, RunFolder, RunRecord, on_split, run_folders
+from ifonly.runs.folders import OUT_OF_FOLD, REPORT, WEIGHTS, RunFolder, RunRecord, on_split, run_folders
 from ifonly.runs.notebooks import Notebook, find_notebook, read_notebook, recorded
 from ifonly.runs.profiles import unknown
 from ifonly.runs.selection import slug
@@ -62,15 +63,17 @@ class Run:
         self.dataset, self.subtask = dataset, subtask
         self._notebook, self._namespace, self._assignment = notebook, namespace, assignment
         self._started = assignment.started if assignment else time.time()
+        self._scheme = namespace.get("split", FROZEN) if "split" in notebook.defaults else FROZEN
         self._members: list[RunFolder] = []
 
-    @property
+    @cached_property
     def split(self) -> Split:
+        """The split that the notebook's `split` parameter names, or else the frozen one."""
         if self.subtask is None:
             raise IfonlyError(
                 "This run belongs to no subtask: pass one to start_run, or use run.dataset.splits."
             )
-        return self.dataset.splits[self.subtask]
+        return self.dataset.split(self.subtask, self._scheme)
 
     @property
     def siblings_dir(self) -> Path:
@@ -114,13 +117,17 @@ class Run:
         test: pd.DataFrame,
         model: Saveable | None = None,
         choices: dict[str, Any] | None = None,
+        out_of_fold: tuple[pd.DataFrame, pd.DataFrame] | None = None,
     ) -> RunFolder:
         """Check the predictions, one row per sentence in the split's order, and write the run folder.
 
         `choices` records what was chosen on dev, such as a threshold. `model` is saved if it is given.
+        A run on a fold passes `out_of_fold`: the fold's rows, and its predictions for them.
         """
         split = self.split
         tables = {"dev": self._table(split.dev, dev, "dev"), "test": self._table(split.test, test, "test")}
+        if out_of_fold is not None:
+            tables[OUT_OF_FOLD] = self._table(*out_of_fold, "out-of-fold")
         texts = {half: table.to_csv(index=False, lineterminator="\n") for half, table in tables.items()}
         path, record = self._describe(
             split=f"{len(split.train)}/{len(split.dev)}",

@@ -3,7 +3,7 @@
 import dataclasses
 import gzip
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,6 +22,7 @@ from ifonly.runs.notebooks import Parameters
 FORMAT_VERSION = 1
 RECORD, WEIGHTS, NOTEBOOK, REPORT = "run.json", "weights", "notebook.ipynb", "report.html"
 HALVES = ("dev", "test")
+OUT_OF_FOLD = "oof"
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,12 @@ class RunFolder:
             return True
         return self.submission.is_file() and all((self.path / f"{half}.csv").is_file() for half in HALVES)
 
+    def tables(self) -> list[str]:
+        """The names that `csv` and `predictions` take for this run."""
+        return [*HALVES, OUT_OF_FOLD] if any(self.path.glob(f"{OUT_OF_FOLD}.csv*")) else list(HALVES)
+
     def csv(self, half: str) -> bytes:
-        """The file of "dev" or "test". The reference keeps it compressed."""
+        """The file of one of `tables()`. The reference keeps it compressed."""
         plain, packed = self.path / f"{half}.csv", self.path / f"{half}.csv.gz"
         if not plain.is_file() and not packed.is_file():
             raise IfonlyError(f"The run {self.path} has no {plain.name}.")
@@ -111,9 +116,9 @@ def run_folders(parent: Path) -> list[RunFolder]:
     return [folder for path in sorted(parent.glob("[!.]*")) if (folder := whole_run(path))]
 
 
-def on_split(folders: Iterable[RunFolder], split: Split) -> list[RunFolder]:
-    """Only runs on the same split compete or vote together."""
-    return [folder for folder in folders if folder.record.split_hash == split.hash]
+def on_split(folders: Iterable[RunFolder], *splits: Split) -> list[RunFolder]:
+    """The runs on one of `splits`. Only runs on the same split compete or vote together."""
+    return [folder for folder in folders if any(folder.record.split_hash == split.hash for split in splits)]
 
 
 def best_on_dev(folders: Iterable[RunFolder]) -> RunFolder | None:
@@ -122,3 +127,8 @@ def best_on_dev(folders: Iterable[RunFolder]) -> RunFolder | None:
         return -scores["f1"], -scores.get("exact_match", 0), folder.name
 
     return min(folders, key=rank, default=None)
+
+
+def to_submit(folders: Sequence[RunFolder], splits: Iterable[Split]) -> RunFolder | None:
+    """The best run on the first of `splits` that has any: dev scores of different splits never compete."""
+    return next(filter(None, (best_on_dev(on_split(folders, split)) for split in splits)), None)

@@ -11,7 +11,7 @@ from ifonly.data.dataset import Dataset
 from ifonly.errors import IfonlyError
 from ifonly.evaluation.submissions import submission_zip, zip_name
 from ifonly.files import write_whole
-from ifonly.runs.folders import REPORT, RunFolder, best_on_dev, on_split, run_folders, whole_run
+from ifonly.runs.folders import REPORT, RunFolder, run_folders, to_submit, whole_run
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Outputs:
         winners = {}
         folders = self.folders()
         for subtask, split in dataset.splits.items():
-            if best := best_on_dev(on_split(folders, split)):
+            if best := to_submit(folders, dataset.every_split(subtask)):
                 winners[subtask] = best
                 _update(
                     self.submission(subtask), submission_zip(subtask, split.test, best.predictions("test"))

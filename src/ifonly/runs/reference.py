@@ -14,7 +14,7 @@ from ifonly.evaluation.scores import METRICS, score
 from ifonly.evaluation.submissions import submission_zip, zip_name
 from ifonly.files import staged_folder, write_whole
 from ifonly.runs.fingerprints import fingerprints
-from ifonly.runs.folders import HALVES, RECORD, RunFolder, best_on_dev, on_split
+from ifonly.runs.folders import RECORD, RunFolder, to_submit
 from ifonly.runs.notebooks import recorded
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import Profile
@@ -40,7 +40,7 @@ def save(
     for folder in folders:
         if current[folder.name] not in (folder.record.fingerprint, folder.record.restored_for):
             raise IfonlyError(
-                f"The run {folder.name} was made with other code, parameters or data than the profile now has. "
+                f"The run {folder.name} is out of date: its code, parameters or data have changed. "
                 "Run it again, or leave it out with --only."
             )
     labels = load_test_labels(dataset)
@@ -52,7 +52,7 @@ def save(
 
     for folder in folders:
         with staged_folder(reference / profile.name / folder.name) as draft:
-            for half in HALVES:
+            for half in folder.tables():
                 (draft / f"{half}.csv.gz").write_bytes(gzip.compress(folder.csv(half), mtime=0))
             dataclasses.replace(folder.record, restored_for="").write(draft)
     for folder in kept:
@@ -70,19 +70,20 @@ def restore(
     if not saved:
         raise IfonlyError(f"{reference} holds no runs of {profile.name}.")
     current = fingerprints(profile.runs, dataset.hash)
+    hashes = {split.hash for subtask in dataset.splits for split in dataset.every_split(subtask)}
     restored = []
     for run in matching(profile, only):
         folder = saved.get(run.name)
         if folder is None or folder.record.subtask is None or outputs.folder(run.name):
             continue
         record, split = folder.record, dataset.splits[folder.record.subtask]
-        if record.split_hash != split.hash:
+        if record.split_hash not in hashes:
             raise IfonlyError(f"{folder.path} was made from other data than that in {dataset.location}.")
         # It stands for today's code, so that only a later edit retrains it; not for other parameters.
         parameters = recorded(run.parameters)
         is_same_run = all(parameters.get(name) == value for name, value in record.parameters.items())
         with staged_folder(outputs.runs / run.name) as draft:
-            for half in HALVES:
+            for half in folder.tables():
                 (draft / f"{half}.csv").write_bytes(folder.csv(half))
             submission = submission_zip(split.subtask, split.test, folder.predictions("test"))
             (draft / zip_name(split.subtask)).write_bytes(submission)
@@ -98,9 +99,9 @@ def _saved_runs(folder: Path) -> list[RunFolder]:
 def _write_summary(profile: str, dataset: Dataset, labels: dict[int, pd.DataFrame], reference: Path) -> None:
     rows = []
     for subtask, split in dataset.splits.items():
-        folders = on_split(_saved_runs(reference / profile), split)
+        folders = [run for run in _saved_runs(reference / profile) if run.record.subtask == subtask]
         rows += [_result_row(profile, folder, labels[subtask], subtask) for folder in folders]
-        if best := best_on_dev(folders):
+        if best := to_submit(folders, dataset.every_split(subtask)):
             submission = submission_zip(subtask, split.test, best.predictions("test"))
             write_whole(reference / profile / zip_name(subtask), submission)
     if (reference / RESULTS).is_file():

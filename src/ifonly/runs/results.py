@@ -1,27 +1,33 @@
 """Finished runs as tables for the report, beside the published figures. Scores are in percent."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
 from ifonly.data.splits import Split
 from ifonly.evaluation.intervals import bootstrap
-from ifonly.evaluation.published import LEADERBOARD, PAPER_ROWS
+from ifonly.evaluation.published import IITK_SPLIT, LEADERBOARD, PAPER_ROWS, Figure
 from ifonly.evaluation.scores import score
 from ifonly.runs.folders import RunFolder
 
 
-def measure(folders: Sequence[RunFolder], split: Split, test_labels: pd.DataFrame | None) -> pd.DataFrame:
+def split_of(folder: RunFolder, splits: Sequence[Split]) -> Split:
+    return next(split for split in splits if split.hash == folder.record.split_hash)
+
+
+def measure(
+    folders: Sequence[RunFolder], splits: Sequence[Split], test_labels: pd.DataFrame | None
+) -> pd.DataFrame:
     """A row per run, best on dev first. Scores and intervals are on test, or on dev without its labels."""
-    half, gold = ("dev", split.dev) if test_labels is None else ("test", test_labels)
-    seconds = {folder.name: folder.record.seconds for folder in folders}
-    rows = []
+    by_name, rows = {folder.name: folder for folder in folders}, []
     for folder in folders:
+        split = split_of(folder, splits)
+        half, gold = ("dev", split.dev) if test_labels is None else ("test", test_labels)
         record, predicted = folder.record, folder.predictions(half)
         row = {metric: 100 * value for metric, value in score(split.subtask, gold, predicted).items()}
         for metric, (low, high) in bootstrap(split.subtask, gold, predicted).items():
             row |= {f"{metric}_low": 100 * low, f"{metric}_high": 100 * high}
-        members = record.choices.get("members", record.needs)
         rows.append(
             {
                 **row,
@@ -29,12 +35,14 @@ def measure(folders: Sequence[RunFolder], split: Split, test_labels: pd.DataFram
                 "method": record.parameters.get("backbone", record.notebook).rsplit("/", 1)[-1],
                 "dev_f1": 100 * record.dev_scores["f1"],
                 "own_seconds": record.seconds,
-                "seconds": record.seconds + sum(seconds.get(member, 0) for member in members),
+                "seconds": _seconds_with_members(folder, by_name),
+                "split": record.split,
+                "is_frozen": split is splits[0],
                 "paper_row": record.paper_row,
                 "substitute": record.substitute,
             }
         )
-    return pd.DataFrame(rows).sort_values(["dev_f1", "name"], ascending=[False, True])
+    return pd.DataFrame(rows).sort_values(["is_frozen", "dev_f1", "name"], ascending=[False, False, True])
 
 
 def summary_row(measured: pd.DataFrame, submitted: RunFolder, half: str) -> dict[str, object]:
@@ -51,6 +59,8 @@ def summary_row(measured: pd.DataFrame, submitted: RunFolder, half: str) -> dict
 
 def runs_table(measured: pd.DataFrame, half: str) -> pd.DataFrame:
     columns = {"run": measured["name"], "method": measured["method"]}
+    if not measured["is_frozen"].all():
+        columns["train/dev"] = measured["split"]
     if half == "test":
         columns["dev F1"] = measured["dev_f1"]
     columns |= {f"{half} F1": _with_interval(measured, "f1")}
@@ -83,13 +93,22 @@ def published_table(measured: pd.DataFrame, subtask: int, is_comparable: bool) -
         if subtask == 2:
             row["exact match"] = figure.exact_match
         ours = measured[measured["paper_row"] == figure.system]
-        row["our test F1"] = "; ".join(
-            f"{run.f1:.1f} ({', '.join(filter(None, [run.name, run.substitute]))})"
-            for run in ours.itertuples()
-        )
+        row["our F1"] = " | ".join(_beside(figure, run) for run in ours.itertuples())
         rows.append(row)
     table = pd.DataFrame(rows)
-    return table if is_comparable and table["our test F1"].any() else table.drop(columns="our test F1")
+    return table if is_comparable and table["our F1"].any() else table.drop(columns="our F1")
+
+
+def _seconds_with_members(folder: RunFolder, by_name: dict[str, RunFolder]) -> float:
+    members = [by_name[name] for name in folder.record.choices.get("members", []) if name in by_name]
+    return folder.record.seconds + sum(_seconds_with_members(member, by_name) for member in members)
+
+
+def _beside(figure: Figure, run: Any) -> str:
+    """Our F1 on the kind of split that the paper's figure is on, if the run has one."""
+    is_like = figure.split == IITK_SPLIT and not run.is_frozen
+    f1, where = (run.dev_f1, "75/25") if is_like else (run.f1, "test")
+    return f"{f1:.1f} on {where} ({'; '.join(filter(None, [run.name, run.substitute]))})"
 
 
 def _with_interval(measured: pd.DataFrame, metric: str) -> pd.Series:

@@ -122,12 +122,15 @@ class Runner:
         before = _identity(Path(assignment.folder))
         error = execute(assignment, parameters, executed, progress.update)
         folder = self._outputs.folder(run.name)
-        if error is None and (folder is None or _identity(folder.path) == before):
+        if folder is None or _identity(folder.path) == before:
             # papermill counts sys.exit(0) in a cell as success.
-            error = "The notebook ended without saving its run: it must call run.save() or run.finish()."
-        if error is not None or folder is None:
-            shown = executed if executed.is_file() else run.notebook.path
-            return Outcome(run, State.FAILED, error=error or "", notebook=shown)
+            error = (
+                error or "The notebook ended without saving its run: it must call run.save() or run.finish()."
+            )
+            return Outcome(run, State.FAILED, error=error, notebook=executed if executed.is_file() else None)
+        if error is not None:
+            error += " (This came after the run was saved, so it is kept. --force runs it again.)"
+            return Outcome(run, State.FAILED, folder, error, executed)
         executed.replace(folder.path / NOTEBOOK)
         with suppress(OSError):
             executed.parent.rmdir()

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 from ifonly.data.columns import NO_SPAN, Offsets, Span
 from ifonly.errors import IfonlyError
-from ifonly.text.ngrams import words
-from ifonly.text.parses import Parse
+from ifonly.text.parses import Parse, words
 
 # The first and last token, inclusive.
 Tokens = tuple[int, int]

@@ -1,6 +1,11 @@
 """IITK-RSA's four sentence forms, and the cue words that hint at a counterfactual."""
 
 import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from ifonly.errors import IfonlyError
 
 FORMS = ("if, then modal", "modal, then if", "wish", "other")
 
@@ -39,3 +44,16 @@ def sentence_form(sentence: str) -> str:
         if re.search(pattern, sentence, re.IGNORECASE | re.DOTALL):
             return form
     return FORMS[-1]
+
+
+def has_form(sentences: Iterable[str], form: str) -> np.ndarray:
+    """A mask of the sentences of `form`. Every sentence has the form "any"."""
+    if form not in ("any", *FORMS):
+        raise IfonlyError(f"form is {form!r}, but must be 'any' or one of: {', '.join(map(repr, FORMS))}.")
+    return np.array([form == "any" or sentence_form(sentence) == form for sentence in sentences], dtype=bool)
+
+
+def cue_is_quoted(sentence: str) -> bool:
+    """Whether an "if", a wish or a modal stands in double quotes. An unclosed quote runs to the end."""
+    quoted = re.split('["\u201c\u201d]', sentence)[1::2]
+    return any(has_cue(passage, cue) for passage in quoted for cue in ("if", "wish", "modal"))

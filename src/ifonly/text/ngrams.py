@@ -1,9 +1,13 @@
 """A sentence as n-grams of words, of part-of-speech tags, or of a mix of the two."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
 from ifonly.errors import IfonlyError
-from ifonly.text.parses import Parse, parse
+from ifonly.text.parses import Parse, parse, words
+from ifonly.text.verbs import verb_forms
 
 _CONTENT_TAGS = ("NN", "JJ", "VB", "CD", "RB", "FW")
 # Tagged as content words, yet they carry the grammar of a counterfactual.
@@ -12,10 +16,6 @@ _GRAMMAR_WORDS = frozenset(
     | {"did", "'ve", "'d", "'s", "not", "n't", "never", "only", "even", "otherwise", "instead", "then"}
     | {"wish", "wishes", "wished", "wishing", "imagine", "suppose"}
 )
-
-
-def words(parsed: Parse) -> list[str]:
-    return [word.lower().replace("\u2019", "'") for word in parsed.words]
 
 
 def tags(parsed: Parse) -> list[str]:
@@ -30,7 +30,18 @@ def skeleton(parsed: Parse) -> list[str]:
     ]
 
 
-VIEWS: dict[str, Callable[[Parse], list[str]]] = {"words": words, "pos": tags, "skeleton": skeleton}
+def content_words(parsed: Parse) -> list[str]:
+    """Without stop words, as in the organisers' baseline. "If", "had" and "would" are all stop words."""
+    return [word for word in words(parsed) if word.isalnum() and word not in ENGLISH_STOP_WORDS]
+
+
+VIEWS: dict[str, Callable[[Parse], list[str]]] = {
+    "words": words,
+    "content_words": content_words,
+    "pos": tags,
+    "verbs": verb_forms,
+    "skeleton": skeleton,
+}
 
 
 def ngrams(tokens: Sequence[str], longest: int) -> list[str]:
@@ -49,3 +60,15 @@ def ngram_features(sentences: Iterable[str], views: Sequence[str], longest: int 
         [f"{view}: {ngram}" for view in views for ngram in ngrams(VIEWS[view](parsed), longest)]
         for parsed in parse(sentences)
     ]
+
+
+def commonest_trigrams(sentences: Iterable[str], count: int = 1000) -> list[str]:
+    """IITK-RSA's linguistic features: the `count` commonest trigrams of words, and as many of tags."""
+    texts, commonest = list(sentences), []
+    for view in ("words", "pos"):
+        features = (feature for its in ngram_features(texts, [view]) for feature in dict.fromkeys(its))
+        trigrams = Counter(
+            feature for feature in features if len(feature.split()) == 4
+        )  # the view's name and three
+        commonest += [trigram for trigram, _ in trigrams.most_common(count)]
+    return commonest

@@ -41,6 +41,11 @@ class Parse(NamedTuple):
         return self.starts[first], self.starts[last] + len(self.words[last]) - 1
 
 
+def words(parsed: Parse) -> list[str]:
+    """In lower case, with straight apostrophes."""
+    return [word.lower().replace("\u2019", "'") for word in parsed.words]
+
+
 def parse(sentences: Iterable[str]) -> list[Parse]:
     wanted = list(sentences)
     path = places.cache_dir() / f"parses-v{CACHE_VERSION}-{spacy_model.NAME}-{spacy_model.VERSION}.sqlite"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-# One input of a model. A list has an entry per token, and is padded; anything else is one number.
+# One input of a model. A list has an entry per token, and is padded; anything else has a fixed size.
 Example = dict[str, Any]
 Batch = dict[str, torch.Tensor]
 
@@ -47,5 +47,5 @@ def collate(examples: Sequence[Example], device: torch.device) -> Batch:
         values = [example[field] for example in examples]
         if isinstance(first, list):
             values = [value + [0] * (width - len(value)) for value in values]
-        batch[field] = torch.tensor(values)
+        batch[field] = torch.tensor(np.stack(values) if isinstance(first, np.ndarray) else values)
     return {field: tensor.to(device) for field, tensor in batch.items()}

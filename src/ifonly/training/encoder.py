@@ -22,6 +22,7 @@ class Encoder(nn.Module):
         super().__init__()
         self.tokenizer, self.transformer = _load(str(backbone), dropout)
         self.width: int = self.transformer.config.hidden_size
+        self.depth: int = self.transformer.config.num_hidden_layers
         self._takes_types = "token_type_ids" in inspect.signature(self.transformer.forward).parameters
         if frozen_layers:
             self._freeze(frozen_layers)
@@ -43,9 +44,14 @@ class Encoder(nn.Module):
         cls_index = len(ids) - 1 if ids[-1] == self.tokenizer.cls_token_id else 0
         return {"input_ids": ids, "token_type_ids": encoding["token_type_ids"][row], "cls_index": cls_index}
 
-    def forward(self, batch: Batch) -> torch.Tensor:
-        fields = ["input_ids", "attention_mask"] + (["token_type_ids"] if self._takes_types else [])
-        return self.transformer(**{field: batch[field] for field in fields}).last_hidden_state
+    def forward(self, batch: Batch, every_layer: bool = False) -> torch.Tensor:
+        """The last layer's vectors; or every layer's, stacked along a first dimension."""
+        has_types = self._takes_types and "token_type_ids" in batch
+        fields = ["input_ids", "attention_mask"] + (["token_type_ids"] if has_types else [])
+        output = self.transformer(
+            **{field: batch[field] for field in fields}, output_hidden_states=every_layer
+        )
+        return torch.stack(output.hidden_states[1:]) if every_layer else output.last_hidden_state
 
     def save(self, folder: Path) -> None:
         """Write a folder that plain transformers can load."""
@@ -55,12 +61,11 @@ class Encoder(nn.Module):
 
     def _freeze(self, count: int) -> None:
         """Freeze the embeddings and the lowest `count` layers, which spares their backward pass."""
-        depth = self.transformer.config.num_hidden_layers
-        if not 0 < count <= depth:
-            raise IfonlyError(f"frozen_layers is {count}, but this backbone has {depth} layers.")
+        if not 0 < count <= self.depth:
+            raise IfonlyError(f"frozen_layers is {count}, but this backbone has {self.depth} layers.")
         lists = (module for module in self.transformer.modules() if isinstance(module, nn.ModuleList))
         # ALBERT repeats one shared layer, so it has no lowest layers: only its embeddings freeze.
-        layers = next((modules for modules in lists if len(modules) == depth), nn.ModuleList())
+        layers = next((modules for modules in lists if len(modules) == self.depth), nn.ModuleList())
         embeddings = getattr(self.transformer, "embeddings", None) or self.transformer.get_input_embeddings()
         for module in (embeddings, *list(layers)[:count]):
             module.requires_grad_(False)

@@ -32,6 +32,7 @@ class Recipe:
     weight_decay: float = 0.01
     max_gradient_norm: float = 1.0
     checks_per_epoch: int = 1
+    patience: int = 0  # stop after this many checks without a new best; 0 never stops early
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -60,7 +61,7 @@ def train(
     prepared, optimizer, schedule = accelerator.prepare(model, optimizer, schedule)
     trainable = {name: weights for name, weights in model.named_parameters() if weights.requires_grad}
 
-    history, best_score, best_weights = [], -math.inf, {}
+    history, best_score, best_weights, checks_since_best = [], -math.inf, {}, 0
     try:
         for number, (epoch, examples, is_check) in enumerate(track(steps, "training", len(steps)), start=1):
             prepared.train()
@@ -77,10 +78,12 @@ def train(
             score = held_out_score() if is_check else math.nan
             history.append({"step": number, "epoch": epoch, "loss": loss.item(), "score": score})
             if score >= best_score:
-                best_score = score
+                best_score, checks_since_best = score, 0
                 best_weights = {
                     name: value.detach().to("cpu", copy=True) for name, value in trainable.items()
                 }
+            elif is_check and (checks_since_best := checks_since_best + 1) == recipe.patience:
+                break
     finally:
         accelerator.unwrap_model(prepared, keep_fp32_wrapper=False)
     model.load_state_dict(best_weights, strict=False)
