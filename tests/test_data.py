@@ -15,7 +15,7 @@ from ifonly import places
 from ifonly.data import download
 from ifonly.data.dataset import load_dataset, load_test_labels
 from ifonly.data.layouts import PARTS, standard_path
-from ifonly.data.splits import hold_out, sentence_key, unseen_in
+from ifonly.data.splits import hold_out, sentence_key, unseen_in, without_fold
 from ifonly.data.tables import parse_table
 from ifonly.errors import IfonlyError, NoDataError
 
@@ -187,3 +187,21 @@ def test_the_sample_is_large_varied_and_consistent(sample):
     for cue in ("wish", "^had ", "^without ", "^but for "):
         assert spans["antecedent"].str.contains(cue, flags=re.IGNORECASE).sum() >= 5
     assert detection.query("gold_label == 0")["sentence"].str.contains(r"\b[Ii]f\b").sum() >= 50
+
+
+def test_folds_are_even_stratified_and_cover_train_once(sample):
+    train = sample.splits[1].train
+    folds = [without_fold(train, fold) for fold in range(1, 6)]
+    assert sorted(pd.concat(held for _, held in folds)["sentenceID"]) == sorted(train["sentenceID"])
+    for rest, held in folds:
+        assert len(rest) + len(held) == len(train)
+        assert not keys(rest) & keys(held)
+        assert len(held) == pytest.approx(len(train) / 5, abs=1)
+        assert held["gold_label"].sum() == pytest.approx(train["gold_label"].sum() / 5, abs=1)
+
+
+def test_the_quarter_split_is_another_split_of_the_same_rows(sample):
+    frozen, quarter = sample.every_split(1)
+    assert (len(quarter.train), len(quarter.dev)) == (299, 100)
+    assert keys(quarter.train) | keys(quarter.dev) == keys(frozen.train) | keys(frozen.dev)
+    assert quarter.hash != frozen.hash

@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from ifonly.detect.classical import MODELS, Classifier, new_vectorizer
+from ifonly.detect.classical import MODELS, Classifier, ClassifierPerGroup, new_vectorizer
 from ifonly.detect.gate import STOPPED_CEILING, Gate, sample_rows
-from ifonly.detect.imbalance import CURES, rebalance
+from ifonly.detect.imbalance import CURES, class_weights, rebalance
 from ifonly.detect.thresholds import choose_threshold, label_predictions
-from ifonly.detect.votes import ballots, count_threshold
+from ifonly.detect.votes import ballots, count_threshold, cross_checked_f1
 from ifonly.errors import IfonlyError
 from ifonly.evaluation.members import near_best
 from ifonly.evaluation.scores import detection_scores
@@ -95,3 +95,24 @@ def test_a_hard_vote_counts_labels():
 
 def test_weak_members_are_left_out():
     assert near_best(pd.Series({"svm": 0.75, "first": 0.93, "second": 0.94}), 0.03) == ["first", "second"]
+
+
+def test_class_weights_are_inverse_to_the_shares():
+    assert class_weights([1, 0, 0, 0]).tolist() == pytest.approx([2, 2 / 3, 2 / 3, 2 / 3])
+
+
+def test_a_classifier_per_group_learns_what_one_cannot():
+    features = sparse.csr_matrix([[1.0, 0], [0, 1]] * 4)
+    labels, groups = [1, 0, 1, 0, 0, 1, 0, 1], ["a"] * 4 + ["b"] * 4
+    classifier = ClassifierPerGroup(Classifier()).fit(features, labels, groups)
+    assert (classifier.probabilities(features, groups) > 0.5).tolist() == labels
+
+
+def test_the_cross_check_exposes_a_choice_that_memorises():
+    gold = np.array([1, 0] * 20)
+
+    def memorise(seen):
+        return np.where(np.isin(np.arange(len(gold)), seen), gold, 0)
+
+    assert cross_checked_f1(gold, memorise) == 0
+    assert cross_checked_f1(gold, lambda seen: gold) == 1

@@ -40,6 +40,9 @@ def names(selection):
         ({"a": 'paper_row = "ISCAS"'}, "not a row of either paper"),
         ({"a": "= 1"}, "not valid TOML"),
         ({}, "lists no"),
+        ({"a": "grid = { rate = 0.1 }"}, "must be a list of values"),
+        ({"a": 'grid = { rate = ["fast"] }'}, "must be a number"),
+        ({"a": 'preset = "none"'}, "not a preset"),
         ({"top": "format_version = 2", "a": ""}, "Upgrade ifonly"),
         ({"top": 'model = { detector = "a", spans = "a" }', "a": ""}, "no weights to keep"),
     ],
@@ -150,3 +153,18 @@ def test_a_module_retrains_only_the_runs_that_use_it(tmp_path, monkeypatch, modu
     with (places.PACKAGE / module).open("a") as file:
         file.write("\nCHANGED = True\n")
     assert {name for name, after in fingerprints(runs, "data").items() if after != before[name]} == retrained
+
+
+def test_a_grid_makes_a_run_for_each_combination_and_a_preset_fills_the_gaps(tmp_path):
+    preset = '[preset.loud]\nminutes = 9\nparameters = { loud = true, cue = "preset" }'
+    many = 'preset = "loud"\ngrid = { rate = [0.1, 0.2], trouble = ["x"] }\nparameters = { cue = "own" }'
+    first, second, last = load_profile(
+        write_profile(tmp_path, preset, many=many, last='needs = ["many"]')
+    ).runs
+    assert last.needs == (first.name, second.name) == ("many+rate=0.1+trouble=x", "many+rate=0.2+trouble=x")
+    assert [second.minutes, *(second.parameters[name] for name in ("rate", "loud", "cue"))] == [
+        9,
+        0.2,
+        True,
+        "own",
+    ]

@@ -116,6 +116,22 @@ def test_an_interruption_ends_the_kernel_and_keeps_the_first_zip(tmp_path):
     assert submitted(tmp_path) == ["strong"]
 
 
+def test_with_several_gpus_each_gets_one_run(tmp_path, monkeypatch):
+    fake = tmp_path / "nvidia-smi"
+    fake.write_text("#!/bin/sh\necho 'GPU 0: Fake'\necho 'GPU 1: Fake'\n")
+    fake.chmod(0o700)
+    (tmp_path / "meeting").mkdir()
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setenv("TOY_MEETING", str(tmp_path / "meeting"))
+    for variable in ("CUDA_VISIBLE_DEVICES", "IFONLY_DEVICE"):
+        monkeypatch.delenv(variable, raising=False)
+    meet = 'parameters = { trouble = "meet" }'
+    write_profile(tmp_path, first=meet, second=meet, last='needs = ["first", "second"]')
+    assert run(tmp_path).returncode == 0
+    assert {path.name for path in (tmp_path / "meeting").iterdir()} == {"0", "1"}
+    assert set(outputs(tmp_path).folder("last").record.needs) == {"first", "second"}
+
+
 def test_a_mistake_stops_everything_before_it_starts(tmp_path):
     write_profile(tmp_path, good=STRONG, bad="parameters = { epochs = 2 }")
     result = run(tmp_path)

@@ -7,8 +7,9 @@ import pytest
 from ifonly.errors import IfonlyError
 from ifonly.evaluation.display import highlight, table, worst_spans
 from ifonly.text import parses, spacy_model
-from ifonly.text.forms import sentence_form
-from ifonly.text.ngrams import ngram_features, skeleton
+from ifonly.text.forms import cue_is_quoted, sentence_form
+from ifonly.text.ngrams import commonest_trigrams, ngram_features, skeleton
+from ifonly.text.verbs import verb_forms
 
 
 def test_each_sentence_is_parsed_once(tmp_path, monkeypatch):
@@ -97,3 +98,24 @@ def test_text_goes_into_html_as_text():
     assert not any(tag in page for tag in ("<b>", "<i>", "<script>"))
     assert page.count("<span") == 3
     assert marked.striptags() == "<b>If</b> so & so"
+
+
+@pytest.mark.parametrize(
+    ("sentence", "forms"),
+    [
+        ("If we had left, we would have won.", ["if+past+perfect", "would+perfect"]),
+        ("She is walking, and the door was opened.", ["present+progressive", "past+passive"]),
+    ],
+)
+def test_tense_and_aspect(sentence, forms):
+    assert verb_forms(*parses.parse([sentence])) == forms
+
+
+def test_the_commonest_trigrams_are_of_words_and_of_tags():
+    sentences = ["We would have won", "They would have won", "Dogs bark"]
+    assert commonest_trigrams(sentences, count=1) == ["words: would have won", "pos: PRP MD VB"]
+
+
+def test_a_cue_counts_as_quoted_only_inside_quotes():
+    assert cue_is_quoted("He said: “I would have gone.”")
+    assert not cue_is_quoted('If the "expert" had come, we would know.')

@@ -140,3 +140,44 @@ def test_the_device_and_precision_follow_the_hardware(monkeypatch, cuda, cuda_bf
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: cpu_bf16)
     assert (device.device_type(), device.precision()) == expected
+
+
+def test_patience_stops_a_training_that_no_longer_improves(tiny_backbone):
+    model, scores = Detector(Encoder(tiny_backbone())), iter([0.5, 0.4, 0.6, 0.3, 0.2, 0.9])
+    history = loop.train(
+        model, [model.examples(SENTENCES, LABELS)] * 6, scores.__next__, loop.Recipe(1e-3, patience=2)
+    )
+    assert history["score"].tolist() == [0.5, 0.4, 0.6, 0.3, 0.2]
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_every_head_is_stored_whole(tiny_backbone, tmp_path, head):
+    model = Detector(Encoder(tiny_backbone()), head, trigrams=["words: i wish it"])
+    model.save(tmp_path)
+    assert (
+        Detector.load(tmp_path).probabilities(SENTENCES).tolist() == model.probabilities(SENTENCES).tolist()
+    )
+
+
+def test_a_word_is_its_first_sub_token(tiny_backbone):
+    model = Detector(Encoder(tiny_backbone("bert")), "mix_cnn")
+    [example] = model.examples(["It rained unforeseeably"])
+    tokens = model.encoder.tokenizer.convert_ids_to_tokens(example["input_ids"])
+    assert [token for token, starts in zip(tokens, example["starts_word"], strict=True) if starts] == [
+        "It",
+        "rain",
+        "un",
+    ]
+
+
+def test_a_batch_in_parts_gives_the_same_loss(tiny_backbone, monkeypatch):
+    def losses():
+        loop.seed_everything(0)
+        model = Detector(Encoder(tiny_backbone(), dropout=0.0), "mean")
+        return loop.train(model, [model.examples(SENTENCES, LABELS)] * 5, lambda: 0.0, loop.Recipe(3e-3))[
+            "loss"
+        ]
+
+    whole = losses()
+    monkeypatch.setattr(loop, "_CPU_PASS_TOKENS", 20)
+    assert losses().tolist() == pytest.approx(whole.tolist(), abs=0.01)

@@ -13,6 +13,7 @@ RECIPE = """import os
 import signal
 import sys
 import time
+from pathlib import Path
 
 import pandas as pd
 
@@ -25,6 +26,14 @@ if trouble == "exit":
     sys.exit(0)
 if trouble == "die":
     os.kill(os.getpid(), signal.SIGKILL)
+if trouble == "meet":
+    # Ends only once another run is under way at the same time.
+    meeting = Path(os.environ["TOY_MEETING"])
+    (meeting / os.environ["CUDA_VISIBLE_DEVICES"]).touch()
+    deadline = time.time() + 120
+    while len(list(meeting.iterdir())) < 2:
+        assert time.time() < deadline
+        time.sleep(0.1)
 if trouble == "hang":
     open(os.environ["TOY_PID_FILE"], "w").write(str(os.getpid()))
     time.sleep(300)

@@ -17,6 +17,7 @@ class Figure(NamedTuple):
     f1: float
     exact_match: float | None = None
     split: str = TEST
+    form: str = "any"  # the figure covers only the sentences of this form
 
 
 LEADERBOARD = [
@@ -46,7 +47,6 @@ PAPER_ROWS = [
             "SVM, tf-idf": 47.73,
             "SVM, trigrams": 59.95,
             "SVM, trigrams and POS": 65.10,
-            "SVM, wish sentences only": 90.32,
             "CNN, word2vec": 69.63,
             "CNN, GloVe": 72.20,
             "BERT-large": 85.67,
@@ -62,6 +62,7 @@ PAPER_ROWS = [
             "second vote": 91.18,
         }.items()
     ),
+    Figure(1, "IITK-RSA: SVM, wish sentences only", 90.32, split=IITK_SPLIT, form="wish"),
     Figure(2, "ISCAS: BERT-base-cased, name", 86.3, 51.6),
     Figure(2, "ISCAS: BERT-base-uncased, name", 86.6, 51.9),
     Figure(2, "ISCAS: BERT-base-cased, definition", 86.3, 52.4),

@@ -9,13 +9,14 @@ from ifonly import places
 from ifonly.data.dataset import Dataset, load_dataset
 from ifonly.errors import IfonlyError, NoDataError
 from ifonly.inference.saved_model import SUBTASK_OF_PART, Part, write_model
-from ifonly.runs import summary
+from ifonly.runs import machine, summary
 from ifonly.runs.folders import RunFolder, on_split
 from ifonly.runs.live import LiveProgress
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import DEFAULT, FALLBACK, Profile, load_profile
-from ifonly.runs.runner import Runner, State
+from ifonly.runs.runner import Outcome, Runner, State
 from ifonly.runs.selection import Selection, select
+from ifonly.runs.vector_runs import with_available_vectors
 
 
 def run_profile(
@@ -29,7 +30,7 @@ def run_profile(
     dry_run: bool = False,
 ) -> int:
     profile = load_profile(name or DEFAULT)
-    selection = select(profile, only, settings)
+    selection = select(profile, only, settings)  # before any download, so that a typo is caught at once
     notice = ""
     try:
         dataset = load_dataset(data or profile.data, may_download=not dry_run)
@@ -48,11 +49,18 @@ def run_profile(
 
     outputs = profile_outputs(profile, out)
     console.print(f"Profile {profile.name}, on {dataset.description}, into {places.shown(outputs.root)}")
+    selection = _with_available_vectors(console, selection, outputs)
+    runner, gpus = Runner(selection, dataset, outputs, force), machine.nvidia_gpus()
+    pending = runner.pending()
+    if profile.wants_gpu and pending and not gpus:
+        summary.print_gpu_warning(console, profile.name, pending)
     if dry_run:
-        summary.print_plan(console, selection.runs, Runner(selection, dataset, outputs, force).pending())
+        summary.print_plan(console, selection.runs, pending)
         return 0
     with outputs.locked():
-        succeeded = _run(console, profile, selection, dataset, outputs, force)
+        with LiveProgress(console, selection.runs, pending, lanes=max(1, len(gpus))) as progress:
+            outcomes = runner.run(progress, gpus)
+        succeeded = _wrap_up(console, profile, outcomes, dataset, outputs)
     if notice:
         console.print("\n" + notice, style="yellow")
     return 0 if succeeded else 1
@@ -62,12 +70,16 @@ def profile_outputs(profile: Profile, out: Path | None) -> Outputs:
     return Outputs((out.expanduser().resolve() if out else places.outputs_dir()) / profile.name)
 
 
-def _run(
-    console: Console, profile: Profile, selection: Selection, dataset: Dataset, outputs: Outputs, force: bool
+def _with_available_vectors(console: Console, selection: Selection, outputs: Outputs) -> Selection:
+    runs, new_names, notices = with_available_vectors(selection.runs, outputs)
+    for notice in notices:
+        console.print(notice, style="yellow")
+    return Selection(runs, frozenset(new_names[name] for name in selection.chosen))
+
+
+def _wrap_up(
+    console: Console, profile: Profile, outcomes: list[Outcome], dataset: Dataset, outputs: Outputs
 ) -> bool:
-    runner = Runner(selection, dataset, outputs, force)
-    with LiveProgress(console, len(selection.runs), runner.pending()) as progress:
-        outcomes = runner.run(progress)
     summary.print_outcomes(console, outcomes)
     summary.print_submissions(console, dataset, outputs, outputs.publish_submissions(dataset))
     if any(outcome.folder and outcome.run.notebook.is_report for outcome in outcomes):

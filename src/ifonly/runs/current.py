@@ -23,9 +23,9 @@ from ifonly.runs import machine
 from ifonly.runs.assignment import Assignment
 from ifonly.runs.fingerprints import fingerprint
 from ifonly.runs.folders import OUT_OF_FOLD, REPORT, WEIGHTS, RunFolder, RunRecord, on_split, run_folders
+from ifonly.runs.naming import slug
 from ifonly.runs.notebooks import Notebook, find_notebook, read_notebook, recorded
 from ifonly.runs.profiles import unknown
-from ifonly.runs.selection import slug
 from ifonly.spans.candidates import BOUNDARIES, NO_CONSEQUENT
 
 # What an ensemble needs of its members, beside the submission's columns.
@@ -74,6 +74,10 @@ class Run:
                 "This run belongs to no subtask: pass one to start_run, or use run.dataset.splits."
             )
         return self.dataset.split(self.subtask, self._scheme)
+
+    @property
+    def is_by_hand(self) -> bool:
+        return self._assignment is None
 
     @property
     def siblings_dir(self) -> Path:
@@ -201,7 +205,16 @@ class Run:
         # The hash covers every value, not just those that differ from the defaults: editing the
         # parameters cell changes the defaults too.
         values = digest([parameters, self.dataset.hash])[:6]
-        name = "-".join(filter(None, [self._notebook.name, slug(parameters.get("backbone", "")), values]))
+        name = "-".join(
+            filter(
+                None,
+                [
+                    self._notebook.name,
+                    slug(parameters.get("backbone") or parameters.get("vectors", "")),
+                    values,
+                ],
+            )
+        )
         needs = [member.record.fingerprint for member in self._members]
         return Assignment(
             notebook=str(self._notebook.path),

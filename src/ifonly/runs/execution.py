@@ -1,11 +1,11 @@
-"""Start a notebook in a worker process, watch it, and clean up after it."""
+"""A notebook running in a worker process."""
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,61 +17,60 @@ from ifonly.runs.assignment import Assignment
 from ifonly.runs.notebooks import Parameters
 
 JOB_FILE, ERROR_FILE = "job.json", "error.txt"
+_STATUS_FILE, _LOG_FILE = "status.json", "log.txt"
 # What `progress.track` last wrote: step, done, total and seconds. None between steps.
 Status = dict[str, Any] | None
 
 
-def execute(
-    assignment: Assignment, parameters: Parameters, executed: Path, on_status: Callable[[Status], None]
-) -> str | None:
-    """Run the notebook, saving it with its outputs as `executed`. Returns its error, or None."""
-    executed.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="ifonly-") as name:
-        scratch = Path(name)
-        status_file, log_file = scratch / "status.json", scratch / "log.txt"
+class Execution:
+    """Starts at once, and saves the notebook with its outputs as `executed`. It must be closed."""
+
+    def __init__(
+        self, assignment: Assignment, parameters: Parameters, executed: Path, gpu: str | None
+    ) -> None:
+        executed.parent.mkdir(parents=True, exist_ok=True)
+        self._scratch = scratch = Path(tempfile.mkdtemp(prefix="ifonly-"))
         job = {"notebook": assignment.notebook, "executed": str(executed), "parameters": parameters}
         (scratch / JOB_FILE).write_text(json.dumps(job))
-        environment = os.environ | assignment.as_environment() | {STATUS_VARIABLE: str(status_file)}
+        environment = (
+            os.environ | assignment.as_environment() | {STATUS_VARIABLE: str(scratch / _STATUS_FILE)}
+        )
+        if gpu is not None:
+            environment["CUDA_VISIBLE_DEVICES"] = gpu
         # Plots must land in the notebook, whatever backend the caller's shell asks for.
         environment.pop("MPLBACKEND", None)
-        with log_file.open("wb") as log:
-            # -P keeps the working directory off the path, where a folder could shadow a package.
-            command = [sys.executable, "-P", "-m", "ifonly.runs.worker", name]
-            worker = subprocess.Popen(
+        # -P keeps the working directory off the path, where a folder could shadow a package.
+        command = [sys.executable, "-P", "-m", "ifonly.runs.worker", str(scratch)]
+        with (scratch / _LOG_FILE).open("wb") as log:
+            self._worker = subprocess.Popen(
                 command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
+
+    def has_ended(self) -> bool:
+        return self._worker.poll() is not None
+
+    def status(self) -> Status:
         try:
-            while not _has_ended(worker):
-                on_status(_read_status(status_file))
-        finally:
-            _kill_with_kernel(worker)
-        if worker.returncode == 0:
+            return json.loads((self._scratch / _STATUS_FILE).read_bytes())
+        except FileNotFoundError:
             return None
-        if (scratch / ERROR_FILE).is_file():
-            return (scratch / ERROR_FILE).read_text(encoding="utf-8")
-        last_lines = log_file.read_text(errors="replace").strip().splitlines()[-1:]
-        return " ".join([f"papermill ended with status {worker.returncode}.", *last_lines])
 
+    def error(self) -> str | None:
+        """Once it has ended: why it failed, or None."""
+        if self._worker.returncode == 0:
+            return None
+        if (self._scratch / ERROR_FILE).is_file():
+            return (self._scratch / ERROR_FILE).read_text(encoding="utf-8")
+        last_lines = (self._scratch / _LOG_FILE).read_text(errors="replace").strip().splitlines()[-1:]
+        return " ".join([f"papermill ended with status {self._worker.returncode}.", *last_lines])
 
-def _has_ended(worker: subprocess.Popen[bytes]) -> bool:
-    with suppress(subprocess.TimeoutExpired):
-        worker.wait(timeout=0.5)
-    return worker.returncode is not None
-
-
-def _read_status(status_file: Path) -> Status:
-    try:
-        return json.loads(status_file.read_bytes())
-    except FileNotFoundError:
-        return None
-
-
-def _kill_with_kernel(worker: subprocess.Popen[bytes]) -> None:
-    """After an interruption, leave no kernel training in the background."""
-    if worker.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            for child in psutil.Process(worker.pid).children(recursive=True):
-                with suppress(psutil.NoSuchProcess):
-                    child.kill()
-        worker.kill()
-        worker.wait()
+    def close(self) -> None:
+        """After an interruption too, this leaves no kernel training in the background."""
+        if not self.has_ended():
+            with suppress(psutil.NoSuchProcess):
+                for child in psutil.Process(self._worker.pid).children(recursive=True):
+                    with suppress(psutil.NoSuchProcess):
+                        child.kill()
+            self._worker.kill()
+            self._worker.wait()
+        shutil.rmtree(self._scratch, ignore_errors=True)

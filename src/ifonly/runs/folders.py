@@ -48,6 +48,11 @@ class RunRecord:
     substitute: str = ""
     restored_for: str = ""
 
+    @property
+    def substitutes(self) -> str:
+        """What the profile says that it swapped, and the vectors, if they were not a full release."""
+        return "; ".join(filter(None, [self.substitute, self.choices.get("substitute_vectors")]))
+
     def write(self, folder: Path) -> None:
         write_record(folder / RECORD, FORMAT_VERSION, dataclasses.asdict(self))
 

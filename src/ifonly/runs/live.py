@@ -4,7 +4,7 @@ import time
 from typing import Self
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
+from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
 from ifonly.runs.execution import Status
 from ifonly.runs.folders import RunFolder
@@ -17,23 +17,27 @@ _SECONDS_BETWEEN_LINES = 60
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+    if seconds < 2 * 3600:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h" if seconds < 72 * 3600 else f"{seconds / 86400:.0f} days"
 
 
 class LiveProgress:
-    def __init__(self, console: Console, count: int, pending: list[RunSpec]) -> None:
-        self._console, self._count = console, count
+    def __init__(self, console: Console, runs: list[RunSpec], pending: list[RunSpec], lanes: int = 1) -> None:
+        self._console, self._lanes = console, lanes
+        self._labels = {
+            run.name: f"[{number}/{len(runs)}] {run.name}" for number, run in enumerate(runs, start=1)
+        }
         self._estimates = {run.name: run.minutes * 60 for run in pending}
         columns = (
             TextColumn("{task.description}", markup=False),
-            BarColumn(24),
+            BarColumn(20),
             TextColumn("{task.fields[left]}"),
         )
         self._bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
         self._overall = self._bars.add_task("all runs", total=None, left="")
-        self._step = self._bars.add_task("", total=None, left="")
-        self._began = self._run_began = self._last_line = time.monotonic()
-        self._running = ""
+        self._running: dict[str, tuple[TaskID, float]] = {}  # each run's bar, and when it began
+        self._began = self._last_line = time.monotonic()
 
     def __enter__(self) -> Self:
         self._bars.start()
@@ -43,36 +47,43 @@ class LiveProgress:
         if self._console.is_terminal:
             self._bars.stop()
 
-    def start(self, run: RunSpec, number: int) -> None:
-        self._running, self._run_began, self._last_line = run.name, time.monotonic(), time.monotonic()
-        self._bars.update(self._overall, description=f"run {number} of {self._count}: {run.name}")
-        if not self._console.is_terminal:
-            self._console.print(f"[{number}/{self._count}] {run.name}: running {run.notebook.name}")
-
-    def update(self, status: Status) -> None:
-        now = time.monotonic()
-        step, share, step_left = "running the notebook", None, 0.0
-        if status and status["done"]:
-            step, share = status["step"], status["done"] / status["total"]
-            step_left = status["seconds"] * (1 - share) / share
-        # The profile's estimates, unless the step's own pace says that this run will take longer.
-        later = sum(seconds for name, seconds in self._estimates.items() if name != self._running)
-        left = later + max(step_left, self._estimates.get(self._running, 0) - (now - self._run_began), 1)
-        step_text = "" if share is None else f"{share:.0%}, {duration(step_left)} left"
-        elapsed = now - self._began
-        self._bars.update(
-            self._overall, completed=elapsed, total=elapsed + left, left=f"about {duration(left)} left in all"
+    def start(self, run: RunSpec) -> None:
+        self._last_line = time.monotonic()
+        self._running[run.name] = (
+            self._bars.add_task(self._labels[run.name], total=1, left=""),
+            self._last_line,
         )
-        self._bars.update(self._step, description=f"  {step}", completed=share or 0, total=1, left=step_text)
-        if not self._console.is_terminal and share and now - self._last_line > _SECONDS_BETWEEN_LINES:
-            self._console.print(f"    {step}: {step_text}; about {duration(left)} left in all")
+        if not self._console.is_terminal:
+            self._console.print(f"{self._labels[run.name]}: running {run.notebook.name}")
+
+    def update(self, statuses: dict[str, Status]) -> None:
+        now, lines = time.monotonic(), []
+        left = sum(seconds for name, seconds in self._estimates.items() if name not in statuses)
+        for name, status in statuses.items():
+            (bar, began), text, share, step_left = self._running[name], "", 0.0, 0.0
+            if status and status["done"]:
+                share = status["done"] / status["total"]
+                step_left = status["seconds"] * (1 - share) / share
+                text = f"{status['step']} {share:.0%}, {duration(step_left)} left"
+                lines.append(f"    {name}: {text}")
+            self._bars.update(bar, completed=share, left=text or f"running for {duration(now - began)}")
+            # The profile's estimate, unless the step's own pace says that this run will take longer.
+            left += max(step_left, self._estimates.get(name, 0) - (now - began), 1)
+        left, elapsed = left / self._lanes, now - self._began
+        self._bars.update(
+            self._overall, completed=elapsed, total=elapsed + left, left=f"about {duration(left)} left"
+        )
+        if lines and not self._console.is_terminal and now - self._last_line > _SECONDS_BETWEEN_LINES:
+            self._console.print("\n".join(lines) + f"; about {duration(left)} left in all")
             self._last_line = now
 
-    def finish(self, run: RunSpec, number: int, state: str, folder: RunFolder | None, error: str) -> None:
+    def finish(self, run: RunSpec, state: str, folder: RunFolder | None, error: str) -> None:
         self._estimates.pop(run.name, None)
-        line = f"[{number}/{self._count}] {run.name}: {state}"
-        if run.name == self._running:
-            line += f" in {duration(time.monotonic() - self._run_began)}"
+        line = f"{self._labels[run.name]}: {state}"
+        if run.name in self._running:
+            bar, began = self._running.pop(run.name)
+            self._bars.remove_task(bar)
+            line += f" in {duration(time.monotonic() - began)}"
         if folder and folder.record.dev_scores:
             line += f", dev F1 {100 * folder.record.dev_scores['f1']:.1f}"
         self._console.print(f"{line}. {error}" if error else line, style="red" if error else None)

@@ -10,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 
 _LIBRARIES = (
-    *("ifonly", "torch", "transformers", "accelerate", "spacy"),
+    *("ifonly", "torch", "transformers", "accelerate", "spacy", "gensim"),
     *("scikit-learn", "imbalanced-learn", "numpy", "pandas"),
 )
 
@@ -38,3 +38,17 @@ def _processor() -> str:
         if match := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
             return match[1].strip()
     return platform.machine()
+
+
+def nvidia_gpus() -> list[str]:
+    """What CUDA_VISIBLE_DEVICES calls each GPU that runs may use. Asking torch would load it."""
+    if os.environ.get("IFONLY_DEVICE", "cuda") not in ("cuda", ""):
+        return []
+    try:
+        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, timeout=30, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return []
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is None:
+        return re.findall(r"^GPU (\d+):", listing.stdout, re.MULTILINE)
+    return [name.strip() for name in visible.split(",") if name.strip() not in ("", "-1")]

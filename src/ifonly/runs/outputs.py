@@ -33,9 +33,13 @@ class Outputs:
     def submission(self, subtask: int) -> Path:
         return self.root / "submissions" / zip_name(subtask)
 
-    def unfinished_notebook(self, run: str) -> Path:
+    @property
+    def unfinished(self) -> Path:
         """Where a notebook is saved while it runs, and stays if it fails."""
-        return self.root / "unfinished" / f"{run}.ipynb"
+        return self.root / "unfinished"
+
+    def unfinished_notebook(self, run: str) -> Path:
+        return self.unfinished / f"{run}.ipynb"
 
     def folder(self, run: str) -> RunFolder | None:
         return whole_run(self.runs / run)

@@ -2,10 +2,11 @@
 
 import difflib
 import graphlib
+import itertools
 import re
 import tomllib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from ifonly import places
 from ifonly.data.dataset import SAMPLE
 from ifonly.errors import IfonlyError
 from ifonly.evaluation.published import PAPER_ROW_BY_NAME
+from ifonly.runs.naming import suffix
 from ifonly.runs.notebooks import Notebook, Parameters, find_notebook
 
 FORMAT_VERSION = 1
@@ -21,10 +23,11 @@ DEFAULT, FALLBACK = "quick", "smoke"
 _RESERVED = ("reference", "interactive")
 
 # The keys of each table, with a value of the right type.
-_PROFILE_KEYS = {"format_version": 1, "description": "", "data": "", "model": {}, "run": []}
+_PROFILE_KEYS = {"format_version": 1, "description": "", "data": "", "wants_gpu": False}
+_PROFILE_KEYS |= {"model": {}, "preset": {}, "run": []}
 _MODEL_KEYS = {"detector": "", "spans": ""}
 _RUN_KEYS = {"name": "", "notebook": "", "parameters": {}, "needs": [], "paper_row": "", "substitute": ""}
-_RUN_KEYS |= {"minutes": 0.0, "megabytes": 0.0}
+_RUN_KEYS |= {"minutes": 0.0, "megabytes": 0.0, "grid": {}}
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", list: "a list"}
 
 
@@ -47,6 +50,7 @@ class Profile:
     description: str = ""
     data: str | None = None
     model: dict[str, str] = field(default_factory=dict)  # the runs of the saved model, by part
+    wants_gpu: bool = False
 
 
 def load_profile(name: str) -> Profile:
@@ -97,7 +101,8 @@ def _profile(path: Path, content: dict[str, Any]) -> Profile:
     content = _checked(content, _PROFILE_KEYS, "key of a profile")
     if path.stem.lower() in _RESERVED:
         raise IfonlyError(f"outputs/{path.stem} has another use, so the profile needs another file name.")
-    runs = _in_order([_run(entry, path.parent) for entry in content.get("run", [])])
+    entries = [_with_preset(entry, content.get("preset", {})) for entry in content.get("run", [])]
+    runs = _in_order(_flattened([(entry["name"], _runs(entry, path.parent)) for entry in entries]))
     model = _checked(content.get("model", {}), _MODEL_KEYS, "key of [model]")
     if model and set(model) != set(_MODEL_KEYS):
         raise IfonlyError("[model] must name both a detector run and a spans run.")
@@ -111,12 +116,36 @@ def _profile(path: Path, content: dict[str, Any]) -> Profile:
     data = content.get("data")
     if data and data != SAMPLE:
         data = str(path.parent / Path(data).expanduser())
-    return Profile(path.stem, runs, content.get("description", ""), data, model)
+    return Profile(
+        path.stem, runs, content.get("description", ""), data, model, content.get("wants_gpu", False)
+    )
 
 
-def _run(entry: Any, folder: Path) -> RunSpec:
+def _with_preset(entry: Any, presets: dict[str, Any]) -> dict[str, Any]:
+    """The entry's own keys win over its preset's, and its parameters do so one by one."""
+    if isinstance(entry, dict) and "preset" in entry:
+        name = str(entry.pop("preset"))
+        if not isinstance(presets.get(name), dict):
+            raise unknown("preset of this profile", name, presets)
+        shared, own = (_checked(table, _RUN_KEYS, "key of a run") for table in (presets[name], entry))
+        entry = shared | own | {"parameters": shared.get("parameters", {}) | own.get("parameters", {})}
     if not isinstance(entry, dict) or not {"name", "notebook"} <= set(entry):
         raise IfonlyError("each [[run]] needs a name and a notebook.")
+    return entry
+
+
+def _flattened(entries: list[tuple[str, list[RunSpec]]]) -> list[RunSpec]:
+    """To need an entry with a grid is to need all of its runs."""
+    names = {name: [run.name for run in runs] for name, runs in entries}
+    return [
+        replace(run, needs=tuple(name for need in run.needs for name in names.get(need, [need])))
+        for _, runs in entries
+        for run in runs
+    ]
+
+
+def _runs(entry: dict[str, Any], folder: Path) -> list[RunSpec]:
+    """One run; or, with a grid, one for each combination of its values."""
     try:
         entry = _checked(entry, _RUN_KEYS, "key of a run")
         if not re.fullmatch(r"[A-Za-z0-9][\w.+=-]{0,99}", entry["name"]):
@@ -124,11 +153,16 @@ def _run(entry: Any, folder: Path) -> RunSpec:
         if entry.get("paper_row") and entry["paper_row"] not in PAPER_ROW_BY_NAME:
             raise unknown("row of either paper", entry["paper_row"], PAPER_ROW_BY_NAME)
         notebook = find_notebook(entry["notebook"], beside=folder)
-        parameters = with_values(notebook, notebook.defaults, entry.get("parameters", {}))
+        own = with_values(notebook, notebook.defaults, entry.get("parameters", {}))
+        grid = entry.pop("grid", {})
+        if not all(isinstance(values, list) and values for values in grid.values()):
+            raise IfonlyError("each entry of its grid must be a list of values.")
+        points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+        variants = [(entry["name"] + suffix(point), with_values(notebook, own, point)) for point in points]
     except IfonlyError as error:
         raise IfonlyError(f"run {entry['name']!r}: {error}") from None
-    needs = tuple(map(str, entry.get("needs", ())))
-    return RunSpec(**entry | {"notebook": notebook, "parameters": parameters, "needs": needs})
+    entry |= {"notebook": notebook, "needs": tuple(map(str, entry.get("needs", ())))}
+    return [RunSpec(**entry | {"name": name, "parameters": parameters}) for name, parameters in variants]
 
 
 def _in_order(runs: list[RunSpec]) -> list[RunSpec]:

@@ -19,6 +19,7 @@ from ifonly.runs.notebooks import recorded
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import Profile
 from ifonly.runs.selection import matching
+from ifonly.runs.vector_runs import with_available_vectors
 
 RESULTS = "results.csv"
 RESULT_COLUMNS = [
@@ -32,8 +33,10 @@ def save(
     profile: Profile, outputs: Outputs, dataset: Dataset, reference: Path, only: Sequence[str] = ()
 ) -> list[str]:
     """Copy the profile's runs into `reference`, and drop those that it no longer lists."""
-    current = fingerprints(profile.runs, dataset.hash)
-    found = [folder for run in matching(profile, only) if (folder := outputs.folder(run.name))]
+    runs, new_names, _ = with_available_vectors(profile.runs, outputs)
+    current = fingerprints(runs, dataset.hash)
+    wanted = dict.fromkeys(new_names[run.name] for run in matching(profile, only))
+    found = [folder for name in wanted if (folder := outputs.folder(name))]
     folders = [folder for folder in found if folder.record.subtask]
     if not folders:
         raise IfonlyError(f"There are no finished runs to save in {outputs.runs}.")
@@ -46,7 +49,7 @@ def save(
     labels = load_test_labels(dataset)
     if len(labels) < len(dataset.splits):
         raise IfonlyError(f"The reference records test scores, and {dataset.location} has no test labels.")
-    kept = _saved_runs(reference / profile.name)
+    kept = saved_runs(reference / profile.name)
     if other := [folder for folder in kept if folder.record.data != dataset.kind]:
         raise IfonlyError(f"{other[0].path} is on {DESCRIPTIONS[other[0].record.data]}; these runs are not.")
 
@@ -56,7 +59,7 @@ def save(
                 (draft / f"{half}.csv.gz").write_bytes(gzip.compress(folder.csv(half), mtime=0))
             dataclasses.replace(folder.record, restored_for="").write(draft)
     for folder in kept:
-        if folder.name not in current:
+        if folder.name not in {*current, *new_names}:
             shutil.rmtree(folder.path)
     _write_summary(profile.name, dataset, labels, reference)
     return [folder.name for folder in folders]
@@ -66,7 +69,7 @@ def restore(
     profile: Profile, outputs: Outputs, dataset: Dataset, reference: Path, only: Sequence[str] = ()
 ) -> list[str]:
     """Make run folders from `reference`, for the runs that have none. They count as up to date."""
-    saved = {folder.name: folder for folder in _saved_runs(reference / profile.name)}
+    saved = {folder.name: folder for folder in saved_runs(reference / profile.name)}
     if not saved:
         raise IfonlyError(f"{reference} holds no runs of {profile.name}.")
     current = fingerprints(profile.runs, dataset.hash)
@@ -92,14 +95,14 @@ def restore(
     return restored
 
 
-def _saved_runs(folder: Path) -> list[RunFolder]:
+def saved_runs(folder: Path) -> list[RunFolder]:
     return [RunFolder.open(record.parent) for record in sorted(folder.glob(f"[!.]*/{RECORD}"))]
 
 
 def _write_summary(profile: str, dataset: Dataset, labels: dict[int, pd.DataFrame], reference: Path) -> None:
     rows = []
     for subtask, split in dataset.splits.items():
-        folders = [run for run in _saved_runs(reference / profile) if run.record.subtask == subtask]
+        folders = [run for run in saved_runs(reference / profile) if run.record.subtask == subtask]
         rows += [_result_row(profile, folder, labels[subtask], subtask) for folder in folders]
         if best := to_submit(folders, dataset.every_split(subtask)):
             submission = submission_zip(subtask, split.test, best.predictions("test"))
@@ -114,7 +117,7 @@ def _write_summary(profile: str, dataset: Dataset, labels: dict[int, pd.DataFram
 def _result_row(profile: str, folder: RunFolder, gold: pd.DataFrame, subtask: int) -> dict[str, str]:
     record = folder.record
     test_scores = score(subtask, gold, folder.predictions("test"))
-    substitutes = [record.substitute, "" if record.data == "task" else DESCRIPTIONS[record.data]]
+    substitutes = [record.substitutes, "" if record.data == "task" else DESCRIPTIONS[record.data]]
     row = {
         "profile": profile,
         "run": folder.name,

@@ -1,15 +1,16 @@
 """Finished runs as tables for the report, beside the published figures. Scores are in percent."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import pandas as pd
 
+from ifonly.data.columns import SENTENCE
 from ifonly.data.splits import Split
 from ifonly.evaluation.intervals import bootstrap
-from ifonly.evaluation.published import IITK_SPLIT, LEADERBOARD, PAPER_ROWS, Figure
+from ifonly.evaluation.published import IITK_SPLIT, LEADERBOARD, PAPER_ROW_BY_NAME, PAPER_ROWS
 from ifonly.evaluation.scores import score
 from ifonly.runs.folders import RunFolder
+from ifonly.text.forms import has_form
 
 
 def split_of(folder: RunFolder, splits: Sequence[Split]) -> Split:
@@ -32,14 +33,15 @@ def measure(
             {
                 **row,
                 "name": folder.name,
-                "method": record.parameters.get("backbone", record.notebook).rsplit("/", 1)[-1],
+                "method": (record.parameters.get("backbone") or record.notebook).rsplit("/", 1)[-1],
                 "dev_f1": 100 * record.dev_scores["f1"],
                 "own_seconds": record.seconds,
                 "seconds": _seconds_with_members(folder, by_name),
                 "split": record.split,
                 "is_frozen": split is splits[0],
                 "paper_row": record.paper_row,
-                "substitute": record.substitute,
+                "beside_paper": _beside_its_paper_row(folder, split, test_labels, split is splits[0]),
+                "substitute": record.substitutes,
             }
         )
     return pd.DataFrame(rows).sort_values(["is_frozen", "dev_f1", "name"], ascending=[False, False, True])
@@ -93,10 +95,11 @@ def published_table(measured: pd.DataFrame, subtask: int, is_comparable: bool) -
         if subtask == 2:
             row["exact match"] = figure.exact_match
         ours = measured[measured["paper_row"] == figure.system]
-        row["our F1"] = " | ".join(_beside(figure, run) for run in ours.itertuples())
+        row["our F1"] = ", ".join(ours["beside_paper"])
+        row["with"] = "; ".join(ours["substitute"].unique())
         rows.append(row)
     table = pd.DataFrame(rows)
-    return table if is_comparable and table["our F1"].any() else table.drop(columns="our F1")
+    return table if is_comparable and table["our F1"].any() else table.drop(columns=["our F1", "with"])
 
 
 def _seconds_with_members(folder: RunFolder, by_name: dict[str, RunFolder]) -> float:
@@ -104,11 +107,18 @@ def _seconds_with_members(folder: RunFolder, by_name: dict[str, RunFolder]) -> f
     return folder.record.seconds + sum(_seconds_with_members(member, by_name) for member in members)
 
 
-def _beside(figure: Figure, run: Any) -> str:
-    """Our F1 on the kind of split that the paper's figure is on, if the run has one."""
-    is_like = figure.split == IITK_SPLIT and not run.is_frozen
-    f1, where = (run.dev_f1, "75/25") if is_like else (run.f1, "test")
-    return f"{f1:.1f} on {where} ({'; '.join(filter(None, [run.name, run.substitute]))})"
+def _beside_its_paper_row(
+    folder: RunFolder, split: Split, test_labels: pd.DataFrame | None, is_frozen: bool
+) -> str:
+    """The run's F1 on rows like those of the paper's figure: the 75/25 split if both used it, else test."""
+    figure = PAPER_ROW_BY_NAME.get(folder.record.paper_row)
+    is_like = figure is not None and figure.split == IITK_SPLIT and not is_frozen
+    gold, half, where = (split.dev, "dev", "75/25") if is_like else (test_labels, "test", "test")
+    if figure is None or gold is None:
+        return ""
+    counted = has_form(gold[SENTENCE], figure.form)
+    f1 = score(split.subtask, gold[counted], folder.predictions(half)[counted])["f1"]
+    return f"{100 * f1:.1f} on {where}"
 
 
 def _with_interval(measured: pd.DataFrame, metric: str) -> pd.Series:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
@@ -11,13 +12,14 @@ from ifonly.data.dataset import Dataset, load_test_labels
 from ifonly.errors import IfonlyError
 from ifonly.files import digest
 from ifonly.runs.assignment import Assignment
-from ifonly.runs.execution import execute
+from ifonly.runs.execution import Execution
 from ifonly.runs.fingerprints import fingerprints, report_fingerprint
 from ifonly.runs.folders import NOTEBOOK, REPORT, RunFolder
 from ifonly.runs.live import LiveProgress
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import RunSpec
 from ifonly.runs.selection import Selection
+from ifonly.runs.vector_runs import has_other_vectors
 
 
 class State(Enum):
@@ -35,12 +37,21 @@ class Outcome:
     notebook: Path | None = None  # the executed notebook of a failed run
 
 
+@dataclass(frozen=True)
+class _Active:
+    run: RunSpec
+    execution: Execution
+    gpu: str | None
+    folder_before: tuple[int, int] | None
+
+
 class Runner:
     def __init__(self, selection: Selection, dataset: Dataset, outputs: Outputs, force: bool = False) -> None:
         self._runs, self._dataset, self._outputs = selection.runs, dataset, outputs
         # Runs that --only merely brought in are not forced: remaking an ensemble should not retrain it all.
         self._forced = selection.chosen if force else frozenset()
         self._fingerprints = fingerprints(selection.runs, dataset.hash)
+        self._outcomes: dict[str, Outcome] = {}
 
     def pending(self) -> list[RunSpec]:
         """The runs that are expected to execute."""
@@ -54,23 +65,48 @@ class Runner:
                 pending.append(run)
         return pending
 
-    def run(self, progress: LiveProgress) -> list[Outcome]:
-        finished: dict[str, RunFolder] = {}
-        outcomes = []
-        for number, run in enumerate(self._runs, start=1):
-            if folder := self._up_to_date(run, finished):
-                outcome = Outcome(run, State.SKIPPED, _relabelled(folder, run))
-            else:
-                progress.start(run, number)
-                outcome = self._execute(run, finished, progress)
-                self._outputs.publish_submissions(self._dataset)
-            if outcome.folder:
-                finished[run.name] = outcome.folder
-                if run.notebook.is_report:
-                    self._outputs.publish_report(outcome.folder)
-            progress.finish(run, number, outcome.state.value, outcome.folder, outcome.error)
-            outcomes.append(outcome)
-        return outcomes
+    def run(self, progress: LiveProgress, gpus: Sequence[str] = ()) -> list[Outcome]:
+        """One run at a time; or, with several `gpus`, one on each."""
+        free: list[str | None] = [*gpus] if len(gpus) > 1 else [None]
+        waiting, active = list(self._runs), list[_Active]()
+        try:
+            while waiting or active:
+                run = next(filter(self._is_ready, waiting), None)
+                if run and free:
+                    waiting.remove(run)
+                    if outcome := self._without_running(run):
+                        self._settle(outcome, progress)
+                    else:
+                        progress.start(run)
+                        active.append(self._start(run, free.pop(0)))
+                elif ended := next((job for job in active if job.execution.has_ended()), None):
+                    self._settle(self._collect(ended), progress)
+                    self._outputs.publish_submissions(self._dataset)
+                    active.remove(ended)
+                    free.append(ended.gpu)
+                else:
+                    progress.update({job.run.name: job.execution.status() for job in active})
+                    time.sleep(0.25)
+        finally:
+            for job in active:
+                job.execution.close()
+            with suppress(OSError):
+                self._outputs.unfinished.rmdir()
+        return [self._outcomes[run.name] for run in self._runs]
+
+    @property
+    def _finished(self) -> dict[str, RunFolder]:
+        return {name: outcome.folder for name, outcome in self._outcomes.items() if outcome.folder}
+
+    def _is_ready(self, run: RunSpec) -> bool:
+        others = [other.name for other in self._runs if not other.notebook.is_report]
+        return all(name in self._outcomes for name in (others if run.notebook.is_report else run.needs))
+
+    def _settle(self, outcome: Outcome, progress: LiveProgress) -> None:
+        self._outcomes[outcome.run.name] = outcome
+        if outcome.folder and outcome.run.notebook.is_report:
+            self._outputs.publish_report(outcome.folder)
+        progress.finish(outcome.run, outcome.state.value, outcome.folder, outcome.error)
 
     def _fingerprint(self, run: RunSpec) -> str:
         if not run.notebook.is_report:
@@ -97,21 +133,31 @@ class Runner:
         is_current = (
             self._fingerprint(run) in (record.fingerprint, record.restored_for) and record.needs == needs
         )
-        return folder if is_current and not lacks_weights and not lacks_report else None
+        if not is_current or lacks_weights or lacks_report:
+            return None
+        return (
+            folder
+            if record.restored_for or not has_other_vectors(run, record.choices.get("vectors"))
+            else None
+        )
 
-    def _execute(self, run: RunSpec, finished: dict[str, RunFolder], progress: LiveProgress) -> Outcome:
-        # An ensemble goes on with the members that did finish.
-        needs = [need for need in run.needs if need in finished]
-        if run.needs and not needs:
+    def _without_running(self, run: RunSpec) -> Outcome | None:
+        if folder := self._up_to_date(run, self._finished):
+            return Outcome(run, State.SKIPPED, _relabelled(folder, run))
+        if run.needs and not set(run.needs) & set(self._finished):
             return Outcome(
                 run, State.FAILED, error=f"Not started: it needs {', '.join(run.needs)}, which failed."
             )
+        return None
+
+    def _start(self, run: RunSpec, gpu: str | None) -> _Active:
         assignment = Assignment(
             notebook=str(run.notebook.path),
             folder=str(self._outputs.runs / run.name),
             fingerprint=self._fingerprint(run),
             started=time.time(),
-            needs=needs,
+            # An ensemble goes on with the members that did finish.
+            needs=[need for need in run.needs if need in self._finished],
             paper_row=run.paper_row,
             substitute=run.substitute,
         )
@@ -120,9 +166,14 @@ class Runner:
             parameters["data_dir"] = str(self._dataset.location)
         executed = self._outputs.unfinished_notebook(run.name)
         before = _identity(Path(assignment.folder))
-        error = execute(assignment, parameters, executed, progress.update)
+        return _Active(run, Execution(assignment, parameters, executed, gpu), gpu, before)
+
+    def _collect(self, job: _Active) -> Outcome:
+        run, error = job.run, job.execution.error()
+        job.execution.close()
+        executed = self._outputs.unfinished_notebook(run.name)
         folder = self._outputs.folder(run.name)
-        if folder is None or _identity(folder.path) == before:
+        if folder is None or _identity(folder.path) == job.folder_before:
             # papermill counts sys.exit(0) in a cell as success.
             error = (
                 error or "The notebook ended without saving its run: it must call run.save() or run.finish()."
@@ -132,8 +183,6 @@ class Runner:
             error += " (This came after the run was saved, so it is kept. --force runs it again.)"
             return Outcome(run, State.FAILED, folder, error, executed)
         executed.replace(folder.path / NOTEBOOK)
-        with suppress(OSError):
-            executed.parent.rmdir()
         return Outcome(run, State.DONE, folder)
 
 

@@ -1,7 +1,6 @@
 """Apply --only and --set to a profile."""
 
 import ast
-import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,11 +8,8 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from ifonly.errors import IfonlyError
-from ifonly.files import digest
-from ifonly.runs.notebooks import Parameters
+from ifonly.runs.naming import unique_suffix
 from ifonly.runs.profiles import Profile, RunSpec, unknown, with_needs, with_values
-
-_LONGEST_SUFFIX = 60
 
 
 @dataclass(frozen=True)
@@ -52,12 +48,6 @@ def matching(profile: Profile, globs: Sequence[str]) -> list[RunSpec]:
     return [run for run in profile.runs if not globs or any(matches(run, glob) for glob in globs)]
 
 
-def slug(value: Any) -> str:
-    """A value as part of a folder's name: "FacebookAI/roberta-base" becomes "roberta-base"."""
-    last_part = str(value).rstrip("/").rsplit("/", 1)[-1]
-    return re.sub(r"[^A-Za-z0-9._-]+", "_", last_part).strip("_")
-
-
 def _split_settings(settings: Sequence[str]) -> dict[str, str]:
     texts = {}
     for setting in settings:
@@ -80,18 +70,10 @@ def _variant(run: RunSpec, texts: dict[str, str], variants: dict[str, RunSpec]) 
         return run
     if "keep_weights" in parameters and "keep_weights" not in values:
         parameters["keep_weights"] = False  # a variant is no part of the saved model
-    suffix = _suffix(changed if needs == run.needs else texts)
-    return replace(
-        run, name=run.name + suffix, parameters=parameters, needs=needs, paper_row="", substitute=""
-    )
-
-
-def _suffix(values: Parameters) -> str:
-    suffix = "".join(f"+{name}={slug(value)}" for name, value in sorted(values.items()))
-    # Where the name drops part of a value, a hash keeps two values from sharing a folder.
-    if len(suffix) > _LONGEST_SUFFIX or any(slug(value) != str(value) for value in values.values()):
-        return f"{suffix[:_LONGEST_SUFFIX]}-{digest(values)[:4]}"
-    return suffix
+    suffix = unique_suffix(changed if needs == run.needs else texts)
+    # A run named for its vectors must not keep that name with others.
+    stem = run.name.replace(run.parameters["vectors"], "vectors") if "vectors" in changed else run.name
+    return replace(run, name=stem + suffix, parameters=parameters, needs=needs, paper_row="", substitute="")
 
 
 def _value(text: str, current: Any) -> Any:

@@ -31,6 +31,15 @@ def print_plan(console: Console, runs: Sequence[RunSpec], pending: Sequence[RunS
     )
 
 
+def print_gpu_warning(console: Console, profile: str, pending: Sequence[RunSpec]) -> None:
+    estimate = duration(60 * sum(run.minutes for run in pending))
+    console.print(
+        f"Warning: {profile} is meant for an NVIDIA GPU, and there is none. On two CPU cores its "
+        f"{len(pending)} runs would take about {estimate}. Ctrl-C stops it; --only picks fewer runs.",
+        style="yellow",
+    )
+
+
 def print_outcomes(console: Console, outcomes: Sequence[Outcome]) -> None:
     table = _table(["run", "state"], ["subtask", "time", "dev F1", "dev exact"])
     for outcome in outcomes:

@@ -1,10 +1,11 @@
 """The one training loop, for every neural model on every device.
 
-A model is a torch module whose `forward(batch)` gives logits and whose `loss(logits, batch)` gives a
-number. Parameters under its `encoder` attribute, if it has one, count as pre-trained.
+A model is a torch module whose `forward(batch)` gives logits and whose `loss(logits, batch)` gives their
+mean loss. Parameters under its `encoder` attribute, if it has one, count as pre-trained.
 """
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from accelerate import Accelerator
 from accelerate.utils import set_seed
 from torch import nn
 
@@ -21,6 +23,8 @@ from ifonly.training.batching import Example, collate, shuffled_batches, sorted_
 from ifonly.training.device import new_accelerator
 
 _PREDICTION_BATCH_TOKENS = 2048
+# On a CPU, a batch of long sentences goes through in parts: the same gradient, in less memory.
+_CPU_PASS_TOKENS = 1280
 
 
 @dataclass(frozen=True)
@@ -65,18 +69,16 @@ def train(
     try:
         for number, (epoch, examples, is_check) in enumerate(track(steps, "training", len(steps)), start=1):
             prepared.train()
-            batch = collate(examples, accelerator.device)
-            loss = model.loss(prepared(batch), batch)
-            if not loss.isfinite():
-                raise IfonlyError(f"The loss became {loss.item()} at step {number}. Lower the learning rate.")
-            accelerator.backward(loss)
+            loss = _backward(prepared, examples, accelerator)
+            if not math.isfinite(loss):
+                raise IfonlyError(f"The loss became {loss} at step {number}. Lower the learning rate.")
             accelerator.clip_grad_norm_(trainable.values(), recipe.max_gradient_norm)
             optimizer.step()
             schedule.step()
             optimizer.zero_grad()
 
             score = held_out_score() if is_check else math.nan
-            history.append({"step": number, "epoch": epoch, "loss": loss.item(), "score": score})
+            history.append({"step": number, "epoch": epoch, "loss": loss, "score": score})
             if score >= best_score:
                 best_score, checks_since_best = score, 0
                 best_weights = {
@@ -104,6 +106,18 @@ def predict_logits(
             batch = collate([examples[index] for index in indices], accelerator.device)
             logits.update(zip(indices, model(batch).float().cpu().numpy(), strict=True))
     return [logits[index] for index in range(len(examples))]
+
+
+def _backward(model: Any, examples: list[Example], accelerator: Accelerator) -> float:
+    """Add up one step's gradients, and return its loss."""
+    limit = _CPU_PASS_TOKENS if accelerator.device.type == "cpu" else sys.maxsize
+    total = 0.0
+    for rows in sorted_batches(examples, limit):
+        batch = collate([examples[row] for row in rows], accelerator.device)
+        loss = model.loss(model(batch), batch) * len(rows) / len(examples)
+        accelerator.backward(loss)
+        total += loss.item()
+    return total
 
 
 def _plan_steps(epochs: Sequence[Sequence[Example]], recipe: Recipe) -> list[tuple[int, list[Example], bool]]:

@@ -1,0 +1,108 @@
+"""`survey` and `paper` take hours, so their entries are checked, and run with tiny models on the sample."""
+
+import time
+
+import pytest
+from helpers.commands import ifonly
+from helpers.vectors import write_vectors
+
+from ifonly.evaluation.published import PAPER_ROWS
+from ifonly.runs.assignment import Assignment
+from ifonly.runs.outputs import Outputs
+from ifonly.runs.profiles import load_profile
+from ifonly.runs.selection import select
+
+PAPER, SURVEY = load_profile("paper"), load_profile("survey")
+
+
+def with_backbones(runs):
+    return [run for run in runs if run.parameters.get("backbone")]
+
+
+@pytest.mark.parametrize("profile", [PAPER, SURVEY], ids=lambda profile: profile.name)
+def test_every_subtask_1_row_of_both_papers_has_a_run(profile):
+    assert {run.paper_row for run in profile.runs} - {""} == {
+        row.system for row in PAPER_ROWS if row.subtask == 1
+    }
+
+
+def test_the_survey_names_its_substitutes():
+    needing_one = [
+        run for run in SURVEY.runs if run.paper_row and (run.needs or run.parameters.get("backbone"))
+    ]
+    assert all("fast recipe" in run.substitute for run in needing_one)
+    assert all("ModernBERT" in run.substitute for run in needing_one if "XLNet" in run.paper_row)
+
+
+def test_paper_takes_no_short_cut():
+    assert not any(run.substitute for run in PAPER.runs)
+    for run in with_backbones(PAPER.runs):
+        assert [run.parameters[name] for name in ("frozen_layers", "negatives", "gate_share")] == [0, [], 1.0]
+
+
+def test_only_picks_one_paper_with_its_settings():
+    iitk, iscas = select(PAPER, ["iitk-*"]).runs, select(PAPER, ["iscas-*"]).runs
+    assert len(iitk) + len(iscas) + 1 == len(PAPER.runs)  # and the report
+    assert {run.parameters["split"] for run in iitk} == {"75/25"}
+    for run in with_backbones(iitk):
+        assert [run.parameters[name] for name in ("epochs", "learning_rate", "weighted_loss")] == [
+            20,
+            1e-5,
+            True,
+        ]
+    assert len(with_backbones(iscas)) == 6 * 3 * 5
+    for run in with_backbones(iscas):
+        assert (run.parameters["split"], run.parameters["max_length"]) == ("frozen", 128)
+        assert run.parameters["batch_size"] == (8 if "albert" in run.name else 24)
+
+
+def test_without_a_gpu_paper_warns_with_an_estimate(tmp_path, monkeypatch):
+    monkeypatch.setenv("IFONLY_DEVICE", "cpu")
+    result = ifonly("run", "paper", "--data", "sample", "--out", tmp_path, "--only", "iscas-*", "--dry-run")
+    assert "meant for an NVIDIA GPU" in result.stdout
+    assert " days" in result.stdout
+
+
+def run_in_this_process(run, parameters, needs, outputs, monkeypatch):
+    """The notebook's own cells, without the start of a kernel for each of some sixty runs."""
+    assignment = Assignment(str(run.notebook.path), str(outputs.runs / run.name), "", time.time(), needs)
+    for variable, value in assignment.as_environment().items():
+        monkeypatch.setenv(variable, value)
+    namespace = dict(parameters)
+    for cell in run.notebook.code:
+        if not cell.tags:
+            exec(cell.source, namespace)
+
+
+@pytest.mark.notebooks
+def test_every_code_path_of_paper_runs(tmp_path, monkeypatch, tiny_backbone, sample):
+    write_vectors(tmp_path / "glove.txt", header=False)
+    write_vectors(tmp_path / "word2vec.bin", binary=True)
+    monkeypatch.setenv("IFONLY_VECTORS", str(tmp_path))
+    outputs, done = Outputs(tmp_path / "paper"), []
+    for run in PAPER.runs:
+        parameters = run.parameters | {"data_dir": "sample", "epochs": 1}
+        if parameters.get("fold") and (parameters["fold"], parameters["learning_rate"]) not in (
+            (1, 5e-6),
+            (5, 3e-5),
+        ):
+            continue
+        if backbone := parameters.get("backbone"):
+            family = next(name for name in ("albert", "roberta", "xlnet", "bert") if name in backbone)
+            parameters["backbone"] = str(tiny_backbone(family))
+        run_in_this_process(
+            run, parameters, [need for need in run.needs if need in done], outputs, monkeypatch
+        )
+        done.append(run.name)
+
+    assert [folder.name for folder in outputs.folders()] == sorted(done)
+    fold = outputs.folder("iscas-bert-cnn-folds+fold=1+learning_rate=5e-06").predictions("oof")
+    assert len(fold) == round(len(sample.splits[1].train) / 5)
+    assert set(fold["sentenceID"]) < set(sample.splits[1].train["sentenceID"])
+    assert len(outputs.folder("iscas-bert-cnn").record.choices["members"]) == 1  # one rate of the two
+    second = outputs.folder("iitk-vote-second")
+    yeses = sum(outputs.folder(name).predictions("test")["pred_label"] for name in second.record.needs)
+    assert len(second.record.needs) == 6
+    assert second.predictions("test")["pred_label"].tolist() == (yeses >= 2).tolist()
+    assert outputs.publish_submissions(sample)[1].name.startswith("iscas")  # the frozen split comes first
+    assert "SVM, wish sentences only" in (outputs.runs / "report" / "report.html").read_text(encoding="utf-8")

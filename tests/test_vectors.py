@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from helpers.toy import write_profile
+from helpers.vectors import WORDS, write_vectors
+
+from ifonly.detect.imbalance import CURES
+from ifonly.detect.word_cnn import WordCnn, cured_examples
+from ifonly.errors import IfonlyError
+from ifonly.runs.outputs import Outputs
+from ifonly.runs.profiles import load_profile
+from ifonly.runs.selection import select
+from ifonly.runs.vector_runs import has_other_vectors, with_available_vectors
+from ifonly.text import vector_sources, vectors
+from ifonly.text.parses import parse
+from ifonly.text.vector_sources import find_source, obtainable
+from ifonly.text.vectors import Vocabulary, load_vectors, read_vectors
+from ifonly.training import loop
+
+
+@pytest.fixture
+def offline(tmp_path, monkeypatch):
+    """An empty folder of vectors, and no downloader."""
+    monkeypatch.setenv("IFONLY_VECTORS", str(tmp_path))
+    monkeypatch.setattr(vector_sources, "_can_download", lambda name: False)
+    return tmp_path
+
+
+@pytest.fixture
+def vocabulary(tmp_path, sample):
+    return Vocabulary(
+        write_vectors(tmp_path / "v.txt"), sample.splits[1].train["sentence"], ["If Paris yodelled"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "binary", "header"),
+    [("glove.txt", False, False), ("w.vec", False, True), ("w.bin", True, True), ("binary.gz", True, True)],
+)
+def test_every_format_is_told_from_its_content(tmp_path, name, binary, header):
+    written = write_vectors(tmp_path / name, binary, header)
+    read = read_vectors(tmp_path / name)
+    assert read.index_to_key == WORDS
+    np.testing.assert_allclose(read.vectors, written.vectors, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "content", ["", "sentenceID,sentence\n1,x\n", "some prose\nand more of it\n", "9 3\nif 1 2 3\n"]
+)
+def test_another_kind_of_file_is_refused(tmp_path, content):
+    (tmp_path / "file.txt").write_text(content)
+    with pytest.raises(IfonlyError, match="not a file of GloVe or word2vec vectors"):
+        read_vectors(tmp_path / "file.txt")
+
+
+def test_the_downloader_is_asked_for_the_full_release(offline, monkeypatch):
+    write_vectors(offline / "downloaded.gz")
+    asked = []
+    monkeypatch.setattr(vector_sources, "_can_download", lambda name: True)
+    monkeypatch.setattr(
+        vectors.downloader, "load", lambda name, return_path: asked.append(name) or offline / "downloaded.gz"
+    )
+    loaded, source = load_vectors("glove", [])
+    assert (asked, loaded.index_to_key) == (["glove-wiki-gigaword-100"], WORDS)
+    assert source.for_the_record()["substitute_vectors"] == ""
+
+
+def test_a_small_file_is_called_cut_down(offline):
+    write_vectors(offline / "glove-small.txt", header=False)
+    assert find_source("glove").for_the_record()["substitute_vectors"] == "cut-down vectors glove-small.txt"
+    assert find_source("word2vec") is None
+
+
+def test_trained_vectors_are_never_called_glove(offline):
+    assert obtainable("glove", may_fall_back=True) == "trained"
+    with pytest.raises(IfonlyError, match="cannot be downloaded"):
+        obtainable("glove", may_fall_back=False)
+
+    cnn = 'notebook = "03_cnn_word_vectors"\npaper_row = "IITK-RSA: CNN, GloVe"\n'
+    runs = {"cnn-glove": cnn, "cnn-word2vec": cnn + 'parameters = { vectors = "word2vec" }'}
+    profile = load_profile(
+        write_profile(offline, **runs, vote=f'notebook = "06_ensemble"\nneeds = {list(runs)}')
+    )
+    (cnn_run, vote), _, notices = with_available_vectors(profile.runs, Outputs(offline / "out"))
+    assert (cnn_run.name, cnn_run.parameters["vectors"], cnn_run.paper_row) == (
+        "cnn-trained-vectors",
+        "trained",
+        "",
+    )
+    assert vote.needs == ("cnn-trained-vectors",)
+    assert len(notices) == 2
+    assert "glove" not in select(profile, ["cnn-glove"], ["vectors=trained"]).runs[0].name
+
+
+def test_another_file_of_vectors_makes_a_run_out_of_date(offline):
+    [run] = load_profile(write_profile(offline, cnn='notebook = "03_cnn_word_vectors"')).runs
+    write_vectors(offline / "glove.txt")
+    used = find_source("glove").identity
+    assert not has_other_vectors(run, used)
+    write_vectors(offline / "glove.txt", seed=1)
+    assert has_other_vectors(run, used)
+
+
+def test_an_unknown_word_stands_in_as_its_tag(vocabulary):
+    assert vocabulary.keys(*parse(["If Paris yodelled"])) == ["if", "Paris", "<VBD>"]
+    assert list(vocabulary.coverage(["If Paris was yodelling"]).values()) == [0.5, 0.25, 0.25]
+
+
+@pytest.mark.parametrize("fine_tune", [False, True])
+def test_static_vectors_do_not_move(vocabulary, fine_tune):
+    cnn = WordCnn(vocabulary, fine_tune)
+    loop.train(cnn, [cnn.examples(["If Paris yodelled", "Paris"], [1, 0])], lambda: 0.0, loop.Recipe(1e-2))
+    assert np.array_equal(cnn.embeddings.weight.detach().cpu(), vocabulary.matrix) != fine_tune
+
+
+@pytest.mark.parametrize("cure", CURES)
+def test_each_cure_evens_the_classes_for_the_cnn(vocabulary, sample, cure):
+    train, cnn = sample.splits[1].train, WordCnn(vocabulary)
+    cured = cured_examples(cnn.examples(train["sentence"], train["gold_label"]), cure, vocabulary, seed=0)
+    totals = [
+        sum(example.get("weight", 1) for example in cured if example["label"] == label) for label in (0, 1)
+    ]
+    assert (totals[0] == pytest.approx(totals[1])) == (cure != "none")
+    blended = [example for example in cured if example.get("partner_share")]
+    assert {example["label"] for example in blended} == ({1} if cure == "smote" else set())
+    assert all(example["partner_ids"] != example["input_ids"] for example in blended)
+    assert loop.train(cnn, [cured], lambda: 0.0, loop.Recipe(1e-3, batch_size=200))["loss"].notna().all()
