@@ -181,3 +181,16 @@ def test_a_batch_in_parts_gives_the_same_loss(tiny_backbone, monkeypatch):
     whole = losses()
     monkeypatch.setattr(loop, "_CPU_PASS_TOKENS", 20)
     assert losses().tolist() == pytest.approx(whole.tolist(), abs=0.01)
+
+
+def test_a_later_checkpoint_wins_within_the_margin_of_the_best(tiny_backbone):
+    model, scores, seen = Detector(Encoder(tiny_backbone())), iter([0.9, 0.87, 0.83]), []
+
+    def score():
+        seen.append(model.probabilities(SENTENCES).tolist())
+        return next(scores)
+
+    loop.train(
+        model, [model.examples(SENTENCES, LABELS)] * 3, score, loop.Recipe(1e-3, checkpoint_margin=0.05)
+    )
+    assert [model.probabilities(SENTENCES).tolist() == then for then in seen] == [False, True, False]

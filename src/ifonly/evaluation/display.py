@@ -109,7 +109,7 @@ def dependency_tree(parsed: Parse) -> Html:
         for token, (head, label) in enumerate(zip(parsed.heads, parsed.relations, strict=True))
         if token != head and label != "punct"
     ]
-    options = {"distance": 75, "word_spacing": 25, "compact": True}
+    options = {"distance": 72, "word_spacing": 25, "offset_x": 25, "arrow_width": 7, "arrow_stroke": 1}
     svg = displacy.render({"words": tokens, "arcs": arcs}, manual=True, jupyter=False, options=options)
     return Html(f'<div style="overflow-x:auto">{svg}</div>')
 

@@ -31,12 +31,14 @@ def training_curves(history: pd.DataFrame, score_name: str) -> Figure:
     left.plot(history["step"], smoothed, color=BLUE)
     left.set(title="Training loss", xlabel="step", ylim=(0, None))
     checks = history.dropna(subset="score")
-    kept = checks.loc[checks["score"][::-1].idxmax()]
+    kept = checks[checks["kept"]].iloc[-1]
     right.plot(checks["step"], 100 * checks["score"], "o-", color=BLUE)
-    right.plot(kept["step"], 100 * kept["score"], "*", color=ORANGE, markersize=15, label="checkpoint kept")
+    right.plot(kept["step"], 100 * kept["score"], "*", color=ORANGE, markersize=15)
+    right.annotate(
+        "kept", (kept["step"], 100 * kept["score"]), (0, 10), textcoords="offset points", ha="center"
+    )
     right.set(title=score_name, xlabel="step", xlim=left.get_xlim())
     right.margins(y=0.2)
-    right.legend()
     return figure
 
 

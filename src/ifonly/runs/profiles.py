@@ -26,8 +26,8 @@ _RESERVED = ("reference", "interactive")
 _PROFILE_KEYS = {"format_version": 1, "description": "", "data": "", "wants_gpu": False}
 _PROFILE_KEYS |= {"model": {}, "preset": {}, "run": []}
 _MODEL_KEYS = {"detector": "", "spans": ""}
-_RUN_KEYS = {"name": "", "notebook": "", "parameters": {}, "needs": [], "paper_row": "", "substitute": ""}
-_RUN_KEYS |= {"minutes": 0.0, "megabytes": 0.0, "grid": {}}
+_RUN_KEYS: dict[str, Any] = {"name": "", "notebook": "", "parameters": {}, "needs": [], "paper_row": ""}
+_RUN_KEYS |= {"substitute": "", "minutes": 0.0, "megabytes": 0.0, "grid": {}}
 _TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", list: "a list"}
 
 
@@ -161,8 +161,8 @@ def _runs(entry: dict[str, Any], folder: Path) -> list[RunSpec]:
         variants = [(entry["name"] + suffix(point), with_values(notebook, own, point)) for point in points]
     except IfonlyError as error:
         raise IfonlyError(f"run {entry['name']!r}: {error}") from None
-    entry |= {"notebook": notebook, "needs": tuple(map(str, entry.get("needs", ())))}
-    return [RunSpec(**entry | {"name": name, "parameters": parameters}) for name, parameters in variants]
+    entry |= {"notebook": notebook, "needs": tuple(map(str, entry.get("needs", ()))), "parameters": own}
+    return [replace(RunSpec(**entry), name=name, parameters=parameters) for name, parameters in variants]
 
 
 def _in_order(runs: list[RunSpec]) -> list[RunSpec]:

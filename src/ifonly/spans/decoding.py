@@ -13,8 +13,8 @@ _OVERLAP_PRIOR = 0.005
 
 def decode(sentence: str, candidates: Candidates, no_consequent_threshold: float = 0.5) -> Offsets:
     """The likeliest pair of spans, chosen together so that they seldom claim the same words."""
-    antecedents = _spans(*candidates.boundaries[:2], shortest=2) or {(0, len(sentence) - 1): 1.0}
-    consequents = _spans(*candidates.boundaries[2:], shortest=1)
+    antecedents = _spans(candidates.boundaries[:2], shortest=2) or {(0, len(sentence) - 1): 1.0}
+    consequents = _spans(candidates.boundaries[2:], shortest=1)
     if candidates.no_consequent > no_consequent_threshold or not consequents:
         consequents = {NO_SPAN: 1.0}
 
@@ -36,7 +36,8 @@ def span_predictions(
     return pd.concat([pd.DataFrame(offsets, columns=OFFSETS), to_columns(candidates)], axis=1)
 
 
-def _spans(starts: Distribution, ends: Distribution, shortest: int) -> dict[Span, float]:
+def _spans(boundaries: Sequence[Distribution], shortest: int) -> dict[Span, float]:
+    starts, ends = boundaries
     return {
         (start, end): start_probability * end_probability
         for start, start_probability in starts.items()

@@ -46,7 +46,7 @@ def argument_texts(sentence: str, parsed: Parse, most: int = 8, longest: int = 3
 
 def _cuts(parsed: Parse) -> tuple[set[int], set[int]]:
     """The tokens at which an argument may start, and the tokens of all connectives and conjunctions."""
-    lowered, cuts, openers = words(parsed), set(), set()
+    lowered, cuts, openers = words(parsed), set[int](), set[int]()
     for token, word in enumerate(lowered):
         if word in (",", ";") and token + 1 < len(lowered):
             cuts.add(token + 1)

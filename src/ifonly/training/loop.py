@@ -37,6 +37,8 @@ class Recipe:
     max_gradient_norm: float = 1.0
     checks_per_epoch: int = 1
     patience: int = 0  # stop after this many checks without a new best; 0 never stops early
+    # A later checkpoint has trained longer, so it is kept unless it scores this far below the best.
+    checkpoint_margin: float = 0.0
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -55,7 +57,8 @@ def train(
 ) -> pd.DataFrame:
     """Train on each list of `epochs` in turn, and leave `model` at its best `held_out_score()`.
 
-    Returns a row per step: `step`, `epoch`, `loss`, and `score` where it was checked.
+    Returns a row per step: `step`, `epoch`, `loss`, `score` where it was checked, and whether
+    that checkpoint was `kept`; the last one kept is the result.
     """
     seed_everything(recipe.seed)
     steps = _plan_steps(epochs, recipe)
@@ -65,7 +68,8 @@ def train(
     prepared, optimizer, schedule = accelerator.prepare(model, optimizer, schedule)
     trainable = {name: weights for name, weights in model.named_parameters() if weights.requires_grad}
 
-    history, best_score, best_weights, checks_since_best = [], -math.inf, {}, 0
+    history, best_score, checks_since_best = [], -math.inf, 0
+    kept_weights: dict[str, torch.Tensor] = {}
     try:
         for number, (epoch, examples, is_check) in enumerate(track(steps, "training", len(steps)), start=1):
             prepared.train()
@@ -78,17 +82,20 @@ def train(
             optimizer.zero_grad()
 
             score = held_out_score() if is_check else math.nan
-            history.append({"step": number, "epoch": epoch, "loss": loss, "score": score})
-            if score >= best_score:
-                best_score, checks_since_best = score, 0
-                best_weights = {
+            is_kept = score >= best_score - recipe.checkpoint_margin
+            history.append({"step": number, "epoch": epoch, "loss": loss, "score": score, "kept": is_kept})
+            if is_kept:
+                kept_weights.clear()  # or two copies would be in memory at once
+                kept_weights = {
                     name: value.detach().to("cpu", copy=True) for name, value in trainable.items()
                 }
+            if score >= best_score:
+                best_score, checks_since_best = score, 0
             elif is_check and (checks_since_best := checks_since_best + 1) == recipe.patience:
                 break
     finally:
         accelerator.unwrap_model(prepared, keep_fp32_wrapper=False)
-    model.load_state_dict(best_weights, strict=False)
+    model.load_state_dict(kept_weights, strict=False)
     model.eval()
     return pd.DataFrame(history)
 
