@@ -6,7 +6,6 @@ from helpers.vectors import WORDS, write_vectors
 from ifonly.detect.imbalance import CURES
 from ifonly.detect.word_cnn import WordCnn, cured_examples
 from ifonly.errors import IfonlyError
-from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import load_profile
 from ifonly.runs.selection import select
 from ifonly.runs.vector_runs import has_other_vectors, with_available_vectors
@@ -80,7 +79,7 @@ def test_trained_vectors_are_never_called_glove(offline):
     profile = load_profile(
         write_profile(offline, **runs, vote=f'notebook = "06_ensemble"\nneeds = {list(runs)}')
     )
-    (cnn_run, vote), _, notices = with_available_vectors(profile.runs, Outputs(offline / "out"))
+    (cnn_run, vote), _, notices = with_available_vectors(profile.runs, is_finished=lambda name: False)
     assert (cnn_run.name, cnn_run.parameters["vectors"], cnn_run.paper_row) == (
         "cnn-trained-vectors",
         "trained",

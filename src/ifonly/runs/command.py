@@ -71,7 +71,7 @@ def profile_outputs(profile: Profile, out: Path | None) -> Outputs:
 
 
 def _with_available_vectors(console: Console, selection: Selection, outputs: Outputs) -> Selection:
-    runs, new_names, notices = with_available_vectors(selection.runs, outputs)
+    runs, new_names, notices = with_available_vectors(selection.runs, outputs.folder)
     for notice in notices:
         console.print(notice, style="yellow")
     return Selection(runs, frozenset(new_names[name] for name in selection.chosen))

@@ -3,7 +3,7 @@
 import dataclasses
 import gzip
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -17,7 +17,7 @@ from ifonly.runs.fingerprints import fingerprints
 from ifonly.runs.folders import RECORD, RunFolder, to_submit
 from ifonly.runs.notebooks import recorded
 from ifonly.runs.outputs import Outputs
-from ifonly.runs.profiles import Profile
+from ifonly.runs.profiles import Profile, RunSpec
 from ifonly.runs.selection import matching
 from ifonly.runs.vector_runs import with_available_vectors
 
@@ -33,10 +33,8 @@ def save(
     profile: Profile, outputs: Outputs, dataset: Dataset, reference: Path, only: Sequence[str] = ()
 ) -> list[str]:
     """Copy the profile's runs into `reference`, and drop those that it no longer lists."""
-    runs, new_names, _ = with_available_vectors(profile.runs, outputs)
-    current = fingerprints(runs, dataset.hash)
-    wanted = dict.fromkeys(new_names[run.name] for run in matching(profile, only))
-    found = [folder for name in wanted if (folder := outputs.folder(name))]
+    runs, current = _planned(profile, only, outputs.folder, dataset)
+    found = [folder for run in runs if (folder := outputs.folder(run.name))]
     folders = [folder for folder in found if folder.record.subtask]
     if not folders:
         raise IfonlyError(f"There are no finished runs to save in {outputs.runs}.")
@@ -59,7 +57,7 @@ def save(
                 (draft / f"{half}.csv.gz").write_bytes(gzip.compress(folder.csv(half), mtime=0))
             dataclasses.replace(folder.record, restored_for="").write(draft)
     for folder in kept:
-        if folder.name not in {*current, *new_names}:
+        if folder.name not in {*current, *(run.name for run in profile.runs)}:
             shutil.rmtree(folder.path)
     _write_summary(profile.name, dataset, labels, reference)
     return [folder.name for folder in folders]
@@ -72,10 +70,10 @@ def restore(
     saved = {folder.name: folder for folder in saved_runs(reference / profile.name)}
     if not saved:
         raise IfonlyError(f"{reference} holds no runs of {profile.name}.")
-    current = fingerprints(profile.runs, dataset.hash)
+    runs, current = _planned(profile, only, saved.get, dataset)
     hashes = {split.hash for subtask in dataset.splits for split in dataset.every_split(subtask)}
     restored = []
-    for run in matching(profile, only):
+    for run in runs:
         folder = saved.get(run.name)
         if folder is None or folder.record.subtask is None or outputs.folder(run.name):
             continue
@@ -93,6 +91,15 @@ def restore(
             dataclasses.replace(record, restored_for=current[run.name] if is_same_run else "").write(draft)
         restored.append(run.name)
     return restored
+
+
+def _planned(
+    profile: Profile, only: Sequence[str], is_finished: Callable[[str], object], dataset: Dataset
+) -> tuple[list[RunSpec], dict[str, str]]:
+    """The chosen runs as the runner would name them here, and the fingerprint of every run."""
+    runs, new_names, _ = with_available_vectors(profile.runs, is_finished)
+    chosen = {new_names[run.name] for run in matching(profile, only)}
+    return [run for run in runs if run.name in chosen], fingerprints(runs, dataset.hash)
 
 
 def saved_runs(folder: Path) -> list[RunFolder]:

@@ -1,8 +1,8 @@
 """Settle which word vectors a profile's runs will get, so that no run is named for vectors it lacks."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
-from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import RunSpec
 from ifonly.text.vector_sources import DOWNLOADS, TRAINED, find_source, why_missing
 
@@ -15,7 +15,7 @@ def vectors_of(run: RunSpec) -> str | None:
 
 
 def with_available_vectors(
-    planned: list[RunSpec], outputs: Outputs
+    planned: list[RunSpec], is_finished: Callable[[str], object]
 ) -> tuple[list[RunSpec], dict[str, str], list[str]]:
     """The runs as this machine can make them, each planned run's new name, and notices of what it lacks."""
     runs: dict[str, RunSpec] = {}
@@ -25,7 +25,7 @@ def with_available_vectors(
         run = replace(listed, needs=tuple(dict.fromkeys(new_names[need] for need in listed.needs)))
         vectors = vectors_of(run)
         # A finished or restored run needs its vectors no longer.
-        if vectors in DOWNLOADS and not outputs.folder(run.name) and find_source(vectors) is None:
+        if vectors in DOWNLOADS and not is_finished(run.name) and find_source(vectors) is None:
             missing.add(vectors)
             name = (
                 run.name.replace(vectors, _TRAINED_NAME)
