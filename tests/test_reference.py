@@ -37,12 +37,13 @@ def test_every_figure_follows_from_its_predictions(results, task_data):
         assert [100 * dev["f1"], 100 * test["f1"]] == pytest.approx([row.dev_f1, row.test_f1], abs=0.006)
 
 
-def test_the_quick_submissions_are_at_leaderboard_level(task_data):
-    detection, spans = (score_files(task_data, REFERENCE / "quick" / f"subtask{n}.zip") for n in (1, 2))
-    assert detection.scores["f1"] >= 0.880
-    assert spans.scores["f1"] >= 0.875
-    assert spans.scores["exact_match"] >= 0.546
-    assert spans.warnings == []
+def test_each_submission_is_that_of_the_best_run_on_dev(results, task_data):
+    frozen = results[results["split"].isin(["11500/1500", "3200/351"])]
+    for (profile, subtask), rows in frozen.groupby(["profile", "subtask"]):
+        verdict = score_files(task_data, REFERENCE / profile / f"subtask{subtask}.zip")
+        best = rows.sort_values(["dev_f1", "run"], ascending=[False, True]).iloc[0]
+        assert 100 * verdict.scores["f1"] == pytest.approx(best["test_f1"], abs=0.006)
+        assert verdict.warnings == []
 
 
 def test_the_tables_in_the_docs_are_those_of_the_reference(task_data):

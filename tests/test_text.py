@@ -96,7 +96,7 @@ def test_text_goes_into_html_as_text():
     marked = highlight("<b>If</b> so & so", (0, 8, 7, 11))
     page = table(pd.DataFrame({"<i>": pd.Series([marked, "<script>"], dtype=object)}))
     assert not any(tag in page for tag in ("<b>", "<i>", "<script>"))
-    assert page.count("<span") == 3
+    assert page.count("<span title=") == 3
     assert marked.striptags() == "<b>If</b> so & so"
 
 

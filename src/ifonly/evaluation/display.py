@@ -16,6 +16,7 @@ _STYLES = {
     ("consequent",): "background:#ffe2b8;color:#111;border-bottom:2px dotted #b35c00",
     ROLES: "background:#e3d3f5;color:#111;border-bottom:3px double #6a3d9a",
 }
+_LONGEST_UNBROKEN = 18
 _METRIC_NAMES = {"f1": "F1", "exact_match": "exact match"}
 
 
@@ -127,4 +128,8 @@ def _marked(text: str, roles: tuple[str, ...]) -> str:
 def _cell(value: object, digits: int) -> str:
     if pd.isna(value):
         return ""
-    return f"{value:.{digits}f}" if isinstance(value, float) else escape(value)
+    if isinstance(value, float):
+        return f"{value:.{digits}f}"
+    # A score with its interval stays on one line.
+    is_short = len(str(value)) <= _LONGEST_UNBROKEN
+    return f'<span style="white-space:nowrap">{escape(value)}</span>' if is_short else escape(value)

@@ -114,10 +114,15 @@ def score_against_time(rows: pd.DataFrame, title: str) -> Figure:
     """`rows` has `name`, `seconds` and `f1`. Points are numbered, since close ones have no room for names."""
     figure, axes = canvas(width=7.5, height=max(3.2, 0.8 + 0.22 * len(rows)))
     ordered = rows.sort_values("f1", ascending=False)
+    spots: dict[tuple[float, float], tuple[tuple[float, float], list[str]]] = {}
     for number, row in enumerate(ordered.itertuples(), start=1):
         position = (max(row.seconds, 1), row.f1)
         axes.plot(*position, "o", markersize=9, alpha=0.8, label=f"{number}  {row.name}")
-        axes.annotate(str(number), position, (7, 3), textcoords="offset points")
+        # Points that coincide, as an ensemble of one member does with it, share a label.
+        spot = (round(np.log10(position[0]), 1), round(row.f1, 1))
+        spots.setdefault(spot, (position, []))[1].append(str(number))
+    for position, numbers in spots.values():
+        axes.annotate(", ".join(numbers), position, (7, 3), textcoords="offset points")
     axes.set(title=title, xlabel="seconds, with an ensemble's members", ylabel="F1 (%)", xscale="log")
     axes.set_xlim(max(rows["seconds"].min(), 1) / 3, max(rows["seconds"].max(), 1) * 3)
     axes.xaxis.set(

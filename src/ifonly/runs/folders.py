@@ -103,9 +103,7 @@ class RunFolder:
 
     def predictions(self, half: str) -> pd.DataFrame:
         # Text columns stay text: an id such as 007, or an empty list of candidates.
-        return pd.read_csv(
-            io.BytesIO(self.csv(half)), dtype={ID: str}, keep_default_na=False, float_precision="round_trip"
-        )
+        return pd.read_csv(io.BytesIO(self.csv(half)), dtype={ID: str}, keep_default_na=False)
 
 
 def whole_run(path: Path) -> RunFolder | None:

@@ -83,4 +83,10 @@ def _in_words(scores: Scores) -> str:
 
 def _table(text_columns: list[str], number_columns: list[str]) -> Table:
     columns = [Column(name, overflow="fold") for name in text_columns]
-    return Table(*columns, *(Column(name, justify="right") for name in number_columns), box=box.SIMPLE_HEAD)
+    return Table(
+        *columns,
+        *(Column(name, justify="right") for name in number_columns),
+        box=box.SIMPLE_HEAD,
+        collapse_padding=True,
+        pad_edge=False,
+    )
