@@ -21,6 +21,7 @@ from ifonly.errors import IfonlyError
 from ifonly.progress import track
 from ifonly.training.batching import Example, collate, shuffled_batches, sorted_batches
 from ifonly.training.device import new_accelerator
+from ifonly.training.skipping import thinned, use_skipping_linears
 
 _PREDICTION_BATCH_TOKENS = 2048
 # On a CPU, a batch of long sentences goes through in parts: the same gradient, in less memory.
@@ -40,11 +41,15 @@ class Recipe:
     # A later checkpoint has trained longer, so it is kept unless it scores this far below the best.
     checkpoint_margin: float = 0.0
     seed: int = 0
+    # On a CPU, a sentence with an error below this mostly skips the backward pass. 0 never skips.
+    skip_below: float = 0.0
 
     def __post_init__(self) -> None:
         for name in ("learning_rate", "batch_size", "checks_per_epoch"):
             if not getattr(self, name) > 0:
                 raise IfonlyError(f"{name} is {getattr(self, name)}, but must be above 0.")
+        if self.skip_below < 0:
+            raise IfonlyError(f"skip_below is {self.skip_below}, but must be 0 or more.")
 
 
 def seed_everything(seed: int) -> None:
@@ -63,6 +68,10 @@ def train(
     seed_everything(recipe.seed)
     steps = _plan_steps(epochs, recipe)
     accelerator = new_accelerator()
+    # A GPU gains nothing from smaller products at this size.
+    skip_below = recipe.skip_below if accelerator.device.type == "cpu" else 0.0
+    if skip_below:
+        use_skipping_linears(model)
     optimizer = _optimizer(model.to(accelerator.device), recipe)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, _warm_up_then_decay(len(steps), recipe))
     prepared, optimizer, schedule = accelerator.prepare(model, optimizer, schedule)
@@ -73,7 +82,7 @@ def train(
     try:
         for number, (epoch, examples, is_check) in enumerate(track(steps, "training", len(steps)), start=1):
             prepared.train()
-            loss = _backward(prepared, examples, accelerator)
+            loss = _backward(prepared, examples, accelerator, skip_below)
             if not math.isfinite(loss):
                 raise IfonlyError(f"The loss became {loss} at step {number}. Lower the learning rate.")
             accelerator.clip_grad_norm_(trainable.values(), recipe.max_gradient_norm)
@@ -100,6 +109,11 @@ def train(
     return pd.DataFrame(history)
 
 
+def kept_check(history: pd.DataFrame) -> int:
+    """Which call of `held_out_score`, counted from 0, saw the weights that `train` left in the model."""
+    return int(np.flatnonzero(history.dropna(subset="score")["kept"])[-1])
+
+
 def predict_logits(
     model: nn.Module, examples: Sequence[Example], step: str | None = None
 ) -> list[np.ndarray]:
@@ -115,13 +129,16 @@ def predict_logits(
     return [logits[index] for index in range(len(examples))]
 
 
-def _backward(model: Any, examples: list[Example], accelerator: Accelerator) -> float:
+def _backward(model: Any, examples: list[Example], accelerator: Accelerator, skip_below: float) -> float:
     """Add up one step's gradients, and return its loss."""
     limit = _CPU_PASS_TOKENS if accelerator.device.type == "cpu" else sys.maxsize
     total = 0.0
     for rows in sorted_batches(examples, limit):
         batch = collate([examples[row] for row in rows], accelerator.device)
-        loss = model.loss(model(batch), batch) * len(rows) / len(examples)
+        logits = model(batch)
+        if skip_below:
+            logits.register_hook(lambda gradient: thinned(gradient, skip_below / len(examples)))
+        loss = model.loss(logits, batch) * len(rows) / len(examples)
         accelerator.backward(loss)
         total += loss.item()
     return total
