@@ -20,10 +20,8 @@ def with_backbones(runs):
 
 
 @pytest.mark.parametrize("profile", [PAPER, SURVEY], ids=lambda profile: profile.name)
-def test_every_subtask_1_row_of_both_papers_has_a_run(profile):
-    assert {run.paper_row for run in profile.runs} - {""} == {
-        row.system for row in PAPER_ROWS if row.subtask == 1
-    }
+def test_every_row_of_both_papers_has_a_run(profile):
+    assert {run.paper_row for run in profile.runs} - {""} == {row.system for row in PAPER_ROWS}
 
 
 def test_the_survey_names_its_substitutes():
@@ -37,12 +35,24 @@ def test_the_survey_names_its_substitutes():
 def test_paper_takes_no_short_cut():
     assert not any(run.substitute for run in PAPER.runs)
     for run in with_backbones(PAPER.runs):
-        assert [run.parameters[name] for name in ("frozen_layers", "negatives", "gate_share")] == [0, [], 1.0]
+        assert run.parameters["frozen_layers"] == 0
+        assert not any(run.parameters.get(name) for name in ("negatives", "skip_below"))
+        assert run.parameters.get("gate_share", 1.0) == 1.0
 
 
 def test_only_picks_one_paper_with_its_settings():
     iitk, iscas = select(PAPER, ["iitk-*"]).runs, select(PAPER, ["iscas-*"]).runs
     assert len(iitk) + len(iscas) + 1 == len(PAPER.runs)  # and the report
+    spans = [run for run in with_backbones(PAPER.runs) if "spans" in run.notebook.name]
+    settings = {
+        (
+            run.notebook.name,
+            *map(run.parameters.get, ("epochs", "learning_rate", "batch_size", "check_every")),
+        )
+        for run in spans
+    }
+    assert settings == {("07_spans_ner", 5, 4e-5, 16, None), ("09_spans_qa", 5, 1e-5, 16, 250)}
+    iitk, iscas = ([run for run in runs if "spans" not in run.notebook.name] for runs in (iitk, iscas))
     assert {run.parameters["split"] for run in iitk} == {"75/25"}
     for run in with_backbones(iitk):
         assert [run.parameters[name] for name in ("epochs", "learning_rate", "weighted_loss")] == [
@@ -104,5 +114,10 @@ def test_every_code_path_of_paper_runs(tmp_path, monkeypatch, tiny_backbone, sam
     yeses = sum(outputs.folder(name).predictions("test")["pred_label"] for name in second.record.needs)
     assert len(second.record.needs) == 6
     assert second.predictions("test")["pred_label"].tolist() == (yeses >= 2).tolist()
+    tagger, overruled = (
+        outputs.folder(f"iitk-tagger-{name}").predictions("test") for name in ("roberta", "and-rule")
+    )
+    assert tagger["consequent_endid"].equals(overruled["consequent_endid"])
+    assert not tagger["antecedent_endid"].equals(overruled["antecedent_endid"])
     assert outputs.publish_submissions(sample)[1].name.startswith("iscas")  # the frozen split comes first
     assert "SVM, wish sentences only" in (outputs.runs / "report" / "report.html").read_text(encoding="utf-8")

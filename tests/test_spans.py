@@ -5,11 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ifonly.data.columns import OFFSETS, offsets_fault
+from ifonly.evaluation.members import first_unless_beaten
 from ifonly.spans.alignment import windows
 from ifonly.spans.candidates import Candidates, average, from_columns, to_columns
+from ifonly.spans.cleanup import CLEAN_UPS, cleaned
 from ifonly.spans.decoding import decode
 from ifonly.spans.pointers import Pointers
-from ifonly.spans.rules import RULES, clause_rule, if_rule
+from ifonly.spans.rules import RULES, clause_rule, if_rule, overridden
 from ifonly.text.parses import parse
 from ifonly.training import loop
 from ifonly.training.encoder import Encoder
@@ -41,11 +43,11 @@ def texts(sentence, offsets):
     return [sentence[start : end + 1] for start, end in (offsets[:2], offsets[2:])]
 
 
-@given(sentences_with_a_span(), st.sampled_from([16, 512]))
-def test_a_span_of_whole_words_survives_the_trip_through_tokens(encoder, case, max_length):
+@given(sentences_with_a_span(), st.sampled_from([16, 512]), st.sampled_from([None, "a result"]))
+def test_a_span_of_whole_words_survives_the_trip_through_tokens(encoder, case, max_length, query):
     sentence, span = case
     starts, ends = set(), set()
-    for window in windows(encoder, [sentence], max_length)[0]:
+    for window in windows(encoder, [sentence], max_length + 8 * bool(query), query)[0]:
         assert not any(sentence[edge].isspace() for edges in window.characters.values() for edge in edges)
         first, last = window.tokens_of(span, sentence)
         starts |= set() if first is None else {window.characters[first][0]}
@@ -117,3 +119,28 @@ def test_the_if_rule_runs_to_the_last_word_under_its_head():
 def test_rules_give_a_legal_row_for_anything(sentence):
     for rule in RULES.values():
         assert offsets_fault(rule(sentence, *parse([sentence])), len(sentence)) is None
+
+
+def test_the_override_replaces_the_antecedent_only_after_an_if():
+    with_if, wish = "We would be home if we had left.", "I wish it had snowed."
+    assert texts(with_if, overridden(with_if, *parse([with_if]), (3, 7, 0, 15))) == [
+        "if we had left",
+        "We would be home",
+    ]
+    assert overridden(wish, *parse([wish]), (2, 9, -1, -1)) == (2, 9, -1, -1)
+
+
+def test_clean_ups():
+    sentence, offsets = "If it had snowed, we would ski.", (0, 13, 16, 30)
+    assert texts(sentence, cleaned(sentence, offsets, "words")) == ["If it had snowed", ", we would ski."]
+    assert texts(sentence, cleaned(sentence, offsets, "punctuation")) == ["If it had snowed", "we would ski"]
+
+
+@given(CANDIDATES, st.text("ab ,.", min_size=30, max_size=30), st.sampled_from(list(CLEAN_UPS)))
+def test_a_clean_up_leaves_a_legal_row(candidates, sentence, clean_up):
+    assert offsets_fault(cleaned(sentence, decode(sentence, candidates), clean_up), 30) is None
+
+
+def test_a_small_gain_on_dev_does_not_change_a_setting():
+    assert first_unless_beaten({"plain": 0.700, "rival": 0.704}, 0.005) == "plain"
+    assert first_unless_beaten({"plain": 0.700, "rival": 0.704, "better": 0.71}, 0.005) == "better"

@@ -1,5 +1,10 @@
 """The task's column names and conventions."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
 ID = "sentenceID"
 SENTENCE = "sentence"
 GOLD_LABEL = "gold_label"
@@ -18,6 +23,11 @@ PREDICTED_COLUMNS = {1: [PRED_LABEL], 2: OFFSETS}
 Span = tuple[int, int]
 Offsets = tuple[int, int, int, int]
 NO_SPAN: Span = (ABSENT, ABSENT)
+
+
+def role_spans(rows: "pd.DataFrame", role: str) -> list[Span]:
+    """Each row's span of one of ROLES."""
+    return [(start, end) for start, end in rows[[f"{role}_startid", f"{role}_endid"]].values.tolist()]
 
 
 def offsets_fault(offsets: Offsets, length: int | None = None) -> str | None:

@@ -87,11 +87,16 @@ def worst_spans(gold: pd.DataFrame, predicted: pd.DataFrame, count: int = 5) -> 
     """The sentences with the lowest F1, the gold spans beside the predicted ones."""
     by_row = span_scores_by_row(gold, predicted)
     worst = by_row[by_row["exact_match"] == 0].nsmallest(count, "f1").index
-    sentences = gold.loc[worst, SENTENCE]
+    return compared_spans(gold, predicted, (100 * by_row.loc[worst, "f1"]).rename("F1"))
+
+
+def compared_spans(gold: pd.DataFrame, predicted: pd.DataFrame, notes: pd.Series) -> Html:
+    """The rows in the index of `notes`: each one's note, its gold spans and its predicted ones."""
+    sentences = gold.loc[notes.index, SENTENCE]
     columns = {
-        "F1": (100 * by_row.loc[worst, "f1"]).tolist(),
-        "gold": _highlighted(sentences, gold.loc[worst]),
-        "predicted": _highlighted(sentences, predicted.loc[worst]),
+        notes.name: notes.tolist(),
+        "gold": _highlighted(sentences, gold.loc[notes.index]),
+        "predicted": _highlighted(sentences, predicted.loc[notes.index]),
     }
     return legend() + table(pd.DataFrame(columns), digits=0)
 

@@ -27,6 +27,12 @@ def detection_scores(gold: Iterable[int], predicted: Iterable[int]) -> Scores:
     return dict(zip(METRICS[1], figures, strict=True))
 
 
+def span_quality(gold: pd.DataFrame, predicted: pd.DataFrame) -> float:
+    """The mean of F1 and exact match, to choose by: F1 alone levels off while boundaries still improve."""
+    scores = score(2, gold, predicted)
+    return (scores["f1"] + scores["exact_match"]) / 2
+
+
 def span_scores_by_row(gold: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
     rows = zip(gold[SENTENCE], gold[OFFSETS].values.tolist(), predicted[OFFSETS].values.tolist(), strict=True)
     figures = [span_scores(sentence, tuple(truth), tuple(guess)) for sentence, truth, guess in rows]

@@ -112,6 +112,8 @@ def _profile(path: Path, content: dict[str, Any]) -> Profile:
             raise unknown("run of this profile", run_name, by_name)
         if "keep_weights" not in by_name[run_name].parameters:
             raise IfonlyError(f"[model] names {run_name!r}, whose notebook has no weights to keep.")
+        if by_name[run_name].parameters.get("queries", "none") != "none":
+            raise IfonlyError(f"[model] names {run_name!r}, but a saved model takes one-pass pointers only.")
         by_name[run_name].parameters["keep_weights"] = True
     data = content.get("data")
     if data and data != SAMPLE:

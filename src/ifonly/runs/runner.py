@@ -99,8 +99,9 @@ class Runner:
         return {name: outcome.folder for name, outcome in self._outcomes.items() if outcome.folder}
 
     def _is_ready(self, run: RunSpec) -> bool:
-        others = [other.name for other in self._runs if not other.notebook.is_report]
-        return all(name in self._outcomes for name in (others if run.notebook.is_report else run.needs))
+        if run.notebook.is_report:
+            return all(other.name in self._outcomes or other.notebook.is_report for other in self._runs)
+        return all(name in self._outcomes for name in run.needs)
 
     def _settle(self, outcome: Outcome, progress: LiveProgress) -> None:
         self._outcomes[outcome.run.name] = outcome
@@ -135,11 +136,9 @@ class Runner:
         )
         if not is_current or lacks_weights or lacks_report:
             return None
-        return (
-            folder
-            if record.restored_for or not has_other_vectors(run, record.choices.get("vectors"))
-            else None
-        )
+        if not record.restored_for and has_other_vectors(run, record.choices.get("vectors")):
+            return None
+        return folder
 
     def _without_running(self, run: RunSpec) -> Outcome | None:
         if folder := self._up_to_date(run, self._finished):

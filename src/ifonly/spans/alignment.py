@@ -1,31 +1,41 @@
-"""The one alignment between character offsets and an encoder's tokens."""
+"""The one alignment between character offsets and tokens, an encoder's or spaCy's."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from ifonly.data.columns import NO_SPAN, Span
-from ifonly.training.batching import Example
-from ifonly.training.encoder import Encoder
+from ifonly.errors import IfonlyError
+
+if TYPE_CHECKING:  # exported models align without torch
+    from ifonly.text.parses import Parse
+    from ifonly.training.encoder import Encoder
+
+_LEAST_ROOM = 4
 
 
 @dataclass(frozen=True)
 class Window:
-    """As much of a sentence as the encoder reads at once."""
+    """As much of a sentence as the model reads at once."""
 
-    example: Example
+    example: dict[str, Any]
     # Inclusive characters by token position. Special and blank tokens are left out: no span may start
     # or end on one.
     characters: dict[int, Span]
 
+    def text_mask(self) -> list[int]:
+        return [int(at in self.characters) for at in range(len(self.example["input_ids"]))]
+
+    def tokens_in(self, span: Span) -> list[int]:
+        """The positions of the tokens that share a character with `span`."""
+        return [at for at, (first, last) in self.characters.items() if last >= span[0] and first <= span[1]]
+
     def tokens_of(self, span: Span, sentence: str) -> tuple[int | None, int | None]:
         """The positions of the span's first and last token; None for an end outside this window."""
         trimmed = None if span == NO_SPAN else trim(sentence, *span)
-        if trimmed is None or not self.characters:
+        if trimmed is None or not (inside := self.tokens_in(trimmed)):
             return None, None
         start, end = trimmed
-        inside = [token for token, (first, last) in self.characters.items() if last >= start and first <= end]
-        if not inside:
-            return None, None
         window_start, window_end = min(self.characters.values())[0], max(self.characters.values())[1]
         return inside[0] if start >= window_start else None, inside[-1] if end <= window_end else None
 
@@ -38,27 +48,56 @@ def trim(sentence: str, start: int, end: int) -> Span | None:
     return start + len(text) - len(text.lstrip()), start + len(text.rstrip()) - 1
 
 
-def windows(encoder: Encoder, sentences: Iterable[str], max_length: int) -> list[list[Window]]:
-    """Each sentence's windows: one if it fits in `max_length` tokens, else several that overlap."""
+def windows(
+    encoder: "Encoder", sentences: Iterable[str], max_length: int, query: str | None = None
+) -> list[list[Window]]:
+    """Each sentence's windows: one if it fits in `max_length` tokens, else several that overlap.
+
+    A `query` stands before the sentence in every window, and has no characters.
+    """
     texts = list(sentences)
     if not texts:
         return []
-    overlap = min(max_length, encoder.tokenizer.model_max_length) // 3
+    tokenizer = encoder.tokenizer
+    room = min(max_length, tokenizer.model_max_length)
+    pair: dict[str, Any] = {}
+    if query is not None:
+        room -= len(tokenizer.tokenize(query)) + tokenizer.num_special_tokens_to_add(pair=True)
+        pair = {"text_pair": texts, "truncation": "only_second"}
+    if room < _LEAST_ROOM:
+        raise IfonlyError(f"max_length is {max_length}, which leaves no room for the sentence.")
     encoding = encoder.tokenize(
-        texts, max_length, stride=overlap, return_overflowing_tokens=True, return_offsets_mapping=True
+        texts if query is None else [query] * len(texts),
+        max_length,
+        stride=overlap(room),
+        return_overflowing_tokens=True,
+        return_offsets_mapping=True,
+        **pair,
     )
     result: list[list[Window]] = [[] for _ in texts]
     for row, index in enumerate(encoding["overflow_to_sample_mapping"]):
-        characters = _characters(texts[index], encoding["offset_mapping"][row], encoding.sequence_ids(row))
+        is_text = [sequence == (0 if query is None else 1) for sequence in encoding.sequence_ids(row)]
+        characters = token_characters(texts[index], encoding["offset_mapping"][row], is_text)
         result[index].append(Window(encoder.example(encoding, row), characters))
     return result
 
 
-def _characters(
-    sentence: str, offsets: Sequence[Span], sequence_ids: Sequence[int | None]
-) -> dict[int, Span]:
+def word_window(example: dict[str, Any], parsed: "Parse") -> Window:
+    """For a model that reads all of spaCy's words at once."""
+    return Window(
+        example, {at: parsed.characters(at, at) for at, word in enumerate(parsed.words) if word.strip()}
+    )
+
+
+def overlap(window_length: int) -> int:
+    """How many tokens two neighbouring windows share."""
+    return window_length // 3
+
+
+def token_characters(sentence: str, offsets: Sequence[Span], is_text: Sequence[bool]) -> dict[int, Span]:
+    """`Window.characters`, from a tokenizer's offsets."""
     return {
         token: span
         for token, (start, stop) in enumerate(offsets)
-        if sequence_ids[token] is not None and (span := trim(sentence, start, stop - 1))
+        if is_text[token] and (span := trim(sentence, start, stop - 1))
     }

@@ -17,6 +17,8 @@ _LEAST_PROBABILITY = 1e-3
 _DIGITS = 4
 
 Distribution = dict[int, float]
+# For one role: the chance of each start, of each end, and of there being no such span.
+RoleBeliefs = tuple[Distribution, Distribution, float]
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,11 @@ class Candidates:
     def likeliest(cls, boundaries: Iterable[Mapping[int, float]], no_consequent: float) -> Self:
         """Pruned and rounded as a run folder stores them, so that a reloaded run decodes the same."""
         return cls(tuple(map(_pruned, boundaries)), round(float(no_consequent), _DIGITS))
+
+    @classmethod
+    def of_roles(cls, antecedent: RoleBeliefs, consequent: RoleBeliefs) -> Self:
+        """For a method that treats the roles apart. Every sentence has an antecedent, whatever it thinks."""
+        return cls.likeliest([*antecedent[:2], *consequent[:2]], consequent[2])
 
     @classmethod
     def certain(cls, offsets: Offsets) -> Self:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from ifonly.data.columns import NO_SPAN, OFFSETS, Offsets, Span
 from ifonly.spans.candidates import Candidates, Distribution, to_columns
+from ifonly.spans.cleanup import cleaned
 
 # The two spans overlap in under 1% of the training rows.
 _OVERLAP_PRIOR = 0.005
@@ -28,11 +29,17 @@ def decode(sentence: str, candidates: Candidates, no_consequent_threshold: float
 
 
 def span_predictions(
-    sentences: Iterable[str], candidates: Sequence[Candidates], no_consequent_threshold: float = 0.5
+    sentences: Iterable[str],
+    candidates: Sequence[Candidates],
+    no_consequent_threshold: float = 0.5,
+    clean_up: str = "none",
 ) -> pd.DataFrame:
     """A run's predictions: the four offsets of each sentence, and the candidates behind them."""
     pairs = zip(sentences, candidates, strict=True)
-    offsets = [decode(sentence, beliefs, no_consequent_threshold) for sentence, beliefs in pairs]
+    offsets = [
+        cleaned(sentence, decode(sentence, beliefs, no_consequent_threshold), clean_up)
+        for sentence, beliefs in pairs
+    ]
     return pd.concat([pd.DataFrame(offsets, columns=OFFSETS), to_columns(candidates)], axis=1)
 
 

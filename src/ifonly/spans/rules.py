@@ -25,6 +25,12 @@ def if_rule(sentence: str, parsed: Parse) -> Offsets:
     return *_antecedent(sentence, parsed, clause), 0, len(sentence) - 1
 
 
+def overridden(sentence: str, parsed: Parse, offsets: Offsets) -> Offsets:
+    """IITK-RSA's submission: a model's `offsets`, but the rule's antecedent wherever there is an "if"."""
+    start, end = _characters(parsed, _if_clause(parsed))
+    return (start, end, offsets[2], offsets[3]) if start < end else offsets
+
+
 def clause_rule(sentence: str, parsed: Parse) -> Offsets:
     """The condition, however it is marked, is the antecedent; a modal's clause outside it, the consequent."""
     condition = _if_clause(parsed) or _inverted_clause(parsed) or _without_phrase(parsed)

@@ -46,6 +46,7 @@ def collate(examples: Sequence[Example], device: torch.device) -> Batch:
     for field, first in examples[0].items():
         values = [example[field] for example in examples]
         if isinstance(first, list):
-            values = [value + [0] * (width - len(value)) for value in values]
+            blank = [0] * len(first[0]) if isinstance(first[0], list) else 0
+            values = [value + [blank] * (width - len(value)) for value in values]
         batch[field] = torch.tensor(np.stack(values) if isinstance(first, np.ndarray) else values)
     return {field: tensor.to(device) for field, tensor in batch.items()}

@@ -31,10 +31,9 @@ class Encoder(nn.Module):
         """The tokenizer's encoding of `texts`, cut at `max_length` or the backbone's own limit."""
         return self.tokenizer(
             list(texts),
-            truncation=True,
             max_length=min(max_length, self.tokenizer.model_max_length),
             return_token_type_ids=True,
-            **options,
+            **{"truncation": True, **options},
         )
 
     def example(self, encoding: Any, row: int) -> Example:

@@ -43,13 +43,15 @@ class Recipe:
     seed: int = 0
     # On a CPU, a sentence with an error below this mostly skips the backward pass. 0 never skips.
     skip_below: float = 0.0
+    check_every: int = 0  # check after every so many steps and after the last, in place of checks_per_epoch
 
     def __post_init__(self) -> None:
         for name in ("learning_rate", "batch_size", "checks_per_epoch"):
             if not getattr(self, name) > 0:
                 raise IfonlyError(f"{name} is {getattr(self, name)}, but must be above 0.")
-        if self.skip_below < 0:
-            raise IfonlyError(f"skip_below is {self.skip_below}, but must be 0 or more.")
+        for name in ("skip_below", "check_every"):
+            if getattr(self, name) < 0:
+                raise IfonlyError(f"{name} is {getattr(self, name)}, but must be 0 or more.")
 
 
 def seed_everything(seed: int) -> None:
@@ -155,6 +157,11 @@ def _plan_steps(epochs: Sequence[Sequence[Example]], recipe: Recipe) -> list[tup
         parts = range(1, recipe.checks_per_epoch + 1)
         checks = {math.ceil(len(batches) * part / recipe.checks_per_epoch) for part in parts}
         steps += [(epoch, batch, number in checks) for number, batch in enumerate(batches, start=1)]
+    if recipe.check_every:
+        return [
+            (epoch, batch, number % recipe.check_every == 0 or number == len(steps))
+            for number, (epoch, batch, _) in enumerate(steps, start=1)
+        ]
     return steps
 
 

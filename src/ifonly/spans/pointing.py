@@ -1,0 +1,49 @@
+"""What pointer models read and what their logits mean. It needs no torch, so exported models share it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ifonly.data.columns import Span
+from ifonly.spans.alignment import Window
+from ifonly.spans.candidates import Candidates, Distribution
+
+
+def pointer_input(window: Window) -> dict[str, Any]:
+    """A pointer may rest on the text, or on the classification token, which means "not here"."""
+    allowed = window.text_mask()
+    allowed[window.example["cls_index"]] = 1
+    return window.example | {"allowed": allowed}
+
+
+def pointer_targets(window: Window, spans: Sequence[Span], sentence: str) -> dict[str, np.ndarray]:
+    """The right token for the start and for the end of each of `spans`."""
+    tokens = [token for span in spans for token in window.tokens_of(span, sentence)]
+    return {"targets": np.array([window.example["cls_index"] if at is None else at for at in tokens])}
+
+
+def boundaries(its_windows: Sequence[Window], logits: Sequence[np.ndarray]) -> list[Distribution]:
+    """For each pointer, a start and an end in turn: each character's highest probability in any window."""
+    merged: list[Distribution] = [{} for _ in logits[0]]
+    for window, its_logits in zip(its_windows, logits, strict=True):
+        for pointer, chances in enumerate(_softmax(its_logits).tolist()):
+            for token, characters in window.characters.items():
+                character = characters[pointer % 2]
+                merged[pointer][character] = max(merged[pointer].get(character, 0.0), chances[token])
+    return merged
+
+
+def four_pointer_candidates(its_windows: Sequence[Window], logits: Sequence[np.ndarray]) -> Candidates:
+    """No consequent means that no window has one."""
+    not_here = [
+        _softmax(its_logits)[2:, window.example["cls_index"]]
+        for window, its_logits in zip(its_windows, logits, strict=True)
+    ]
+    return Candidates.likeliest(boundaries(its_windows, logits), np.min(not_here, axis=0).mean())
+
+
+def _softmax(logits: np.ndarray) -> np.ndarray:
+    # Not scipy's, whose import would delay the first answer of `ifonly predict`.
+    weights = np.exp(logits.astype(float) - logits.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
