@@ -2,10 +2,12 @@ import os
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from helpers.commands import in_process
 from hypothesis import settings
 
-from ifonly import places
+from ifonly import places, resuming
 from ifonly.data.dataset import load_dataset
 
 settings.register_profile("seeded", derandomize=True, max_examples=100, deadline=None, database=None)
@@ -14,6 +16,14 @@ settings.load_profile("seeded")
 # Taken out of the environment, so that only the tests that ask for the real files can see them.
 _TASK_DATA = os.environ.pop("IFONLY_DATA", None)
 os.environ.pop("IFONLY_OUT", None)
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_NUM_THREADS"] = "1"  # each worker has one core
+
+
+@pytest.fixture(autouse=True)
+def no_checkpoints_from_another_test():
+    yield
+    resuming.keep_checkpoints_in(None)
 
 
 @pytest.fixture(scope="session")
@@ -46,3 +56,23 @@ def tiny_backbone(tmp_path_factory):
         return root / family
 
     return make
+
+
+@pytest.fixture(scope="session")
+def own_rows(sample):
+    """The sample's training sentences as a user's table: text, label, and the spans as text."""
+    spans = pd.read_csv(places.SAMPLE / "Subtask-2" / "subtask2_train.csv")
+    rows = sample.labelled[1].merge(spans[["sentence", "antecedent", "consequent"]], how="left").fillna("")
+    return rows.rename(columns={"sentenceID": "id", "sentence": "text", "gold_label": "label"})
+
+
+@pytest.fixture(scope="session")
+def own_model(tmp_path_factory, tiny_backbone, own_rows):
+    """A tiny model that `ifonly train` made, with spans."""
+    root = tmp_path_factory.mktemp("own")
+    rows = pd.concat([own_rows, pd.DataFrame([{"id": "mine", "text": "A sentence of my own.", "label": 0}])])
+    rows.to_csv(root / "labels.csv", index=False)
+    options = ["--backbone", tiny_backbone("roberta"), "--learning-rate", "3e-3", "--epochs", "6"]
+    result = in_process("train", root / "labels.csv", "--out", root / "model", *options)
+    assert result.returncode == 0, result.stderr
+    return root / "model"

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import runpy
 import subprocess
 import sys
 
@@ -49,6 +50,17 @@ def test_no_prediction_depends_on_a_display_cell(path):
     deciding = "\n".join(cell.source for cell in cells if "display" not in cell.tags)
     arguments = {node.arg for node in ast.walk(ast.parse(deciding)) if isinstance(node, ast.arg)}
     assert not (names(shown, ast.Store) - names(deciding, ast.Store) - arguments) & names(deciding, ast.Load)
+
+
+@each_notebook
+def test_the_setup_cell_and_the_badge_follow_the_address(path, tmp_path):
+    script = runpy.run_path(places.home() / "scripts" / "sync_notebooks.py")
+    synced, address = script["synced"], script["repository"](places.home())
+    assert synced(path, address) == path.read_text(encoding="utf-8"), "run scripts/sync_notebooks.py"
+    (tmp_path / path.name).write_text(synced(path, "https://github.com/a/b"), encoding="utf-8")
+    moved = synced(tmp_path / path.name, "https://github.com/c/d")
+    assert f"/github/c/d/blob/main/notebooks/{path.name}" in moved and "a/b" not in moved
+    assert 'repository = \\"https://github.com/c/d\\"' in moved
 
 
 @pytest.mark.parametrize("profile", ["smoke", "quick"])

@@ -60,7 +60,7 @@ def test_runs_are_skipped_forced_and_compete_on_dev(tmp_path):
 
 
 def test_a_failed_run_does_not_stop_the_others(tmp_path):
-    troubles = {kind: f'parameters = {{ trouble = "{kind}" }}' for kind in ("raise", "exit", "die")}
+    troubles = {kind: f'parameters = {{ trouble = "{kind}" }}' for kind in ("raise", "exit", "die", "full")}
     vote = 'notebook = "06_ensemble"\nneeds = ["raise", "strong"]'
     write_profile(tmp_path, **troubles, strong=STRONG, vote=vote, orphan='needs = ["die"]')
     result = run(tmp_path)
@@ -69,6 +69,7 @@ def test_a_failed_run_does_not_stop_the_others(tmp_path):
         "The run raise failed: ValueError: the toy broke",
         "The run exit failed: The notebook ended without saving",
         "The run die failed: The kernel died",
+        "The run full failed: The disk is full. Free some space",
         "The run orphan failed: Not started: it needs die",
         str(outputs(tmp_path).unfinished_notebook("raise")),
     ):
@@ -114,6 +115,23 @@ def test_an_interruption_ends_the_kernel_and_keeps_the_first_zip(tmp_path):
     _, alive = psutil.wait_procs([kernel], timeout=10)
     assert not alive or kernel.status() == psutil.STATUS_ZOMBIE
     assert submitted(tmp_path) == ["strong"]
+
+
+def test_after_sigkill_the_kernel_ends_and_the_training_goes_on(tmp_path, monkeypatch):
+    path = write_profile(tmp_path, slow='parameters = { trouble = "train" }')
+    pid_file = tmp_path / "pid"
+    monkeypatch.setenv("TOY_PID_FILE", str(pid_file))
+    monkeypatch.setenv("IFONLY_CHECKPOINT_SECONDS", "0")
+    with subprocess.Popen([sys.executable, "-m", "ifonly", "run", path, "--out", tmp_path / "out"]) as runner:
+        while runner.poll() is None and not (pid_file.exists() and pid_file.read_text()):
+            time.sleep(0.1)
+        kernel = psutil.Process(int(pid_file.read_text()))
+        runner.kill()
+    _, alive = psutil.wait_procs([kernel], timeout=10)
+    assert not alive or kernel.status() == psutil.STATUS_ZOMBIE
+    assert run(tmp_path).returncode == 0
+    assert "after step 1 of 3" in (outputs(tmp_path).runs / "slow" / "notebook.ipynb").read_text()
+    assert not outputs(tmp_path).unfinished.exists()
 
 
 def test_with_several_gpus_each_gets_one_run(tmp_path, monkeypatch):

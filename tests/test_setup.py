@@ -13,7 +13,7 @@ echo "$*" >> "$CALLS"
 case "$*" in
   "-m venv"*) mkdir -p "$4/bin" && cp "$0" "$4/bin/python" && cp "$0" "$4/bin/pip" ;;
   *"import ifonly"*) exit 1 ;;
-  *"ifonly run"*) exit "${RUN_STATUS:-0}" ;;
+  *"ifonly run"*) echo "$IFONLY_FAREWELL"; exit "${RUN_STATUS:-0}" ;;
 esac
 """
 
@@ -50,7 +50,7 @@ def test_it_installs_once_and_again_when_the_requirements_change(run_all):
     result, calls = run_all("smoke", "--data", "my data")
     assert "requirements.txt" in calls
     assert calls.endswith("ifonly run smoke --data my data\n")
-    assert "jupyter" in result.stdout and "ifonly --help" in result.stdout
+    assert "jupyter" in result.stdout and "ifonly predict" in result.stdout
     assert "pip install" not in run_all()[1]
     with (run_all.checkout / "requirements.txt").open("a") as file:
         file.write("six\n")

@@ -76,7 +76,7 @@ def test_the_submission_is_legal_and_the_best_on_dev(smoke, subtask):
     ]
 
 
-@pytest.mark.parametrize("name", [run.name for run in RUNS if run.name not in ("eda", "report")])
+@pytest.mark.parametrize("name", [run.name for run in RUNS if run.name not in ("eda", "own-text", "report")])
 def test_each_model_beats_the_trivial_baseline(smoke, sample, name):
     folder = smoke.outputs.folder(name)
     subtask = folder.record.subtask
@@ -138,7 +138,7 @@ def test_without_test_labels_the_predictions_are_the_same(smoke, sample_copy, tm
 
 def test_the_saved_model_moves_and_predicts_like_its_runs(smoke, sample, tmp_path):
     folder = shutil.copytree(smoke.outputs.model, tmp_path / "moved")
-    assert {path.suffix for path in folder.rglob("*.*")} <= {".json", ".safetensors", ".md", ".txt"}
+    assert {path.suffix for path in folder.rglob("*.*")} <= {".json", ".safetensors", ".onnx", ".md", ".txt"}
     assert "model-labelled" in (folder / "README.md").read_text()
     model = load_model(folder)
     found = model.predict(
@@ -149,6 +149,21 @@ def test_the_saved_model_moves_and_predicts_like_its_runs(smoke, sample, tmp_pat
     assert found["consequent"].tolist() == ["we would have caught the train", ""]
     flags = model.predict(sample.splits[1].test["sentence"])["is_counterfactual"]
     assert (flags == smoke.outputs.folder("minilm").predictions("test")["pred_label"]).mean() > 0.97
+
+
+def test_predict_takes_the_model_that_the_profile_left_and_warns_of_the_sample(smoke, monkeypatch):
+    monkeypatch.setenv("IFONLY_OUT", str(smoke.root))
+    result = ifonly(
+        "predict", input="It left at six. If we had left earlier, we would have caught the train."
+    )
+    assert str(smoke.outputs.model) in result.stderr and "Warning: " in result.stderr
+    assert "ifonly accelerate" not in result.stderr
+    found = pd.read_csv(io.StringIO(result.stdout), keep_default_na=False)
+    assert found["antecedent"].tolist() == ["", "If we had left earlier"]
+
+
+def test_no_checkpoint_outlives_its_run(smoke):
+    assert not smoke.outputs.unfinished.exists()
 
 
 def test_the_reference_rebuilds_the_submissions_without_training(smoke, tmp_path):

@@ -5,6 +5,8 @@ import zipfile
 import pandas as pd
 import pytest
 from helpers.commands import ifonly
+from hypothesis import given
+from hypothesis import strategies as st
 
 from ifonly import places
 from ifonly.data.columns import OFFSETS
@@ -29,6 +31,25 @@ def write_zip(folder, members):
         for name, text in members.items():
             archive.writestr(name, text)
     return folder / "entry.zip"
+
+
+@given(
+    st.lists(st.tuples(*[st.integers(-2, 14)] * 4), min_size=1, max_size=3),
+    st.lists(st.text('07a,;"é', min_size=1), min_size=3, max_size=3, unique=True),
+)
+def test_a_zip_is_refused_or_reads_back_with_full_marks(tmp_path_factory, offsets, ids):
+    folder = tmp_path_factory.mktemp("zip")
+    rows = pd.DataFrame(offsets, columns=OFFSETS).assign(
+        sentenceID=ids[: len(offsets)], sentence="Iwishithadnot"
+    )
+    is_legal = all(0 <= a < b < 13 and (c == d == -1 or 0 <= c <= d < 13) for a, b, c, d in offsets)
+    if not is_legal:
+        with pytest.raises(IfonlyError, match=r"row \d"):
+            submission_zip(2, rows, rows)
+        rows[OFFSETS] = [(0, 2 + abs(its[1]) % 10, -1, -1) for its in offsets]
+    (folder / "subtask2.zip").write_bytes(submission_zip(2, rows, rows))
+    verdict = score_files(write(folder, "gold.csv", rows.to_csv(index=False)), folder / "subtask2.zip")
+    assert (verdict.scores["f1"], verdict.scores["exact_match"], verdict.warnings) == (1, 1, [])
 
 
 def test_the_zip_holds_one_file_with_the_official_columns_only():

@@ -1,8 +1,21 @@
 """Find counterfactual statements and mark their antecedent and consequent (SemEval-2020 Task 5)."""
 
 import warnings
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ifonly.inference.finder import load as load
 
 __version__ = "0.1.0"
 
 # Importing transformers in Jupyter would otherwise open each notebook with a red box about widgets.
 warnings.filterwarnings("ignore", message="IProgress not found")
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that `import ifonly` stays instant.
+    if name == "load":
+        from ifonly.inference.finder import load
+
+        return load
+    raise AttributeError(f"module 'ifonly' has no attribute {name!r}")

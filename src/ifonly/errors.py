@@ -1,5 +1,9 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
+import errno
+import os
+import re
+
 
 class IfonlyError(Exception):
     """Something is wrong with the input or the set-up; the message says what."""
@@ -11,3 +15,32 @@ class NoDataError(IfonlyError):
 
 class DamagedError(IfonlyError):
     """A file that ifonly stored cannot be read back."""
+
+
+_FULL = "The disk is full. Free some space, and run the same command again."
+_READ_ONLY = "A folder cannot be written or read. Change its permissions, or choose another one."
+_REMEDIES = {
+    **dict.fromkeys([errno.ENOSPC, errno.EDQUOT, errno.EFBIG], _FULL),
+    **dict.fromkeys([errno.EROFS, errno.EACCES, errno.EPERM], _READ_ONLY),
+}
+NO_MEMORY = "Close other programs, or try a smaller batch_size or backbone, and run the same command again."
+
+
+def remedy(error: str) -> str | None:
+    """For a fault of the machine, known by its text: libraries wrap it in errors of their own."""
+    for number, advice in _REMEDIES.items():
+        if os.strerror(number) in error:
+            return advice
+    if re.search("MemoryError|can't allocate memory|out of memory", error):
+        return f"The memory ran out. {NO_MEMORY}"
+    return None
+
+
+def explained(error: Exception) -> str | None:
+    """One message for the user; None for an error that is a bug."""
+    if isinstance(error, IfonlyError):
+        return str(error)
+    cause = str(error) or type(error).__name__
+    if advice := remedy(cause):
+        return f"{advice} The cause: {cause}"
+    return cause if isinstance(error, OSError) else None

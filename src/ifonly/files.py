@@ -3,14 +3,18 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from ifonly.errors import DamagedError, IfonlyError
+
+_LOCK_WAIT = 3  # seconds: a writer that was just stopped is gone by then
+_DRAFT_NAME = re.compile("[0-9a-f]{12}")
 
 
 def digest(content: Any) -> str:
@@ -19,13 +23,25 @@ def digest(content: Any) -> str:
 
 
 def write_whole(path: Path, content: bytes | str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = _hidden_sibling(path, "partial")
-    try:
+    with staged_file(path) as draft:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
-        draft.replace(path)
+
+
+@contextmanager
+def staged_file(target: Path) -> Iterator[Path]:
+    """Yield a path to write, which replaces `target` only if the block succeeds."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = _hidden_sibling(target, "partial")
+    try:
+        yield draft
+        draft.replace(target)
+    except OSError as error:
+        if error.filename in (None, str(draft)):
+            error.filename = str(target)  # the name that the user knows
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 @contextmanager
@@ -35,13 +51,47 @@ def staged_folder(target: Path) -> Iterator[Path]:
     draft.mkdir(parents=True)
     try:
         yield draft
-        previous = _hidden_sibling(target, "previous")
+        # Named after the target, so that `sweep` can put it back if we are killed between the renames.
+        previous = target.with_name(f".{target.name}.previous")
+        shutil.rmtree(previous, ignore_errors=True)
         if target.exists():
             target.rename(previous)
         draft.rename(target)
         shutil.rmtree(previous, ignore_errors=True)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def locked(folder: Path, refusal: str) -> Iterator[None]:
+    """Be the only writer in `folder`, and first clear away what a killed one left there."""
+    from filelock import FileLock, Timeout  # slow to import
+
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(timeout=_LOCK_WAIT)
+    except Timeout:
+        raise IfonlyError(f"{refusal} Wait, or use another --out.") from None
+    try:
+        sweep(folder)
+        yield
+    finally:
+        lock.release()
+
+
+def sweep(folder: Path) -> None:
+    """Remove the drafts under `folder`, and undo a half-made replacement. Nothing may be writing there."""
+    for path in sorted(folder.rglob(".*.previous")):
+        target = path.with_name(path.name[1:].removesuffix(".previous"))
+        if path.exists() and not target.exists() and not _DRAFT_NAME.fullmatch(target.name):
+            path.rename(target)
+        shutil.rmtree(path, ignore_errors=True)
+    for path in sorted(folder.rglob(".*.partial")):
+        if path.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            path.unlink(missing_ok=True)
 
 
 def link_or_copy(source: str, target: str) -> None:

@@ -34,6 +34,30 @@ if trouble == "meet":
     while len(list(meeting.iterdir())) < 2:
         assert time.time() < deadline
         time.sleep(0.1)
+if trouble == "full":
+    raise RuntimeError("Error while serializing: No space left on device (os error 28)")
+if trouble == "train":
+    # Trains a line, and hangs at its second check until TOY_PID_FILE exists.
+    import torch
+
+    from ifonly.training import loop
+
+    class Line(torch.nn.Linear):
+        def forward(self, batch):
+            return super().forward(batch["input_ids"].float()).squeeze(-1)
+
+        def loss(self, logits, batch):
+            return (logits - 1).square().mean()
+
+    def check(calls=[]):
+        calls.append(1)
+        if len(calls) == 2 and not (pid_file := Path(os.environ["TOY_PID_FILE"])).exists():
+            pid_file.write_text(str(os.getpid()))
+            time.sleep(300)
+        return 0
+
+    loop.seed_everything(0)
+    loop.train(Line(1, 1), [[{"input_ids": [1]}]] * 3, check, loop.Recipe(0.1))
 if trouble == "hang":
     open(os.environ["TOY_PID_FILE"], "w").write(str(os.getpid()))
     time.sleep(300)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pooch
 
 from ifonly.data.layouts import Part, standard_path
-from ifonly.errors import NoDataError
+from ifonly.errors import IfonlyError, NoDataError, remedy
 
 REPOSITORY = "https://github.com/arielsho/SemEval-2020-Task-5"
 BASE_URL = (
@@ -33,6 +33,8 @@ def download(parts: Iterable[Part], folder: Path) -> None:
                 downloader=pooch.HTTPDownloader(timeout=20),
             )
         except (OSError, ValueError) as error:
+            if advice := remedy(str(error)):
+                raise IfonlyError(f"Cannot save the task's data in {folder}. {advice}") from None
             # pooch reports a wrong hash as a ValueError; network errors are OSErrors.
             cause = type(error).__name__ if isinstance(error, OSError) else "its SHA-256 hash is wrong"
             raise NoDataError(

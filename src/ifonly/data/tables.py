@@ -1,51 +1,25 @@
-"""The one reader of tables: data files and submissions, loose or inside a zip."""
+"""A whole table in memory, with checks that name the file and the row."""
 
-import csv
 import io
+import json
 import re
-import zipfile
-import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 
+from ifonly.data.columns import GOLD_LABEL, ID, OFFSETS, PRED_LABEL, ROLES, SENTENCE
+from ifonly.data.rows import Rows, column_key, read_rows
+from ifonly.data.sources import Source as Source
+from ifonly.data.sources import zip_members as zip_members
 from ifonly.errors import IfonlyError
 
-
-@dataclass(frozen=True)
-class Source:
-    """A file, or one member of a zip."""
-
-    path: Path
-    member: str | None = None
-
-    def __str__(self) -> str:
-        return f"{self.path} ({self.member})" if self.member else str(self.path)
-
-    def read(self) -> bytes:
-        try:
-            if self.member is None:
-                return self.path.read_bytes()
-            with zipfile.ZipFile(self.path) as archive:
-                return archive.read(self.member)
-        except OSError as error:
-            raise IfonlyError(f"Cannot read {self}: {error.strerror}.") from None
-        except (zipfile.BadZipFile, zlib.error, RuntimeError) as error:
-            raise IfonlyError(f"Cannot unpack {self}: {error}.") from None
-
-
-def zip_members(path: Path) -> list[str]:
-    """The files in a zip, without the folders and the metadata that macOS adds."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            names = archive.namelist()
-    except OSError as error:
-        raise IfonlyError(f"Cannot read {path}: {error.strerror}.") from None
-    except zipfile.BadZipFile:
-        raise IfonlyError(f"{path} is not a zip, or is damaged.") from None
-    return [name for name in names if not re.search(r"/$|(^|/)(__MACOSX/|\.DS_Store$|\._)", name)]
+TASK_COLUMNS = (ID, SENTENCE, GOLD_LABEL, PRED_LABEL, *ROLES, *OFFSETS)
+LABELS = dict.fromkeys(["0", "0.0", "0,0", "false", "no"], 0) | dict.fromkeys(
+    ["1", "1.0", "1,0", "true", "yes"], 1
+)
+# Not three zeros: in much of the world, 1.000 or 1,000 is a thousand.
+_WHOLE_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,18})([.,](0{0,2}|0{4,}))?\s*")
 
 
 @dataclass(frozen=True)
@@ -67,17 +41,23 @@ class Table:
             raise IfonlyError(f"{self.name} lacks the column {', '.join(missing)}. Its header is: {header}")
 
     def integers(self, column: str) -> pd.Series:
-        for row, cell in self.cells[column].items():
-            if not re.fullmatch(r"\s*[+-]?[0-9]{1,18}(\.0*)?\s*", cell):
-                raise self.fault(row, f"{column} is {cell!r}, which is not a whole number")
-        return self.cells[column].map(lambda cell: int(cell.split(".")[0])).astype("int64")
+        numbers = [self._integer(row, column, cell) for row, cell in self.cells[column].items()]
+        return pd.Series(numbers, index=self.cells.index, dtype="int64", name=column)
+
+    def integer(self, row: int, column: str, if_empty: int) -> int:
+        cell = self.cells.at[row, column]
+        return self._integer(row, column, cell) if cell.strip() else if_empty
 
     def labels(self, column: str) -> pd.Series:
-        labels = self.integers(column)
-        for row, label in labels.items():
-            if label not in (0, 1):
-                raise self.fault(row, f"{column} is {label}, but must be 0 or 1")
-        return labels
+        labels = []
+        for row, cell in self.cells[column].items():
+            number = _WHOLE_NUMBER.fullmatch(cell)
+            written = str(int(number[1])) if number else cell.strip().lower()
+            if written not in LABELS:
+                shown = written if number else repr(cell)
+                raise self.fault(row, f"{column} is {shown}, but must be 0 or 1, true or false, yes or no")
+            labels.append(LABELS[written])
+        return pd.Series(labels, index=self.cells.index, dtype="int64", name=column)
 
     def ids(self, column: str) -> pd.Series:
         ids = self.cells[column].str.strip()
@@ -89,40 +69,35 @@ class Table:
                 raise self.fault(row, f"{column} {value} is already in row {first_row[value]}")
         return ids
 
+    def _integer(self, row: int, column: str, cell: str) -> int:
+        if number := _WHOLE_NUMBER.fullmatch(cell):
+            return int(number[1])
+        raise self.fault(row, f"{column} is {cell!r}, which is not a whole number")
+
 
 def read_table(source: Source) -> Table:
-    return parse_table(source.read(), str(source))
+    """One of the task's files, or a submission."""
+    with source.open() as stream:
+        return whole_table(read_rows(stream, str(source), source.suffix, TASK_COLUMNS))
 
 
 def parse_table(content: bytes, name: str) -> Table:
-    rows = _numbered_rows(_decode(content, name), name)
-    if not rows:
-        raise IfonlyError(f"{name} is empty.")
-    header = [cell.strip() for cell in rows.pop(min(rows))]
-    if repeated := [column for column in header if column and header.count(column) > 1]:
-        raise IfonlyError(f"{name} has the column {repeated[0]} twice.")
-    if not rows:
-        raise IfonlyError(f"{name} has no rows below its header.")
-    for number, row in rows.items():
-        if len(row) != len(header):
-            raise IfonlyError(f"{name}, row {number}: {len(row)} cells, but the header has {len(header)}.")
-    return Table(name, pd.DataFrame(list(rows.values()), index=list(rows), columns=header))
+    return whole_table(read_rows(io.BytesIO(content), name, known=TASK_COLUMNS))
 
 
-def _decode(content: bytes, name: str) -> str:
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise IfonlyError(f"{name}, line {line}: not UTF-8 text. Save the file as CSV in UTF-8.") from None
+def whole_table(rows: Rows, spellings: Collection[str] = TASK_COLUMNS) -> Table:
+    """A column that is one of `spellings`, but for case or punctuation, gets that spelling."""
+    records = dict(rows.records)
+    if not records:
+        raise IfonlyError(f"{rows.name} has no rows below its header.")
+    spelled = {column_key(column): column for column in spellings}
+    header = [spelled.get(column_key(column), column) for column in rows.header]
+    if repeated := [column for column in header if header.count(column) > 1]:
+        raise IfonlyError(f"{rows.name} has the column {repeated[0]} twice.")
+    cells = [[as_text(record.get(column)) for column in rows.header] for record in records.values()]
+    return Table(rows.name, pd.DataFrame(cells, index=list(records), columns=header))
 
 
-def _numbered_rows(text: str, name: str) -> dict[int, list[str]]:
-    rows, number = {}, 0
-    try:
-        for number, row in enumerate(csv.reader(io.StringIO(text, newline=""), strict=True), start=1):
-            if any(cell.strip() for cell in row):
-                rows[number] = row
-    except csv.Error as error:
-        raise IfonlyError(f"{name}, row {number + 1}: not valid CSV ({error}).") from None
-    return rows
+def as_text(value: object) -> str:
+    """A cell, which from JSON may be a number, a list or null."""
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)

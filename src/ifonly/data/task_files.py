@@ -2,8 +2,11 @@
 
 import pandas as pd
 
-from ifonly.data.columns import GOLD_COLUMNS, GOLD_LABEL, ID, OFFSETS, SENTENCE, offsets_fault
+from ifonly.data.columns import GOLD_COLUMNS, GOLD_LABEL, ID, OFFSETS, ROLES, SENTENCE, Offsets, offsets_fault
 from ifonly.data.tables import Table
+
+# How the task, and people, write that there is no consequent.
+NO_TEXT = ("{}", "")
 
 
 def has_labels(table: Table, subtask: int) -> bool:
@@ -27,9 +30,23 @@ def labelled_rows(table: Table, subtask: int) -> pd.DataFrame:
         for column in OFFSETS:
             rows[column] = table.integers(column)
         for row, sentence, *offsets in rows[[SENTENCE, *OFFSETS]].itertuples():
-            if cause := offsets_fault(tuple(offsets), len(sentence)):
-                raise table.fault(row, cause)
+            check_spans(table, row, sentence, tuple(offsets))
     return rows.reset_index(drop=True)
+
+
+def check_spans(table: Table, row: int, sentence: str, offsets: Offsets) -> None:
+    """The offsets must be legal, and mark the text in the row's span columns, if it has those."""
+    if cause := offsets_fault(offsets, len(sentence)):
+        raise table.fault(row, cause)
+    for role, (start, end) in zip(ROLES, (offsets[:2], offsets[2:]), strict=True):
+        written = table.cells.at[row, role].strip() if table.has([role]) else ""
+        marked = sentence[start : end + 1].strip() if start >= 0 else ""
+        if written not in (*NO_TEXT, marked):
+            raise table.fault(
+                row,
+                f"the {role} is {written!r}, but the offsets {start} to {end} mark {marked!r}; "
+                "they count from 0, and the end is inclusive",
+            )
 
 
 def _checked_sentences(table: Table) -> pd.DataFrame:

@@ -28,7 +28,8 @@ def new_head(name: str, width: int, depth: int, trigram_count: int = 0) -> nn.Mo
 
 
 def classification_token(tokens: torch.Tensor, batch: Batch) -> torch.Tensor:
-    return tokens[torch.arange(len(tokens), device=tokens.device), batch["cls_index"]]
+    # Not len(), which an exported graph would keep as a constant.
+    return tokens[torch.arange(tokens.shape[0], device=tokens.device), batch["cls_index"]]
 
 
 class PooledHead(nn.Module):

@@ -16,7 +16,7 @@ class DetectorNetwork(nn.Module):
     def inputs(self, sentences: list[str]) -> list[Example]:
         raise NotImplementedError
 
-    def examples(self, sentences: Iterable[str], labels: Iterable[int] | None = None) -> list[Example]:
+    def examples(self, sentences: Iterable[str], labels: Iterable[float] | None = None) -> list[Example]:
         texts = list(sentences)
         examples = self.inputs(texts) if texts else []
         if labels is None:

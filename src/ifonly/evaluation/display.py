@@ -1,31 +1,19 @@
 """Tables and highlighted sentences, for notebooks and the report alike. Text goes into HTML as text."""
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 
 import pandas as pd
-from markupsafe import Markup, escape
+from markupsafe import escape
 
-from ifonly.data.columns import GOLD_LABEL, OFFSETS, PRED_LABEL, PROBABILITY, ROLES, SENTENCE, Offsets
+from ifonly.data.columns import GOLD_LABEL, OFFSETS, PRED_LABEL, PROBABILITY, SENTENCE
+from ifonly.evaluation.highlights import Html as Html
+from ifonly.evaluation.highlights import highlight as highlight
+from ifonly.evaluation.highlights import legend as legend
 from ifonly.evaluation.scores import Scores, span_scores_by_row
 from ifonly.text.parses import Parse
 
-# Each role has its own underline too, so that colour is not the only difference.
-_STYLES = {
-    ("antecedent",): "background:#cfe5ff;color:#111;border-bottom:2px solid #1f66b3",
-    ("consequent",): "background:#ffe2b8;color:#111;border-bottom:2px dotted #b35c00",
-    ROLES: "background:#e3d3f5;color:#111;border-bottom:3px double #6a3d9a",
-}
 _LONGEST_UNBROKEN = 18
 _METRIC_NAMES = {"f1": "F1", "exact_match": "exact match"}
-
-
-class Html(Markup):
-    """HTML that is safe to embed, and that Jupyter shows as such."""
-
-    def _repr_html_(self) -> str:
-        # Otherwise Jupyter sets whatever lies between two dollar signs as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{self}</div>'
 
 
 def table(rows: pd.DataFrame, digits: int = 1) -> Html:
@@ -50,23 +38,6 @@ def score_table(scores: Mapping[str, Scores], label: str = "") -> Html:
     percent = 100 * pd.DataFrame(list(scores.values())).rename(columns=_METRIC_NAMES)
     percent.insert(0, label, list(scores))
     return table(percent)
-
-
-def highlight(sentence: str, offsets: Offsets) -> Html:
-    spans = dict(zip(ROLES, (offsets[:2], offsets[2:]), strict=True))
-    edges = {0, len(sentence)} | {
-        edge for start, end in spans.values() if start >= 0 for edge in (start, end + 1)
-    }
-    pieces = []
-    for first, stop in pairwise(sorted(edges)):
-        roles = tuple(role for role, (start, end) in spans.items() if start <= first <= end)
-        pieces.append(_marked(sentence[first:stop], roles) if roles else escape(sentence[first:stop]))
-    return Html("".join(pieces))
-
-
-def legend() -> Html:
-    marks = " ".join(_marked("both" if roles == ROLES else roles[0], roles) for roles in _STYLES)
-    return Html(f"<p>{marks}</p>")
 
 
 def marked_sentences(rows: pd.DataFrame) -> Html:
@@ -124,10 +95,6 @@ def _highlighted(sentences: pd.Series, rows: pd.DataFrame) -> pd.Series:
     pairs = zip(sentences, rows[OFFSETS].values.tolist(), strict=True)
     # As objects: pandas's own string type would forget that these are already HTML.
     return pd.Series([highlight(sentence, tuple(offsets)) for sentence, offsets in pairs], dtype=object)
-
-
-def _marked(text: str, roles: tuple[str, ...]) -> str:
-    return f'<span title="{" and ".join(roles)}" style="{_STYLES[roles]}">{escape(text)}</span>'
 
 
 def _cell(value: object, digits: int) -> str:

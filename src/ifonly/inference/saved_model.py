@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ifonly import places
 from ifonly.data.columns import ABSENT, OFFSETS, PROBABILITY, ROLES, SENTENCE
-from ifonly.data.dataset import DESCRIPTIONS
 from ifonly.errors import DamagedError, IfonlyError
 from ifonly.evaluation.scores import Scores
-from ifonly.files import link_or_copy, read_record, staged_folder, write_record
+from ifonly.files import link_or_copy, read_record, staged_folder, write_record, write_whole
+from ifonly.inference.model_card import model_card
 from ifonly.spans.decoding import decode
 
 if TYPE_CHECKING:
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
     from ifonly.spans.pointers import Pointers
 
 FORMAT_VERSION = 1
-RECORD = "model.json"
+RECORD, SPEED_RECORD, _CARD = "model.json", "speed.json", "README.md"
+SMALL_BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
 SUBTASK_OF_PART = {"detector": 1, "spans": 2}
 
 
@@ -40,7 +42,7 @@ class Part:
 class SavedModel:
     record: dict[str, Any]
     detector: "Detector"
-    spans: "Pointers"
+    spans: "Pointers | None"  # None in a model that `ifonly train` made from labels alone
 
     def predict(self, sentences: Iterable[str]) -> pd.DataFrame:
         """A row per sentence. Only counterfactual ones get spans; the others have "" and -1."""
@@ -48,10 +50,12 @@ class SavedModel:
         probabilities = self.detector.probabilities(texts)
         flags = probabilities >= self.detector.threshold
         flagged = [text for text, flag in zip(texts, flags, strict=True) if flag]
-        found = {
-            text: decode(text, candidates, self.spans.no_consequent_threshold)
-            for text, candidates in zip(flagged, self.spans.candidates(flagged), strict=True)
-        }
+        found = {}
+        if self.spans is not None:
+            found = {
+                text: decode(text, candidates, self.spans.no_consequent_threshold)
+                for text, candidates in zip(flagged, self.spans.candidates(flagged), strict=True)
+            }
         offsets = pd.DataFrame([found.get(text, (ABSENT,) * 4) for text in texts], columns=OFFSETS)
         rows = pd.DataFrame({SENTENCE: texts, "is_counterfactual": flags, PROBABILITY: probabilities})
         for role in ROLES:
@@ -61,67 +65,69 @@ class SavedModel:
 
 
 def load_model(folder: str | Path) -> SavedModel:
+    """The torch models, to train further or to look inside. `ifonly.load` is the faster way to predict."""
     # Imported here, so that the runner can write a model without loading torch.
     from ifonly.detect.transformer import Detector
     from ifonly.spans.pointers import Pointers
 
     folder = Path(folder).expanduser()
+    record = read_model_record(folder)
+    spans = Pointers.load(folder / "spans") if "spans" in record else None
+    return SavedModel(record, Detector.load(folder / "detector"), spans)
+
+
+def read_model_record(folder: Path) -> dict[str, Any]:
     if not (folder / RECORD).is_file():
         raise IfonlyError(f"{folder} is not a saved model: it has no {RECORD}. ./run_all.sh trains one.")
     record = read_record(folder / RECORD, FORMAT_VERSION)
-    return SavedModel(record, Detector.load(folder / "detector"), Pointers.load(folder / "spans"))
+    if missing := [field for field in ("data", "detector") if field not in record]:
+        raise DamagedError(f"{folder / RECORD} is damaged: it lacks {missing[0]!r}. Copy or train it again.")
+    return record
 
 
-def write_model(folder: Path, parts: dict[str, Part], data: str) -> None:
-    """Assemble `parts`, trained on the kind of `data`, in `folder`, unless they are there already."""
-    record: dict[str, Any] = {"data": data}
+def default_model() -> Path:
+    """The newest model that a profile left. One that learned from the sample comes last."""
+    found = list(places.outputs_dir().glob(f"*/model/{RECORD}"))
+    if not found:
+        command = "./run_all.sh" if places.checkout() else "ifonly run"
+        raise IfonlyError(
+            f"There is no saved model in {places.shown(places.outputs_dir())}. Name one with --model, or "
+            f"train just the two models:\n  {command} quick --only roberta-large pointers"
+        )
+    return max(found, key=lambda path: (not _is_of_sample(path), path.stat().st_mtime_ns)).parent
+
+
+def _is_of_sample(record: Path) -> bool:
+    return read_model_record(record.parent)["data"] == "sample"
+
+
+def write_model(folder: Path, parts: dict[str, Part], data: str, description: str = "") -> None:
+    """Assemble `parts`, trained on the kind of `data`, in `folder`, unless they are there already.
+
+    `description` names data that is not the task's.
+    """
+    record: dict[str, Any] = {"data": data} | ({"description": description} if description else {})
     for name, part in parts.items():
         record[name] = {field: value for field, value in vars(part).items() if field != "weights"}
-    if (folder / RECORD).is_file() and all(
-        _same_files(part.weights, folder / name) for name, part in parts.items()
-    ):
+    if (folder / RECORD).is_file() and all(_holds(folder / name, its.weights) for name, its in parts.items()):
         with suppress(DamagedError):
             if read_record(folder / RECORD, FORMAT_VERSION) == record:
                 return
     with staged_folder(folder) as draft:
         for name, part in parts.items():
             shutil.copytree(part.weights, draft / name, copy_function=link_or_copy)
-        (draft / "README.md").write_text(_model_card(parts, data), encoding="utf-8")
+        (draft / _CARD).write_text(model_card(record), encoding="utf-8")
         write_record(draft / RECORD, FORMAT_VERSION, record)
 
 
-def _same_files(first: Path, second: Path) -> bool:
+def write_speed_record(folder: Path, check: dict[str, Any] | None) -> None:
+    """Mark the model as accelerated. `check` is that of its short cuts, if it has them."""
+    write_whole(folder / _CARD, model_card(read_model_record(folder), check))
+    write_record(folder / SPEED_RECORD, FORMAT_VERSION, {"shortcuts": check})
+
+
+def _holds(copy: Path, original: Path) -> bool:
     def sizes(folder: Path) -> dict[Path, int]:
         return {path.relative_to(folder): path.stat().st_size for path in folder.rglob("*") if path.is_file()}
 
-    return sizes(first) == sizes(second)
-
-
-def _model_card(parts: dict[str, Part], data: str) -> str:
-    rows = [
-        f"| `{name}/` | {part.parameters.get('backbone', '')} | "
-        + ", ".join(
-            f"{metric.replace('_', ' ')} {100 * value:.1f}" for metric, value in part.dev_scores.items()
-        )
-        + " |"
-        for name, part in parts.items()
-    ]
-    return "\n".join(
-        [
-            "# An ifonly model",
-            "",
-            "It finds counterfactual sentences, and marks their antecedent and consequent.",
-            f"It was trained on {DESCRIPTIONS[data]}.",
-            "",
-            "| Part | Backbone | Scores on dev, which also chose the checkpoint and the threshold |",
-            "|---|---|---|",
-            *rows,
-            "",
-            "It reads English, a sentence at a time. Expect lower scores on text unlike its training data;",
-            "the task's data is news.",
-            "",
-            "Load it with `ifonly.inference.saved_model.load_model`.",
-            "Each `encoder/` loads with plain transformers.",
-            "",
-        ]
-    )
+    return sizes(original).items() <= sizes(copy).items()

@@ -1,14 +1,16 @@
 """`ifonly run`, from its arguments to its exit status."""
 
+import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from rich.console import Console
 
-from ifonly import places
+from ifonly import places, resuming
 from ifonly.data.dataset import Dataset, load_dataset
 from ifonly.errors import IfonlyError, NoDataError
-from ifonly.inference.saved_model import SUBTASK_OF_PART, Part, write_model
+from ifonly.inference.saved_model import SPEED_RECORD, SUBTASK_OF_PART, write_model
 from ifonly.runs import machine, summary
 from ifonly.runs.folders import RunFolder, on_split
 from ifonly.runs.live import LiveProgress
@@ -86,8 +88,8 @@ def _wrap_up(
         console.print(f"Report: {places.shown(outputs.report)}")
     elif outputs.report.is_file():
         console.print("The report was not rebuilt, and may be out of date.")
-    _save_model(console, profile, dataset, outputs)
     console.print(f"Run folders, with the executed notebooks: {places.shown(outputs.runs)}")
+    _save_model(console, profile, dataset, outputs)
     failures = [outcome for outcome in outcomes if outcome.state is State.FAILED]
     summary.print_failures(console, failures)
     return not failures
@@ -110,15 +112,21 @@ def _save_model(console: Console, profile: Profile, dataset: Dataset, outputs: O
             f"No model saved: restored runs have no weights. To train them: --force --only {' '.join(bare)}"
         )
         return
-    parts = {
-        part: Part(
-            folder.weights,
-            folder.name,
-            folder.record.parameters,
-            folder.record.dev_scores,
-            folder.record.predictions_hash,
-        )
-        for part, folder in folders.items()
-    }
-    write_model(outputs.model, parts, dataset.kind)
+    write_model(outputs.model, {part: folder.as_part() for part, folder in folders.items()}, dataset.kind)
+    if not (outputs.model / SPEED_RECORD).is_file():
+        _accelerate(console, dataset, outputs)
     console.print(f"Saved model: {places.shown(outputs.model)}")
+
+
+def _accelerate(console: Console, dataset: Dataset, outputs: Outputs) -> None:
+    console.print("Making the saved model fast. The submissions and the report are done.")
+    from ifonly.inference.acceleration import accelerate_on_task  # it loads torch
+
+    try:
+        with resuming.checkpoints_in(outputs.unfinished / "model"):
+            accelerate_on_task(outputs.model, console.print, dataset)
+    except IfonlyError as error:
+        console.print(f"Warning: the model works, but without short cuts. {error}", style="yellow")
+    shutil.rmtree(outputs.unfinished / "model", ignore_errors=True)
+    with suppress(OSError):
+        outputs.unfinished.rmdir()

@@ -2,15 +2,17 @@
 
 import json
 import os
+import shutil
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
 import pandas as pd
 
-from ifonly import places
+from ifonly import places, resuming
 from ifonly.data.columns import ID, PREDICTED_COLUMNS, PROBABILITY
 from ifonly.data.dataset import SAMPLE, Dataset, load_dataset
 from ifonly.data.splits import FROZEN, Split
@@ -19,12 +21,14 @@ from ifonly.errors import IfonlyError, NoDataError
 from ifonly.evaluation.scores import score
 from ifonly.evaluation.submissions import checked_csv, submission_zip, zip_name
 from ifonly.files import digest, staged_folder
+from ifonly.inference.saved_model import SUBTASK_OF_PART, default_model, write_model
 from ifonly.runs import machine
 from ifonly.runs.assignment import Assignment
 from ifonly.runs.fingerprints import fingerprint
 from ifonly.runs.folders import OUT_OF_FOLD, REPORT, WEIGHTS, RunFolder, RunRecord, on_split, run_folders
 from ifonly.runs.naming import slug
 from ifonly.runs.notebooks import Notebook, find_notebook, read_notebook, recorded
+from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import unknown
 from ifonly.spans.candidates import BOUNDARIES, NO_CONSEQUENT
 
@@ -65,6 +69,7 @@ class Run:
         self._started = assignment.started if assignment else time.time()
         self._scheme = namespace.get("split", FROZEN) if "split" in notebook.defaults else FROZEN
         self._members: list[RunFolder] = []
+        self._checkpoints = self._keep_checkpoints()
 
     @cached_property
     def split(self) -> Split:
@@ -115,6 +120,27 @@ class Run:
         self._members = [by_name[name] for name in names] or usable
         return self._members
 
+    def saved_model(self) -> Path | None:
+        """A model's folder, if there is one. It lasts until this run is saved.
+
+        Under the runner it is made of the needs' weights. By hand it is the one that `ifonly predict` uses.
+        """
+        if not self._assignment:
+            with suppress(IfonlyError):
+                return default_model()
+            return None
+        needs = [RunFolder.open(self.siblings_dir / name) for name in self._assignment.needs]
+        parts = {
+            part: need.as_part()
+            for part, subtask in SUBTASK_OF_PART.items()
+            for need in needs
+            if need.record.subtask == subtask and need.weights.is_dir()
+        }
+        if "detector" not in parts:
+            return None
+        write_model(self._checkpoints / "model", parts, self.dataset.kind)
+        return self._checkpoints / "model"
+
     def save(
         self,
         dev: pd.DataFrame,
@@ -149,6 +175,7 @@ class Run:
             if model is not None:
                 model.save(draft / WEIGHTS)
             record.write(draft)
+        self._drop_checkpoints()
         folder = RunFolder(path, record)
         print(f"Saved the run. Its submission is {places.shown(folder.submission)}")
         return folder
@@ -160,9 +187,31 @@ class Run:
             if report is not None:
                 (draft / REPORT).write_text(report, encoding="utf-8")
             record.write(draft)
+        self._drop_checkpoints()
         if report is not None:
             print(f"The report is {places.shown(path / REPORT)}")
         return RunFolder(path, record)
+
+    def _keep_checkpoints(self) -> Path:
+        """Those of another version of the run are of no use, and go."""
+        assignment = self._assignment or self._by_hand(self._parameters())
+        folder = Outputs(self.siblings_dir.parent).checkpoints(Path(assignment.folder).name)
+        for other in folder.glob("*"):
+            if other.name != assignment.fingerprint:
+                shutil.rmtree(other, ignore_errors=True)
+        resuming.keep_checkpoints_in(folder / assignment.fingerprint)
+        return folder
+
+    def _drop_checkpoints(self) -> None:
+        resuming.keep_checkpoints_in(None)
+        shutil.rmtree(self._checkpoints, ignore_errors=True)
+
+    def _parameters(self) -> dict[str, Any]:
+        """As they are now: a reader may have changed one."""
+        values = {
+            name: self._namespace.get(name, default) for name, default in self._notebook.defaults.items()
+        }
+        return json.loads(json.dumps(recorded(values), default=str))
 
     def _table(self, rows: pd.DataFrame, predictions: pd.DataFrame, half: str) -> pd.DataFrame:
         subtask, name = self.split.subtask, f"The table of {half} predictions"
@@ -177,12 +226,8 @@ class Run:
         return table[[ID, *columns]]
 
     def _describe(self, **results: Any) -> tuple[Path, RunRecord]:
-        """The folder and the record, from the parameters as they are now: a reader may have changed one."""
-        defaults = self._notebook.defaults
-        parameters = recorded(
-            {name: self._namespace.get(name, default) for name, default in defaults.items()}
-        )
-        parameters = json.loads(json.dumps(parameters, default=str))
+        """The folder and the record."""
+        parameters = self._parameters()
         assignment = self._assignment or self._by_hand(parameters)
         path = Path(assignment.folder)
         needs = [RunFolder.open(path.parent / name) for name in assignment.needs]

@@ -22,6 +22,13 @@ _STATUS_FILE, _LOG_FILE = "status.json", "log.txt"
 Status = dict[str, Any] | None
 
 
+def kill_children(pid: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        for child in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+
+
 class Execution:
     """Starts at once, and saves the notebook with its outputs as `executed`. It must be closed."""
 
@@ -31,7 +38,7 @@ class Execution:
         executed.parent.mkdir(parents=True, exist_ok=True)
         self._scratch = scratch = Path(tempfile.mkdtemp(prefix="ifonly-"))
         job = {"notebook": assignment.notebook, "executed": str(executed), "parameters": parameters}
-        (scratch / JOB_FILE).write_text(json.dumps(job))
+        (scratch / JOB_FILE).write_text(json.dumps(job | {"runner": os.getpid()}))
         environment = (
             os.environ | assignment.as_environment() | {STATUS_VARIABLE: str(scratch / _STATUS_FILE)}
         )
@@ -59,18 +66,15 @@ class Execution:
         """Once it has ended: why it failed, or None."""
         if self._worker.returncode == 0:
             return None
-        if (self._scratch / ERROR_FILE).is_file():
-            return (self._scratch / ERROR_FILE).read_text(encoding="utf-8")
+        if (path := self._scratch / ERROR_FILE).is_file() and path.stat().st_size:
+            return path.read_text(encoding="utf-8")
         last_lines = (self._scratch / _LOG_FILE).read_text(errors="replace").strip().splitlines()[-1:]
         return " ".join([f"papermill ended with status {self._worker.returncode}.", *last_lines])
 
     def close(self) -> None:
         """After an interruption too, this leaves no kernel training in the background."""
         if not self.has_ended():
-            with suppress(psutil.NoSuchProcess):
-                for child in psutil.Process(self._worker.pid).children(recursive=True):
-                    with suppress(psutil.NoSuchProcess):
-                        child.kill()
+            kill_children(self._worker.pid)
             self._worker.kill()
             self._worker.wait()
         shutil.rmtree(self._scratch, ignore_errors=True)

@@ -12,7 +12,7 @@ from ifonly.runs.profiles import RunSpec
 
 # Modules that draw, report or move files. What the readers of data decide is in the data's own hash.
 _BYSTANDERS = (
-    *("ifonly.errors", "ifonly.files", "ifonly.places", "ifonly.progress", "ifonly.runs"),
+    *("ifonly.errors", "ifonly.files", "ifonly.places", "ifonly.progress", "ifonly.resuming", "ifonly.runs"),
     *("ifonly.data.dataset", "ifonly.text.spacy_model"),
     *("ifonly.evaluation.plots", "ifonly.evaluation.display"),
 )

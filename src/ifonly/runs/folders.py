@@ -17,6 +17,7 @@ from ifonly.errors import DamagedError, IfonlyError
 from ifonly.evaluation.scores import Scores
 from ifonly.evaluation.submissions import zip_name
 from ifonly.files import read_record, write_record
+from ifonly.inference.saved_model import Part
 from ifonly.runs.notebooks import Parameters
 
 FORMAT_VERSION = 1
@@ -83,6 +84,11 @@ class RunFolder:
     @property
     def weights(self) -> Path:
         return self.path / WEIGHTS
+
+    def as_part(self) -> Part:
+        """For a saved model."""
+        record = self.record
+        return Part(self.weights, self.name, record.parameters, record.dev_scores, record.predictions_hash)
 
     def is_whole(self) -> bool:
         """False if someone has deleted one of the predictions' files."""

@@ -1,16 +1,12 @@
 """A profile's folder of outputs, and what is published in it from its runs."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from ifonly.data.dataset import Dataset
-from ifonly.errors import IfonlyError
 from ifonly.evaluation.submissions import submission_zip, zip_name
-from ifonly.files import write_whole
+from ifonly.files import locked, write_whole
 from ifonly.runs.folders import REPORT, RunFolder, run_folders, to_submit, whole_run
 
 
@@ -35,11 +31,14 @@ class Outputs:
 
     @property
     def unfinished(self) -> Path:
-        """Where a notebook is saved while it runs, and stays if it fails."""
+        """Where a notebook is saved while it runs, and stays if it fails. Checkpoints are here too."""
         return self.root / "unfinished"
 
     def unfinished_notebook(self, run: str) -> Path:
         return self.unfinished / f"{run}.ipynb"
+
+    def checkpoints(self, run: str) -> Path:
+        return self.unfinished / f"{run}.checkpoints"
 
     def folder(self, run: str) -> RunFolder | None:
         return whole_run(self.runs / run)
@@ -47,16 +46,8 @@ class Outputs:
     def folders(self) -> list[RunFolder]:
         return run_folders(self.runs)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        self.root.mkdir(parents=True, exist_ok=True)
-        try:
-            with FileLock(self.root / ".lock", timeout=0):
-                yield
-        except Timeout:
-            raise IfonlyError(
-                f"Another ifonly is writing to {self.root}. Wait, or use another --out."
-            ) from None
+    def locked(self) -> AbstractContextManager[None]:
+        return locked(self.root, f"Another ifonly is writing to {self.root}.")
 
     def publish_submissions(self, dataset: Dataset) -> dict[int, RunFolder]:
         """Make each subtask's submission that of its best run on dev, and return those runs."""

@@ -1,6 +1,8 @@
 """Run a profile's notebooks in order, skipping those that are up to date."""
 
 import dataclasses
+import json
+import shutil
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -142,12 +144,23 @@ class Runner:
 
     def _without_running(self, run: RunSpec) -> Outcome | None:
         if folder := self._up_to_date(run, self._finished):
+            self._tidy(run, folder)
             return Outcome(run, State.SKIPPED, _relabelled(folder, run))
         if run.needs and not set(run.needs) & set(self._finished):
             return Outcome(
                 run, State.FAILED, error=f"Not started: it needs {', '.join(run.needs)}, which failed."
             )
         return None
+
+    def _tidy(self, run: RunSpec, folder: RunFolder) -> None:
+        """Finish the chores of a runner that was stopped just after this run was saved."""
+        executed = self._outputs.unfinished_notebook(run.name)
+        if executed.is_file() and not (folder.path / NOTEBOOK).exists():
+            with suppress(ValueError):  # cut off while it was being written
+                json.loads(executed.read_bytes())
+                executed.replace(folder.path / NOTEBOOK)
+        executed.unlink(missing_ok=True)
+        shutil.rmtree(self._outputs.checkpoints(run.name), ignore_errors=True)
 
     def _start(self, run: RunSpec, gpu: str | None) -> _Active:
         assignment = Assignment(

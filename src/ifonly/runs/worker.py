@@ -2,30 +2,53 @@
 
 import json
 import os
+import shutil
 import sys
+import threading
+import time
 from pathlib import Path
 
 import papermill
 from nbclient.exceptions import DeadKernelError
 
-from ifonly.runs.execution import ERROR_FILE, JOB_FILE
+from ifonly import errors
+from ifonly.runs.execution import ERROR_FILE, JOB_FILE, kill_children
 
 
 def main(scratch: Path) -> int:
     job = json.loads((scratch / JOB_FILE).read_bytes())
+    threading.Thread(target=_end_with_runner, args=(job["runner"], scratch), daemon=True).start()
     _use_this_python_as_kernel(scratch)
     try:
         papermill.execute_notebook(
             job["notebook"], job["executed"], job["parameters"], kernel_name="python3", progress_bar=False
         )
     except papermill.PapermillExecutionError as error:
-        cause = error.evalue if error.ename == "IfonlyError" else f"{error.ename}: {error.evalue}"
+        cause = _in_a_cell(error.ename, error.evalue)
     except DeadKernelError:
-        cause = "The kernel died, most likely for lack of memory. Try a smaller batch_size or backbone."
+        cause = f"The kernel died, most likely for lack of memory. {errors.NO_MEMORY}"
+    except OSError as error:  # papermill saves the notebook after every cell
+        cause = errors.explained(error) or ""
     else:
         return 0
     (scratch / ERROR_FILE).write_text(cause, encoding="utf-8")
     return 1
+
+
+def _in_a_cell(kind: str, message: str) -> str:
+    if isinstance(getattr(errors, kind, None), type):  # one of ours, which says it all
+        return message
+    advice = errors.remedy(f"{kind}: {message}")
+    return f"{advice} The cause: {message or kind}" if advice else f"{kind}: {message}"
+
+
+def _end_with_runner(runner: int, scratch: Path) -> None:
+    """A runner that is killed outright cannot stop its kernel, which would train on unseen."""
+    while os.getppid() == runner:
+        time.sleep(0.2)
+    kill_children(os.getpid())
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(1)
 
 
 def _use_this_python_as_kernel(scratch: Path) -> None:

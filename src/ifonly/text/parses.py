@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -62,14 +62,19 @@ def parse(sentences: Iterable[str]) -> list[Parse]:
                     database.commit()
             database.commit()
     except sqlite3.Error as error:
-        raise IfonlyError(f"The parse cache {path} is unusable ({error}). It is safe to delete.") from None
+        is_full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+        remedy = "Free some space" if is_full else "It is safe to delete"
+        raise IfonlyError(
+            f"The parse cache {path} is unusable ({error}). {remedy}, or set IFONLY_CACHE to another folder."
+        ) from None
     return [parses[sentence] for sentence in wanted]
 
 
 def _stored(database: sqlite3.Connection, sentences: list[str]) -> Iterator[tuple[str, Parse]]:
     for sentence in set(sentences):
         if row := database.execute("SELECT parse FROM parses WHERE sentence = ?", (sentence,)).fetchone():
-            yield sentence, Parse(*json.loads(row[0]))
+            with suppress(ValueError, TypeError):  # a damaged row is parsed again
+                yield sentence, Parse(*json.loads(row[0]))
 
 
 def _run_spacy(sentences: list[str]) -> Iterator[tuple[str, Parse]]:

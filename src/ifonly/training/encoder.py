@@ -8,9 +8,10 @@ from typing import Any
 
 import torch
 import transformers
+from huggingface_hub import constants
 from torch import nn
 
-from ifonly.errors import IfonlyError
+from ifonly.errors import IfonlyError, remedy
 from ifonly.training.batching import Batch, Example
 from ifonly.training.device import device_type
 
@@ -25,7 +26,7 @@ class Encoder(nn.Module):
         self.depth: int = self.transformer.config.num_hidden_layers
         self._takes_types = "token_type_ids" in inspect.signature(self.transformer.forward).parameters
         if frozen_layers:
-            self._freeze(frozen_layers)
+            self.freeze(frozen_layers)
 
     def tokenize(self, texts: Sequence[str], max_length: int, **options: Any) -> Any:
         """The tokenizer's encoding of `texts`, cut at `max_length` or the backbone's own limit."""
@@ -58,7 +59,7 @@ class Encoder(nn.Module):
             self.transformer.save_pretrained(folder)
             self.tokenizer.save_pretrained(folder)
 
-    def _freeze(self, count: int) -> None:
+    def freeze(self, count: int) -> None:
         """Freeze the embeddings and the lowest `count` layers, which spares their backward pass."""
         if not 0 < count <= self.depth:
             raise IfonlyError(f"frozen_layers is {count}, but this backbone has {self.depth} layers.")
@@ -85,11 +86,19 @@ def _load(backbone: str, dropout: float | None) -> tuple[Any, Any]:
                 backbone, config=config, dtype=torch.float32, attn_implementation=attention
             )
             return transformers.AutoTokenizer.from_pretrained(backbone), model
-    except (OSError, ValueError) as error:
-        raise IfonlyError(
-            f"Cannot load the backbone {backbone!r}. Check the name and the connection to huggingface.co, "
-            f"or give a folder. The cause: {str(error).splitlines()[0]}"
-        ) from error
+    except Exception as error:  # the hub, tokenizers and safetensors share no base class
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        advice = remedy(str(error)) or _advice(backbone)
+        raise IfonlyError(f"Cannot load the backbone {backbone!r}. {advice} The cause: {cause}") from error
+
+
+def _advice(backbone: str) -> str:
+    if Path(backbone).is_dir():
+        return "Its folder is incomplete or damaged: copy or train it again."
+    cached = Path(constants.HF_HUB_CACHE) / f"models--{backbone.replace('/', '--')}"
+    if any(cached.glob("snapshots/*/*")):
+        return f"Its download is incomplete or damaged: delete {cached}, and try again while online."
+    return "Check the name and the connection to huggingface.co, or give a folder."
 
 
 @contextmanager

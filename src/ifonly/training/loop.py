@@ -8,6 +8,8 @@ import math
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,8 +22,11 @@ from torch import nn
 from ifonly.errors import IfonlyError
 from ifonly.progress import track
 from ifonly.training.batching import Example, collate, shuffled_batches, sorted_batches
+from ifonly.training.checkpoints import Checkpoint
 from ifonly.training.device import new_accelerator
+from ifonly.training.passes import Passes
 from ifonly.training.skipping import thinned, use_skipping_linears
+from ifonly.training.state import TrainingState
 
 _PREDICTION_BATCH_TOKENS = 2048
 # On a CPU, a batch of long sentences goes through in parts: the same gradient, in less memory.
@@ -66,6 +71,8 @@ def train(
 
     Returns a row per step: `step`, `epoch`, `loss`, `score` where it was checked, and whether
     that checkpoint was `kept`; the last one kept is the result.
+
+    In a run it can be interrupted: called again alike, it goes on from its last save to the same result.
     """
     seed_everything(recipe.seed)
     steps = _plan_steps(epochs, recipe)
@@ -74,68 +81,91 @@ def train(
     skip_below = recipe.skip_below if accelerator.device.type == "cpu" else 0.0
     if skip_below:
         use_skipping_linears(model)
+    checkpoint = Checkpoint(model, chain.from_iterable(epochs), (recipe, [len(its) for its in epochs]))
     optimizer = _optimizer(model.to(accelerator.device), recipe)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, _warm_up_then_decay(len(steps), recipe))
     prepared, optimizer, schedule = accelerator.prepare(model, optimizer, schedule)
-    trainable = {name: weights for name, weights in model.named_parameters() if weights.requires_grad}
+    state = TrainingState(model, optimizer, schedule, accelerator.scaler)
+    if state.restore(checkpoint):
+        print(f"Going on from a checkpoint, after step {len(state.history)} of {len(steps)}.")
+    left = [] if state.is_done else steps[len(state.history) :]
+    passes = Passes(_CPU_PASS_TOKENS if accelerator.device.type == "cpu" else sys.maxsize)
 
-    history, best_score, checks_since_best = [], -math.inf, 0
-    kept_weights: dict[str, torch.Tensor] = {}
     try:
-        for number, (epoch, examples, is_check) in enumerate(track(steps, "training", len(steps)), start=1):
+        for epoch, examples, is_check in track(left, "training", len(left)):
+            if state.history and checkpoint.is_due(early=is_check):
+                state.save(checkpoint)
+            number = len(state.history) + 1
             prepared.train()
-            loss = _backward(prepared, examples, accelerator, skip_below)
+            loss = passes.fitted(examples, partial(_backward, prepared, examples, accelerator, skip_below))
             if not math.isfinite(loss):
                 raise IfonlyError(f"The loss became {loss} at step {number}. Lower the learning rate.")
-            accelerator.clip_grad_norm_(trainable.values(), recipe.max_gradient_norm)
+            accelerator.clip_grad_norm_(state.trainable.values(), recipe.max_gradient_norm)
             optimizer.step()
             schedule.step()
             optimizer.zero_grad()
 
-            score = held_out_score() if is_check else math.nan
-            is_kept = score >= best_score - recipe.checkpoint_margin
-            history.append({"step": number, "epoch": epoch, "loss": loss, "score": score, "kept": is_kept})
+            score = float(held_out_score()) if is_check else math.nan
+            is_kept = score >= state.best_score - recipe.checkpoint_margin
+            state.history.append(
+                {"step": number, "epoch": epoch, "loss": loss, "score": score, "kept": is_kept}
+            )
             if is_kept:
-                kept_weights.clear()  # or two copies would be in memory at once
-                kept_weights = {
-                    name: value.detach().to("cpu", copy=True) for name, value in trainable.items()
-                }
-            if score >= best_score:
-                best_score, checks_since_best = score, 0
-            elif is_check and (checks_since_best := checks_since_best + 1) == recipe.patience:
-                break
+                state.keep_weights()
+            if score >= state.best_score:
+                state.best_score, state.checks_since_best = score, 0
+            elif is_check:
+                state.checks_since_best += 1
+                if state.checks_since_best == recipe.patience:
+                    break
     finally:
         accelerator.unwrap_model(prepared, keep_fp32_wrapper=False)
-    model.load_state_dict(kept_weights, strict=False)
+    if not state.is_done:
+        model.load_state_dict(state.kept, strict=False)
+        state.is_done = True
+        state.save(checkpoint)
     model.eval()
-    return pd.DataFrame(history)
-
-
-def kept_check(history: pd.DataFrame) -> int:
-    """Which call of `held_out_score`, counted from 0, saw the weights that `train` left in the model."""
-    return int(np.flatnonzero(history.dropna(subset="score")["kept"])[-1])
+    return pd.DataFrame(state.history)
 
 
 def predict_logits(
     model: nn.Module, examples: Sequence[Example], step: str | None = None
 ) -> list[np.ndarray]:
-    """The logits of each example, in the order given. Logits per token may end in padding."""
+    """The logits of each example, in the order given. Logits per token may end in padding.
+
+    A call that names its `step` is taken to be long: it shows its progress, and keeps checkpoints.
+    """
     accelerator = new_accelerator()
     model.to(accelerator.device).eval()
-    batches = sorted_batches(examples, _PREDICTION_BATCH_TOKENS)
-    logits: dict[int, np.ndarray] = {}
+    checkpoint = Checkpoint(model, examples, step) if step else None
+    saved = checkpoint.load() if checkpoint else None
+    logits = saved[0].get("logits", {}) if saved else {}
+
+    def predict(rows: list[int], parts: list[list[int]]) -> None:
+        for part in parts:
+            batch = collate([examples[rows[at]] for at in part], accelerator.device)
+            found = model(batch).float().cpu()
+            logits.update({str(rows[at]): its.clone() for at, its in zip(part, found, strict=True)})
+
+    batches = [
+        rows for rows in sorted_batches(examples, _PREDICTION_BATCH_TOKENS) if str(rows[0]) not in logits
+    ]
+    passes = Passes(_PREDICTION_BATCH_TOKENS)
     with torch.no_grad(), accelerator.autocast():
-        for indices in track(batches, step, len(batches)):
-            batch = collate([examples[index] for index in indices], accelerator.device)
-            logits.update(zip(indices, model(batch).float().cpu().numpy(), strict=True))
-    return [logits[index] for index in range(len(examples))]
+        for rows in track(batches, step, len(batches)):
+            passes.fitted([examples[row] for row in rows], partial(predict, rows))
+            if checkpoint and checkpoint.is_due(early=rows is batches[-1]):
+                checkpoint.save({"logits": logits}, {})
+    return [logits[str(row)].numpy() for row in range(len(examples))]
 
 
-def _backward(model: Any, examples: list[Example], accelerator: Accelerator, skip_below: float) -> float:
-    """Add up one step's gradients, and return its loss."""
-    limit = _CPU_PASS_TOKENS if accelerator.device.type == "cpu" else sys.maxsize
+def _backward(
+    model: Any, examples: list[Example], accelerator: Accelerator, skip_below: float, parts: list[list[int]]
+) -> float:
+    """Add up one step's gradients, a part of `examples` at a time, and return its loss."""
+    model.zero_grad()  # an attempt that ran out of memory has left some
     total = 0.0
-    for rows in sorted_batches(examples, limit):
+    for rows in parts:
         batch = collate([examples[row] for row in rows], accelerator.device)
         logits = model(batch)
         if skip_below:

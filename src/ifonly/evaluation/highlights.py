@@ -1,0 +1,43 @@
+"""A sentence with its spans marked, as HTML. Text goes into HTML as text."""
+
+from itertools import pairwise
+
+from markupsafe import Markup, escape
+
+from ifonly.data.columns import ROLES, Offsets
+
+# Each role has its own underline too, so that colour is not the only difference.
+_STYLES = {
+    ("antecedent",): "background:#cfe5ff;color:#111;border-bottom:2px solid #1f66b3",
+    ("consequent",): "background:#ffe2b8;color:#111;border-bottom:2px dotted #b35c00",
+    ROLES: "background:#e3d3f5;color:#111;border-bottom:3px double #6a3d9a",
+}
+
+
+class Html(Markup):
+    """HTML that is safe to embed, and that Jupyter shows as such."""
+
+    def _repr_html_(self) -> str:
+        # Otherwise Jupyter sets whatever lies between two dollar signs as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{self}</div>'
+
+
+def highlight(sentence: str, offsets: Offsets) -> Html:
+    spans = dict(zip(ROLES, (offsets[:2], offsets[2:]), strict=True))
+    edges = {0, len(sentence)} | {
+        edge for start, end in spans.values() if start >= 0 for edge in (start, end + 1)
+    }
+    pieces = []
+    for first, stop in pairwise(sorted(edges)):
+        roles = tuple(role for role, (start, end) in spans.items() if start <= first <= end)
+        pieces.append(_marked(sentence[first:stop], roles) if roles else escape(sentence[first:stop]))
+    return Html("".join(pieces))
+
+
+def legend() -> Html:
+    marks = " ".join(_marked("both" if roles == ROLES else roles[0], roles) for roles in _STYLES)
+    return Html(f"<p>{marks}</p>")
+
+
+def _marked(text: str, roles: tuple[str, ...]) -> str:
+    return f'<span title="{" and ".join(roles)}" style="{_STYLES[roles]}">{escape(text)}</span>'

@@ -1,0 +1,95 @@
+"""`ifonly accelerate`: add graphs and short cuts to a saved model. It predicts without them too."""
+
+import dataclasses
+import shutil
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from ifonly.data.columns import GOLD_LABEL, SENTENCE
+from ifonly.data.dataset import Dataset
+from ifonly.data.splits import unseen_in
+from ifonly.detect.transformer import Detector
+from ifonly.errors import IfonlyError
+from ifonly.files import staged_folder
+from ifonly.inference.distillation import Check, build_shortcuts
+from ifonly.inference.export import ExportError, export
+from ifonly.inference.graphs import GRAPH
+from ifonly.inference.saved_model import SMALL_BACKBONE, read_model_record, write_speed_record
+from ifonly.inference.shortcuts import SHORTCUTS
+from ifonly.spans.pointers import Pointers
+
+# Layers times squared width, which an encoder's time follows: three times that of MiniLM-L6.
+_SMALLEST_TEACHER = 3 * 6 * 384**2
+_FEWEST_POSITIVES = 50
+
+
+class _Disagrees(Exception):
+    pass
+
+
+def accelerate(
+    folder: Path,
+    say: Callable[[str], None],
+    rows: tuple[pd.DataFrame, pd.DataFrame] | None = None,
+    unlabelled: Iterable[str] = (),
+    student: str | None = None,
+) -> None:
+    """Export the graphs. With `rows`, the detector's train and dev, also build the short cuts.
+
+    A `student` that is named is used even for a small detector or a small dev.
+    """
+    record = read_model_record(folder)
+    kinds: dict[str, type[Detector] | type[Pointers]] = {"detector": Detector, "spans": Pointers}
+    for part, kind in kinds.items():
+        if part in record and not (folder / part / GRAPH).is_file():
+            try:
+                export(folder / part, kind)
+            except ExportError as error:
+                say(f"The {part} model will run on torch, which is slower: {error}.")
+    check = _add_shortcuts(folder, say, *rows, unlabelled, student) if rows else None
+    if check or not (folder / SHORTCUTS).is_dir():
+        write_speed_record(folder, dataclasses.asdict(check) if check and check.agrees else None)
+
+
+def accelerate_on_task(
+    folder: Path, say: Callable[[str], None], dataset: Dataset, student: str | None = None
+) -> None:
+    """For a detector of subtask 1. Subtask 2's training sentences are more for the student to learn from."""
+    split = dataset.splits[1]
+    unlabelled = unseen_in(split, dataset.splits[2].train[SENTENCE])
+    accelerate(folder, say, (split.train, split.dev), unlabelled, student)
+
+
+def _add_shortcuts(
+    folder: Path,
+    say: Callable[[str], None],
+    train: pd.DataFrame,
+    dev: pd.DataFrame,
+    unlabelled: Iterable[str],
+    student: str | None,
+) -> Check | None:
+    teacher = Detector.load(folder / "detector")
+    if not student and teacher.encoder.depth * teacher.encoder.width**2 < _SMALLEST_TEACHER:
+        say("No short cuts: the detector is small already.")
+        return None
+    if not student and dev[GOLD_LABEL].sum() < _FEWEST_POSITIVES:
+        say(f"No short cuts: it takes {_FEWEST_POSITIVES} positives in dev to check them.")
+        return None
+    say("Training a small model to settle the easy sentences ...")
+    try:
+        with staged_folder(folder / SHORTCUTS) as draft:
+            check = build_shortcuts(draft, teacher, student or SMALL_BACKBONE, train, dev, unlabelled)
+            if not check.agrees:
+                raise _Disagrees
+    except _Disagrees:
+        shutil.rmtree(folder / SHORTCUTS, ignore_errors=True)
+    except ExportError as error:
+        raise IfonlyError(f"The student cannot be used: {error}.") from None
+    say(
+        f"Short cuts {'kept' if check.agrees else 'dropped'}: on dev they change {check.changed} of "
+        f"{check.sentences:,} verdicts, and F1 from {100 * check.exact_f1:.1f} to {100 * check.fast_f1:.1f}. "
+        f"The detector reads {check.detector_share:.0%} of the sentences."
+    )
+    return check

@@ -1,0 +1,38 @@
+"""Choose what runs a saved model: its graph on a CPU; torch on CUDA, or where there is no graph."""
+
+import os
+import shutil
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ifonly.inference.graphs import GRAPH, GraphDetector, GraphPointers
+
+
+@cache
+def has_cuda() -> bool:
+    chosen = os.environ.get("IFONLY_DEVICE")
+    # Asking torch takes seconds, so only a machine with NVIDIA's driver is asked.
+    if chosen == "cpu" or not (chosen or shutil.which("nvidia-smi")):
+        return False
+    from ifonly.training.device import device_type
+
+    return device_type() == "cuda"
+
+
+def open_detector(folder: Path) -> Any:
+    """Something with `probabilities(sentences)` and `threshold`."""
+    if (folder / GRAPH).is_file() and not has_cuda():
+        return GraphDetector(folder)
+    from ifonly.detect.transformer import Detector  # it predicts in half precision on CUDA
+
+    return Detector.load(folder)
+
+
+def open_pointers(folder: Path) -> Any:
+    """Something with `candidates(sentences)` and `no_consequent_threshold`."""
+    if (folder / GRAPH).is_file() and not has_cuda():
+        return GraphPointers(folder)
+    from ifonly.spans.pointers import Pointers
+
+    return Pointers.load(folder)

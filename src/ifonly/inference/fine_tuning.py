@@ -1,0 +1,164 @@
+"""`ifonly train`: fine-tune on a user's own labels, with the loop and the models of notebooks 04 and 09."""
+
+import math
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sklearn.metrics import average_precision_score
+
+from ifonly import resuming
+from ifonly.data.columns import GOLD_LABEL, SENTENCE
+from ifonly.data.dataset import SAMPLE, load_dataset
+from ifonly.data.own_labels import OwnLabels
+from ifonly.detect.transformer import Detector
+from ifonly.errors import IfonlyError
+from ifonly.evaluation.scores import Scores, detection_scores, score, span_quality
+from ifonly.files import digest, link_or_copy, locked, staged_folder
+from ifonly.inference.acceleration import accelerate
+from ifonly.inference.model_card import training_data
+from ifonly.inference.saved_model import RECORD, Part, read_model_record, write_model
+from ifonly.spans.decoding import span_predictions
+from ifonly.spans.pointers import Pointers
+from ifonly.training import device, loop
+from ifonly.training.encoder import Encoder
+
+DEFAULT_BACKBONE = "FacebookAI/roberta-base"
+_BATCH_SIZE, _EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 16, 3, 10, 100
+# For a detector and for a span model. An encoder narrower than base size needs the higher ones.
+_BASE_WIDTH, _RATES, _NARROW_RATES = 768, (3e-5, 1e-4), (2e-4, 3e-4)
+
+
+@dataclass(frozen=True)
+class Options:
+    """`start` is a saved model to go on from, in place of `backbone`. None chooses a value to suit."""
+
+    backbone: str | None = None
+    start: Path | None = None
+    epochs: int | None = None
+    learning_rate: float | None = None
+    seed: int = 0
+    shortcuts: bool = False
+    replace: bool = False
+
+
+def fine_tune(
+    labels: OwnLabels, out: Path, options: Options | None = None, say: Callable[[str], None] = print
+) -> dict[str, Scores]:
+    """Train, save the model as `out`, and return the dev scores of the parts that were trained."""
+    options, out = options or Options(), out.expanduser().resolve()
+    if options.backbone and options.start:
+        raise IfonlyError("Give --backbone or --from, not both.")
+    _check_target(out, options.replace)
+    earlier = read_model_record(options.start) if options.start else {}
+    work = out.with_name(f"{out.name}.unfinished")
+    with locked(work, f"Another ifonly is training into {out}."), resuming.checkpoints_in(work):
+        say(f"Training on {len(labels.train):,} rows, with {len(labels.dev):,} held out as dev.")
+        say(f"Device: {device.describe()}")
+        parts = {}
+        if labels.has_negatives or not earlier:
+            parts["detector"] = _detector(labels, options, earlier, work / "detector")
+        if labels.has_spans:
+            parts["spans"] = _spans(*labels.marked, options, earlier, work / "spans")
+        scores = {name: part.dev_scores for name, part in parts.items()}
+        description = f"{len(labels.train):,} rows of {Path(labels.name).name}"
+        if options.start:
+            description += f", starting from a model trained on {training_data(earlier)}"
+            for name in {"detector", "spans"} & set(earlier) - set(parts):
+                parts[name] = Part(options.start / name, **earlier[name])
+                description += f". Its {name} part is that model's, with that model's scores"
+        kind = "own"
+        if _is_the_sample(labels) and earlier.get("data", SAMPLE) == SAMPLE:
+            kind, description = SAMPLE, ""
+        write_model(work / "model", parts, kind, description)
+        accelerate(work / "model", say, (labels.train, labels.dev) if options.shortcuts else None)
+        with staged_folder(out) as draft:
+            shutil.copytree(work / "model", draft, copy_function=link_or_copy, dirs_exist_ok=True)
+    shutil.rmtree(work, ignore_errors=True)
+    return scores
+
+
+def _is_the_sample(labels: OwnLabels) -> bool:
+    known = {sentence for rows in load_dataset(SAMPLE).labelled.values() for sentence in rows[SENTENCE]}
+    return set(labels.train[SENTENCE]) <= known
+
+
+def _check_target(out: Path, may_replace: bool) -> None:
+    if (out / RECORD).is_file():
+        read_model_record(out)  # other programs write a model.json too
+        if not may_replace:
+            raise IfonlyError(
+                f"{out} holds a model already. Choose another --out, or replace it with --force."
+            )
+    elif out.is_file() or (out.is_dir() and any(out.iterdir())):
+        raise IfonlyError(f"{out} exists and is not a saved model. Give --out a new or empty folder.")
+
+
+def _detector(labels: OwnLabels, options: Options, earlier: dict[str, Any], folder: Path) -> Part:
+    loop.seed_everything(options.seed)
+    if options.start:
+        detector = Detector.load(options.start / "detector")
+    else:
+        detector = Detector(Encoder(options.backbone or DEFAULT_BACKBONE, dropout=0.0), "mean")
+    # It trains on every row as it is, so its probabilities need no other cut.
+    detector.threshold = 0.5
+    sentences, gold = labels.dev[SENTENCE], labels.dev[GOLD_LABEL]
+    parameters = _train(
+        detector,
+        detector.examples(labels.train[SENTENCE], labels.train[GOLD_LABEL]),
+        lambda: average_precision_score(gold, detector.probabilities(sentences)),
+        options,
+    )
+    probabilities = detector.probabilities(sentences)
+    detector.save(folder)
+    scores = detection_scores(gold, probabilities >= detector.threshold)
+    parameters["backbone"] = _backbone(options, earlier.get("detector"))
+    return Part(folder, "ifonly train", parameters, scores, digest(probabilities.tolist()))
+
+
+def _spans(
+    train: pd.DataFrame, dev: pd.DataFrame, options: Options, earlier: dict[str, Any], folder: Path
+) -> Part:
+    loop.seed_everything(options.seed)
+    if options.start and "spans" in earlier:
+        pointers = Pointers.load(options.start / "spans")
+    else:
+        backbone = options.start / "detector" / "encoder" if options.start else options.backbone
+        pointers = Pointers(Encoder(backbone or DEFAULT_BACKBONE, dropout=0.0))
+
+    def predict() -> pd.DataFrame:
+        candidates = pointers.candidates(dev[SENTENCE])
+        return span_predictions(dev[SENTENCE], candidates, pointers.no_consequent_threshold)
+
+    parameters = _train(pointers, pointers.examples(train), lambda: span_quality(dev, predict()), options)
+    predictions = predict()
+    pointers.save(folder)
+    parameters["backbone"] = _backbone(options, earlier.get("spans") or earlier.get("detector"))
+    return Part(folder, "ifonly train", parameters, score(2, dev, predictions), digest(predictions.to_csv()))
+
+
+def _train(
+    model: Detector | Pointers, examples: list[Any], held_out_score: Callable[[], float], options: Options
+) -> dict[str, Any]:
+    """Returns the settings that it used."""
+    is_spans, frozen_layers = isinstance(model, Pointers), model.encoder.depth // 3
+    if frozen_layers:
+        model.encoder.freeze(frozen_layers)
+    steps = math.ceil(len(examples) / _BATCH_SIZE)
+    epochs = options.epochs or min(_MOST_EPOCHS, max(_EPOCHS, math.ceil(_FEWEST_STEPS / steps)))
+    rates = _RATES if model.encoder.width >= _BASE_WIDTH else _NARROW_RATES
+    rate = rates[is_spans] if options.learning_rate is None else options.learning_rate
+    recipe = loop.Recipe(
+        rate, 10 * rate if is_spans else rate, _BATCH_SIZE, checkpoint_margin=0.01, seed=options.seed
+    )
+    loop.train(model, [examples] * epochs, held_out_score, recipe)
+    return {"frozen_layers": frozen_layers, "epochs": epochs, "learning_rate": rate, "seed": options.seed}
+
+
+def _backbone(options: Options, earlier_part: dict[str, Any] | None) -> str:
+    if earlier_part:
+        return earlier_part["parameters"].get("backbone", "")
+    return options.backbone or DEFAULT_BACKBONE

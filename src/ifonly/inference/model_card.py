@@ -1,0 +1,48 @@
+"""The README of a saved model."""
+
+from typing import Any
+
+from ifonly.data.dataset import DESCRIPTIONS
+
+_PARTS = ("detector", "spans")
+
+
+def training_data(record: dict[str, Any]) -> str:
+    return record.get("description") or DESCRIPTIONS.get(record["data"], "unknown data")
+
+
+def model_card(record: dict[str, Any], check: dict[str, Any] | None = None) -> str:
+    """`check` is that of the short cuts, if the model has them."""
+    marks = ", and marks their antecedent and consequent" if "spans" in record else ". It has no span model"
+    lines = [
+        "# An ifonly model",
+        "",
+        f"It finds counterfactual sentences{marks}.",
+        f"It was trained on {training_data(record)}.",
+        "",
+        "| Part | Backbone | Scores on dev, which also chose the checkpoint and the threshold |",
+        "|---|---|---|",
+        *(_row(name, record[name]) for name in _PARTS if name in record),
+        "",
+    ]
+    if check:
+        lines += [
+            f"Its short cuts change {check['changed']} of {check['sentences']:,} verdicts on dev, and F1 "
+            f"from {100 * check['exact_f1']:.1f} to {100 * check['fast_f1']:.1f}.",
+            "`--exact` turns them off.",
+            "",
+        ]
+    lines += [
+        "It reads English, a sentence at a time. Expect lower scores on text unlike its training data;",
+        "the task's data is news.",
+        "",
+        "Use it with `ifonly predict FILE --model THIS_FOLDER`, or `ifonly.load(THIS_FOLDER)` in Python.",
+        "Each `encoder/` loads with plain transformers.",
+        "",
+    ]
+    return "\n".join(lines)
+
+
+def _row(name: str, part: dict[str, Any]) -> str:
+    scores = (f"{metric.replace('_', ' ')} {100 * value:.1f}" for metric, value in part["dev_scores"].items())
+    return f"| `{name}/` | {part['parameters'].get('backbone', '')} | {', '.join(scores)} |"

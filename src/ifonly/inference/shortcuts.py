@@ -1,0 +1,84 @@
+"""Spare the detector the easy sentences.
+
+A linear SVM on words stops the plain negatives. A small student of the detector settles those of the
+rest that it is sure of. The detector reads what is left.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from ifonly.errors import DamagedError
+from ifonly.files import read_record, write_record
+from ifonly.inference.graphs import GraphDetector
+
+SHORTCUTS, STUDENT = "shortcuts", "student"
+_RECORD, _FORMAT_VERSION = "shortcuts.json", 1
+_WORD = re.compile(r"\w+|[^\w\s]")
+# In text of any kind these mark most counterfactuals, so the SVM, which knows one kind, may not stop them.
+_CUE = re.compile(
+    r"\bwish|\bif only\b|\b(would|could|should|might|ought to)(n'?t| not)? ?('?ve|have|of|a)\b|'d have\b"
+)
+_STOPPED_CEILING = 1e-3
+
+
+def word_ngrams(sentence: str) -> set[str]:
+    """Without a tagger, which would take longer than the student does."""
+    words = _WORD.findall(_folded(sentence))
+    return {" ".join(words[at : at + size]) for size in (1, 2, 3) for at in range(len(words) - size + 1)}
+
+
+def _folded(sentence: str) -> str:
+    return sentence.lower().replace("\u2019", "'")
+
+
+@dataclass(frozen=True)
+class WordGate:
+    weights: dict[str, float]
+    bias: float
+
+    def scores(self, sentences: Iterable[str]) -> np.ndarray:
+        """Infinite for a sentence with a cue."""
+        return np.array([np.inf if _CUE.search(_folded(its)) else self._score(its) for its in sentences])
+
+    def _score(self, sentence: str) -> float:
+        return self.bias + sum(self.weights.get(ngram, 0.0) for ngram in word_ngrams(sentence))
+
+
+@dataclass(frozen=True)
+class Shortcuts:
+    """The SVM stops scores below `cut`. The student passes on its probabilities inside `doubt`."""
+
+    gate: WordGate
+    student: GraphDetector
+    cut: float
+    doubt: tuple[float, float]
+
+    def probabilities(self, sentences: list[str], detector: Callable[[list[str]], np.ndarray]) -> np.ndarray:
+        scores = self.gate.scores(sentences)
+        probabilities = min(_STOPPED_CEILING, self.doubt[0]) / (1 + np.exp(-scores))
+        passed = np.flatnonzero(scores >= self.cut)
+        probabilities[passed] = self.student.probabilities([sentences[row] for row in passed])
+        doubted = [row for row in passed if self.doubt[0] <= probabilities[row] <= self.doubt[1]]
+        probabilities[doubted] = detector([sentences[row] for row in doubted])
+        return probabilities
+
+    def save(self, folder: Path) -> None:
+        """Beside the student, which is in `folder` already."""
+        record = {"cut": self.cut, "doubt": self.doubt, "bias": self.gate.bias, "weights": self.gate.weights}
+        write_record(folder / _RECORD, _FORMAT_VERSION, record)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        record = read_record(folder / _RECORD, _FORMAT_VERSION)
+        try:
+            gate, (low, high) = WordGate(record["weights"], record["bias"]), record["doubt"]
+            return cls(gate, GraphDetector(folder / STUDENT), record["cut"], (low, high))
+        except KeyError as error:
+            raise DamagedError(
+                f"{folder / _RECORD} lacks {error}. Delete its folder, or use --exact."
+            ) from None

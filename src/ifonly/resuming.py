@@ -1,0 +1,40 @@
+"""Where long work keeps its checkpoints, and how often. It needs no torch, so that a run can set it up."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ifonly.errors import IfonlyError
+
+_SECONDS = 180.0
+_folder: Path | None = None
+
+
+def folder() -> Path | None:
+    """None if nothing is to be kept."""
+    return _folder
+
+
+def keep_checkpoints_in(path: Path | None) -> None:
+    global _folder
+    _folder = path
+
+
+@contextmanager
+def checkpoints_in(path: Path) -> Iterator[None]:
+    before = folder()
+    keep_checkpoints_in(path)
+    try:
+        yield
+    finally:
+        keep_checkpoints_in(before)
+
+
+def interval() -> float:
+    """Seconds between checkpoints."""
+    value = os.environ.get("IFONLY_CHECKPOINT_SECONDS") or _SECONDS
+    try:
+        return float(value)
+    except ValueError:
+        raise IfonlyError(f"IFONLY_CHECKPOINT_SECONDS is {value!r}, which is not a number.") from None

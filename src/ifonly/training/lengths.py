@@ -1,0 +1,39 @@
+"""Sort examples by length and pad them. It needs no torch, so exported models share it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+# One input of a model. A list has an entry per token, and is padded; anything else has a fixed size.
+Example = dict[str, Any]
+
+
+def length(example: Example) -> int:
+    return len(example["input_ids"])
+
+
+def sorted_batches(examples: Sequence[Example], max_tokens: int) -> list[list[int]]:
+    """Indices of `examples`, longest first, in batches of at most `max_tokens` with their padding."""
+    batches: list[list[int]] = []
+    for index in sorted(range(len(examples)), key=lambda index: -length(examples[index])):
+        if batches and (len(batches[-1]) + 1) * length(examples[batches[-1][0]]) <= max_tokens:
+            batches[-1].append(index)
+        else:
+            batches.append([index])
+    return batches
+
+
+def padded_arrays(examples: Sequence[Example]) -> dict[str, np.ndarray]:
+    """Pad on the right with zeros. `attention_mask` hides them, so no model needs its own pad token."""
+    lengths = np.array([length(example) for example in examples])
+    width = int(lengths.max())
+    batch = {"attention_mask": (np.arange(width) < lengths[:, None]).astype(np.int64)}
+    for field, first in examples[0].items():
+        values = [example[field] for example in examples]
+        if isinstance(first, list):
+            blank = [0] * len(first[0]) if isinstance(first[0], list) else 0
+            values = [value + [blank] * (width - len(value)) for value in values]
+        array = np.array(values)
+        batch[field] = array.astype(np.float32) if array.dtype == np.float64 else array
+    return batch

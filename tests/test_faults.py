@@ -1,0 +1,162 @@
+"""Interruptions, full disks, damaged caches and small GPUs."""
+
+import errno
+import os
+import resource
+import shutil
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+import torch
+from helpers.commands import ifonly, in_process
+from huggingface_hub import constants
+
+from ifonly import files, places, resuming
+from ifonly.detect.transformer import Detector
+from ifonly.errors import IfonlyError
+from ifonly.text.parses import _pipeline, parse
+from ifonly.training import loop
+from ifonly.training.encoder import Encoder
+
+
+@pytest.fixture
+def training(tiny_backbone, sample):
+    """Trains 3 epochs of 4 steps, with dropout, and stops at forward pass number `stop_at`."""
+    rows = sample.splits[1].train[:32]
+
+    def train(stop_at=None, rate=1e-2, most_rows=99, dropout=0.2):
+        loop.seed_everything(0)
+        model, passes = Detector(Encoder(tiny_backbone("bert"), dropout=dropout), "mean"), []
+
+        def count(module, arguments):
+            passes.append(1)
+            if len(passes) == stop_at:
+                raise KeyboardInterrupt
+            if len(arguments[0]["input_ids"]) > most_rows:
+                raise torch.OutOfMemoryError("CUDA out of memory")
+
+        def score():
+            # Highest early on, so that the weights to keep are older than the checkpoint.
+            return -float(model.head.layers[0].weight.detach().norm())
+
+        model.register_forward_pre_hook(count)
+        examples = model.examples(rows["sentence"], rows["gold_label"])
+        history = loop.train(model, [examples] * 3, score, loop.Recipe(rate, batch_size=8))
+        return len(passes), history, model.probabilities(rows["sentence"])
+
+    return train
+
+
+@pytest.fixture
+def checkpoints(tmp_path, monkeypatch):
+    monkeypatch.setenv("IFONLY_CHECKPOINT_SECONDS", "0")
+    return resuming.checkpoints_in(tmp_path)
+
+
+@pytest.mark.parametrize("stop_at", [2, 7, 12, 13])
+def test_a_training_goes_on_to_the_very_same_result(training, checkpoints, stop_at):
+    _, history, expected = training()
+    assert not history["kept"].iloc[-1]
+    with checkpoints:
+        with pytest.raises(KeyboardInterrupt):
+            training(stop_at)
+        passes, resumed_history, found = training()
+    assert passes == 13 - stop_at
+    assert resumed_history.equals(history) and found.tolist() == expected.tolist()
+
+
+def test_a_damaged_checkpoint_or_that_of_another_recipe_is_not_used(training, checkpoints, tmp_path):
+    with checkpoints:
+        expected = training()[2]
+        [path] = tmp_path.iterdir()
+        assert training(rate=1e-3)[0] == 12
+        path.write_bytes(path.read_bytes()[:-100])
+        passes, _, found = training()
+    assert passes == 12 and found.tolist() == expected.tolist()
+
+
+def test_a_long_prediction_goes_on_too(tiny_backbone, sample, checkpoints):
+    model, sentences, passes = Detector(Encoder(tiny_backbone())), sample.splits[1].train["sentence"], []
+
+    def stop_at_the_third(module, arguments):
+        passes.append(len(arguments[0]["input_ids"]))
+        if len(passes) == 3:
+            raise KeyboardInterrupt
+
+    expected = model.probabilities(sentences)
+    model.register_forward_pre_hook(stop_at_the_third)
+    with checkpoints:
+        with pytest.raises(KeyboardInterrupt):
+            model.probabilities(sentences, "predicting")
+        assert model.probabilities(sentences, "predicting").tolist() == expected.tolist()
+    assert sum(passes) - passes[2] == len(sentences)
+
+
+def test_a_batch_that_does_not_fit_is_split(training):
+    _, whole, expected = training(dropout=0.0, rate=1e-3)
+    _, split, found = training(dropout=0.0, rate=1e-3, most_rows=3)
+    assert np.allclose(split["loss"], whole["loss"], atol=1e-4) and np.allclose(found, expected, atol=1e-3)
+    with pytest.raises(IfonlyError, match="too little memory for even one sentence"):
+        training(most_rows=0)
+
+
+def test_what_a_killed_writer_left_is_cleared_or_put_back(tmp_path):
+    for name in (".run.previous", ".done.previous", "done", ".0123456789ab.partial"):
+        (tmp_path / "runs" / name).mkdir(parents=True)
+        (tmp_path / "runs" / name / "file").write_text(name)
+    with files.locked(tmp_path, "Busy."):
+        found = {path.parent.name: path.read_text() for path in tmp_path.glob("runs/*/file")}
+    assert found == {"run": ".run.previous", "done": "done"}
+
+
+def test_a_full_disk_gives_one_message_and_keeps_the_earlier_file(own_model, tmp_path):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    (tmp_path / "out.csv").write_text("earlier")
+    arguments = ["predict", "--model", own_model, "--output", tmp_path / "out.csv"]
+    result = ifonly(*arguments, input="It left at six. " * 500, preexec_fn=small_disk)
+    assert result.returncode == 2 and "Traceback" not in result.stderr
+    assert "The disk is full" in result.stderr and "out.csv" in result.stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_read_only_folder_is_named(tmp_path, monkeypatch):
+    def refuse(path, *arguments):  # the tests may run as root, whom no permission stops
+        raise OSError(errno.EROFS, os.strerror(errno.EROFS), str(path))
+
+    monkeypatch.setattr(os, "mkdir", refuse)
+    result = in_process("run", "smoke", "--out", tmp_path)
+    assert result.returncode == 2
+    assert "choose another" in result.stderr and str(tmp_path / "smoke") in result.stderr
+
+
+def test_a_mistyped_and_a_damaged_backbone_are_told_apart(tiny_backbone, tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(IfonlyError, match="Check the name and the connection"):
+        Encoder("us/tiny")
+    cached = tmp_path / "models--us--tiny"
+    snapshot = shutil.copytree(tiny_backbone("bert"), cached / "snapshots" / ("a" * 40))
+    (cached / "refs").mkdir()
+    (cached / "refs" / "main").write_text("a" * 40)
+    assert Encoder("us/tiny").depth == 2
+    (snapshot / "model.safetensors").unlink()
+    (snapshot / "model.safetensors").write_bytes(b"cut short")
+    with pytest.raises(IfonlyError, match=f"delete {cached}"):
+        Encoder("us/tiny")
+
+
+def test_a_damaged_parse_is_made_again_and_a_damaged_cache_is_named(tmp_path, monkeypatch):
+    _pipeline()  # or spaCy's model would be installed into the new cache
+    monkeypatch.setenv("IFONLY_CACHE", str(tmp_path))
+    expected = parse(["It left at six."])
+    [path] = places.cache_dir().iterdir()
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE parses SET parse = '[[1'")
+    assert parse(["It left at six."]) == expected
+    path.write_bytes(b"not a database" * 100)
+    with pytest.raises(IfonlyError, match="safe to delete"):
+        parse(["It left at six."])

@@ -1,0 +1,136 @@
+"""`ifonly train`: reading a user's labels, and the model that it saves."""
+
+import json
+import re
+
+import pandas as pd
+import pytest
+from helpers.commands import in_process
+
+import ifonly
+from ifonly.data.columns import OFFSETS
+from ifonly.data.own_labels import read_own_labels
+from ifonly.data.splits import sentence_key
+from ifonly.errors import IfonlyError
+from ifonly.inference import fine_tuning
+
+YES = "If we had left earlier, we would have caught the train."
+pytestmark = pytest.mark.filterwarnings("ignore::ifonly.inference.finder.SampleModelWarning")
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(rows):
+        rows.to_csv(tmp_path / "labels.csv", index=False)
+        return tmp_path / "labels.csv"
+
+    return save
+
+
+def record(model):
+    return json.loads((model / "model.json").read_text())
+
+
+def test_the_model_learned_and_its_card_says_from_what(own_model):
+    import transformers
+
+    assert record(own_model)["detector"]["dev_scores"]["f1"] > 0.7
+    assert record(own_model)["spans"]["dev_scores"]["f1"] > 0.6
+    card = (own_model / "README.md").read_text()
+    assert "rows of labels.csv" in card and "English" in card
+    assert sorted(path.name for path in own_model.parent.iterdir()) == ["labels.csv", "model"]
+    assert transformers.AutoModel.from_pretrained(own_model / "detector" / "encoder").config.hidden_size == 32
+
+
+def test_spans_as_text_and_as_offsets_are_the_same(own_rows, sample, saved):
+    by_text = read_own_labels(saved(own_rows))
+    offsets = sample.labelled[2].rename(columns={"sentence": "text"})[["text", *OFFSETS]]
+    by_offsets = read_own_labels(saved(own_rows[["text"]].merge(offsets, how="left")))
+    assert by_text.train.equals(by_offsets.train) and by_text.has_spans
+
+
+def test_columns_are_found_by_content_or_named(own_rows, saved):
+    expected = read_own_labels(saved(own_rows[["text", "label"]]))
+    odd = pd.DataFrame({"said": own_rows["text"], "is it?": own_rows["label"].map({0: "No", 1: "yes"})})
+    assert read_own_labels(saved(odd)).train.equals(expected.train)
+    path = saved(odd.assign(verified=1))
+    with pytest.raises(IfonlyError, match="--label-column"):
+        read_own_labels(path)
+    assert read_own_labels(path, label="is it?").train.equals(expected.train)
+
+
+def test_dev_shares_no_sentence_with_train_and_repeated_ids_are_reported(own_rows, saved):
+    said = []
+    labels = read_own_labels(saved(pd.concat([own_rows, own_rows])), say=said.append)
+    assert not set(labels.dev["sentence"].map(sentence_key)) & set(labels.train["sentence"].map(sentence_key))
+    assert re.search(rf"labels.csv, row {len(own_rows) + 2}: id \w+ is already in row 2", said[-1])
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"label": "maybe"}, "row 2: label is 'maybe'"),
+        ({"text": " "}, "row 2: text is empty"),
+        ({"antecedent": "Had we"}, "row 2: the antecedent 'Had we' is not in the sentence"),
+        ({"antecedent": "we"}, "row 2: the antecedent 'we' is in the sentence twice"),
+        ({"antecedent": "If we", "label": 0}, "row 2: it has spans, but label"),
+        (dict(zip(OFFSETS, (0, 99, -1, -1), strict=True)), "row 2: the offset 99 is past"),
+        (
+            dict(zip(OFFSETS, (0, 7, -1, -1), strict=True), antecedent="If we"),
+            "row 2: the antecedent is 'If we'",
+        ),
+    ],
+)
+def test_a_bad_row_is_named(own_rows, saved, row, message):
+    first = pd.DataFrame([{"id": "x", "text": YES, "label": 1} | row])
+    with pytest.raises(IfonlyError, match=f"labels.csv, {message}"):
+        read_own_labels(saved(pd.concat([first, own_rows])))
+
+
+def test_a_single_class_and_too_few_rows_are_refused(own_rows, saved):
+    with pytest.raises(IfonlyError, match=r"labels\.csv has a single class"):
+        read_own_labels(saved(own_rows[own_rows["label"] == 1]))
+    with pytest.raises(IfonlyError, match=r"labels\.csv has too few rows to split"):
+        read_own_labels(saved(own_rows.groupby("label").head(3)))
+
+
+def test_labels_alone_give_a_detector_and_from_a_model_keep_its_spans(
+    own_rows, own_model, tiny_backbone, saved, tmp_path
+):
+    train = ["train", saved(own_rows[["text", "label"]]), "--out", tmp_path / "new", "--epochs", "2"]
+    result = in_process(*train, "--backbone", tiny_backbone("bert"), "--learning-rate", "5e-3")
+    assert re.search(r"Detector, on dev\n.*F1 +\d+\.\d\d", result.stdout, re.DOTALL)
+    [found] = ifonly.load(tmp_path / "new")(YES)
+    assert found.is_counterfactual and found.antecedent is None
+
+    assert "--force" in in_process(*train, "--from", own_model).stderr
+    assert in_process(*train, "--from", own_model, "--force").returncode == 0
+    assert ifonly.load(tmp_path / "new")(YES)[0].antecedent == ifonly.load(own_model)(YES)[0].antecedent
+    assert record(tmp_path / "new")["spans"] == record(own_model)["spans"]
+
+
+def test_spans_alone_keep_the_earlier_detector(own_rows, own_model, saved, tmp_path):
+    path = saved(own_rows[own_rows["label"] == 1].drop(columns="label"))
+    result = in_process("train", path, "--out", tmp_path / "new", "--from", own_model, "--epochs", "1")
+    assert "Spans, on dev" in result.stdout and "Detector" not in result.stdout
+    assert record(tmp_path / "new")["detector"] == record(own_model)["detector"]
+
+
+def test_a_folder_of_other_files_is_never_replaced(own_rows, saved, tmp_path):
+    result = in_process("train", saved(own_rows), "--out", tmp_path, "--force")
+    assert "is not a saved model" in result.stderr and (tmp_path / "labels.csv").is_file()
+
+
+def test_an_interrupted_training_goes_on(own_rows, tiny_backbone, saved, tmp_path, monkeypatch):
+    train = ["train", saved(own_rows[["text", "label"]]), "--out", tmp_path / "new", "--epochs", "1"]
+    train += ["--backbone", tiny_backbone("bert")]
+
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(fine_tuning, "write_model", interrupt)
+        assert in_process(*train).returncode == 130
+    assert not (tmp_path / "new").exists()
+    assert "Going on from a checkpoint" in in_process(*train).stdout
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["labels.csv", "new"]

@@ -1,0 +1,231 @@
+"""`ifonly predict`, `ifonly.load` and the spaCy component, with a tiny model."""
+
+import csv
+import io
+import itertools
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers.commands import in_process
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ifonly
+from ifonly.errors import IfonlyError
+from ifonly.inference.results import COLUMNS
+from ifonly.inference.saved_model import default_model, load_model
+from ifonly.inference.writers import spreadsheet_safe
+from ifonly.text.sentences import split_text
+
+YES, NO = "If we had left earlier, we would have caught the train.", "The shop opens at nine."
+
+
+@pytest.fixture(scope="module")
+def finder(own_model):
+    return ifonly.load(own_model)
+
+
+@pytest.fixture
+def predict(own_model, tmp_path):
+    def call(name, content, *options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return in_process("predict", tmp_path / name, "--model", own_model, *options)
+
+    return call
+
+
+def rows_of(result):
+    assert result.returncode == 0, result.stderr
+    return list(csv.DictReader(io.StringIO(result.stdout, newline="")))
+
+
+def test_running_text_is_split_and_located_exactly(predict):
+    text = f"A heading\r\n\r\nDr. Smith’s café  is shut. 🙂 {NO}\r\n"
+    text += "If we had left  earlier,\r\nwe would have won."
+    rows = rows_of(predict("notes.txt", text))
+    assert list(rows[0]) == ["line", "start", "end", *COLUMNS]
+    assert [(row["line"], row["is_counterfactual"]) for row in rows[2:]] == [("3", "0"), ("4", "1")]
+    assert all(text[int(row["start"]) : int(row["end"]) + 1] == row["sentence"] for row in rows)
+    last = rows[-1]
+    for role in ("antecedent", "consequent"):
+        assert last[role] == last["sentence"][int(last[f"{role}_startid"]) : int(last[f"{role}_endid"]) + 1]
+    assert last["antecedent"].startswith("If we had left  earlier")
+
+
+@given(st.text(st.sampled_from(list('aB é🙂.?!"\n\r\t\u2028'))))
+def test_splitting_loses_no_character_and_keeps_offsets(text):
+    sentences = list(split_text(text))
+    assert all(text[its.start : its.start + len(its.text)] == its.text for its in sentences)
+    assert "".join("".join(its.text for its in sentences).split()) == "".join(text.split())
+
+
+def test_a_table_keeps_its_columns_and_all_its_rows(predict):
+    rows = rows_of(predict("a.csv", f'id,review,probability\n007,"{NO} {YES}",x\n008,,y\n009,NA,z\n'))
+    assert [[row[name] for name in ("id", "input_probability", "row", "sentence")] for row in rows] == [
+        ["007", "x", "2", NO],
+        ["007", "x", "2", YES],
+        ["008", "y", "3", ""],
+        ["009", "z", "4", "NA"],
+    ]
+    assert rows[1]["start"] == str(len(NO) + 1)
+
+
+def test_a_column_of_sentences_is_not_split_unless_asked(predict):
+    table = f'sentence\n"{NO} {YES}"\n'
+    assert [len(rows_of(predict("a.csv", table, *flag))) for flag in ([], ["--split"])] == [1, 2]
+    assert len(rows_of(predict("a.txt", f"{NO} {YES}\n", "--no-split"))) == 1
+
+
+def test_every_kind_of_table_gives_the_same_rows(predict, own_model):
+    table, workbook = pd.DataFrame({"id": ["a", "b"], "text": [YES, NO]}), io.BytesIO()
+    table.to_excel(workbook, index=False)
+    expected = rows_of(predict("a.csv", table.to_csv(index=False)))
+    assert rows_of(predict("a.tsv", table.to_csv(index=False, sep="\t"))) == expected
+    assert rows_of(predict("a.xlsx", workbook.getvalue())) == expected
+    assert rows_of(predict("a.jsonl", "\n" + table.to_json(orient="records", lines=True))) == expected
+    piped = ["predict", "-", "--model", own_model, "--input-format", "csv"]
+    assert rows_of(in_process(*piped, input=table.to_csv(index=False).encode())) == expected
+
+
+def test_text_is_never_run_as_a_formula_html_or_a_terminal_command(predict, tmp_path):
+    text = "=1+1 <script>alert(1)</script> \x1b[2J \ud83d"
+    line = json.dumps({"sentence": text, "@note": {"a": [1]}, "n": -5})
+    [row] = rows_of(predict("a.jsonl", line))
+    assert row["sentence"].startswith("'=1+1") and row["n"] == "-5" and "'@note" in row
+    verbatim = json.loads(predict("a.jsonl", line, "--format", "jsonl").stdout)
+    assert (verbatim["sentence"], verbatim["@note"], verbatim["n"]) == (text, {"a": [1]}, -5)
+    predict("a.jsonl", line, "--output", tmp_path / "page.html")
+    assert "&lt;" in (page := (tmp_path / "page.html").read_text()) and "<script" not in page
+    assert "\x1b" not in predict("a.jsonl", line, "--format", "text").stdout
+
+
+@given(st.text(st.sampled_from(list("'=+-@ \t\r1a."))))
+def test_the_documented_rule_undoes_the_formula_escape(cell):
+    escaped = spreadsheet_safe(cell)
+    assert re.sub(r"^'(?='*(\s*[=+\-@]|[\t\r]))", "", escaped) == cell
+    assert not escaped.lstrip().startswith(("=", "@"))
+
+
+def test_the_page_highlights_spans(predict, tmp_path):
+    predict("a.txt", YES, "--output", tmp_path / "page.html")
+    assert re.search(r'title="antecedent"[^>]*>If we had', (tmp_path / "page.html").read_text())
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options", "message"),
+    [
+        ("a.csv", f'a,b\n"{YES}",{NO}\n', [], "--text-column"),
+        ("a.csv", f"1,{NO}\n2,{NO}\n", [], "no header"),
+        ("a.csv", "text\nx\n", ["--text-column", "body"], "no column 'body'"),
+        ("a.jsonl", '{"text": "x"}\n{"other": "y"}\n', [], "line 2: it has no 'text'"),
+        ("a.jsonl", '{"text": "x"}\n' * 60 + '{"text": "x", "late": 1}\n', [], "'late'"),
+        ("a.docx", "x", [], "Save it as plain text"),
+        ("a.csv", "id,text\n" + "1,x\n" * 99 + "2,x,y\n", [], "row 101"),
+    ],
+    ids=["two texts", "no header", "wrong column", "no text", "late key", "word", "ragged"],
+)
+def test_bad_input_is_named_and_leaves_the_output_as_it_was(
+    predict, tmp_path, name, content, options, message
+):
+    (tmp_path / "out.csv").write_text("earlier")
+    result = predict(name, content, "--output", tmp_path / "out.csv", *options)
+    assert result.returncode == 2 and message in result.stderr
+    assert (tmp_path / "out.csv").read_text() == "earlier"
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_the_input_is_never_overwritten(predict, tmp_path):
+    assert "the input itself" in predict("a.csv", "text\nx\n", "--output", tmp_path / "a.csv").stderr
+    assert (tmp_path / "a.csv").read_text() == "text\nx\n"
+
+
+def test_without_a_model_it_names_the_command_and_prefers_real_data(own_model, tmp_path, monkeypatch):
+    monkeypatch.setenv("IFONLY_OUT", str(tmp_path))
+    assert "quick --only roberta-large pointers" in in_process("predict", input=b"Text.").stderr
+    record = json.loads((own_model / "model.json").read_text())
+    for profile, data in (("quick", "task"), ("smoke", "sample")):
+        (tmp_path / profile / "model").mkdir(parents=True)
+        (tmp_path / profile / "model" / "model.json").write_text(json.dumps(record | {"data": data}))
+    assert default_model() == tmp_path / "quick" / "model"
+
+
+def test_results_know_their_text_and_display_in_jupyter(finder):
+    results = finder(iter([NO, f"{NO} {YES}"]))
+    assert [(its.text_index, its.start, its.is_counterfactual) for its in results] == [
+        (0, 0, False),
+        (1, 0, False),
+        (1, len(NO) + 1, True),
+    ]
+    assert 'title="antecedent"' in results._repr_html_()
+    assert finder(YES, spans=False)[0].antecedent is None
+    with pytest.raises(TypeError, match="Text 1 is None"):
+        finder([NO, None])
+
+
+def test_it_streams_an_endless_input(finder):
+    assert len(list(itertools.islice(finder.stream(itertools.repeat(YES)), 3))) == 3
+
+
+def test_the_end_of_a_very_long_sentence_is_read(finder, monkeypatch):
+    def short_sighted(pieces):
+        return np.array([float("would have" in piece[:500]) for piece in pieces])
+
+    monkeypatch.setattr(finder._detector, "probabilities", short_sighted)
+    filler = f"{NO} " * 100
+    [plain, ending] = finder([filler, filler + (YES + " ") * 10], split=False)
+    assert not plain.is_counterfactual and ending.is_counterfactual
+    assert ending.antecedent.start > len(filler) // 2
+
+
+def test_the_graphs_and_a_model_without_them_agree_with_torch(finder, own_model, sample, tmp_path):
+    sentences = sample.splits[1].test["sentence"]
+    bare = shutil.copytree(
+        own_model, tmp_path / "bare", ignore=shutil.ignore_patterns("*.onnx", "speed.json")
+    )
+    expected = load_model(own_model).predict(sentences)
+    for its in (finder, ifonly.load(bare)):
+        found = pd.DataFrame(result.as_dict() for result in its(sentences, split=False))
+        assert np.allclose(found["probability"], expected["probability"], atol=1e-3)
+        assert found["antecedent"].tolist() == expected["antecedent"].tolist()
+    assert "ifonly accelerate" in in_process("predict", "--model", bare, input=b"Text.").stderr
+    assert in_process("accelerate", bare).returncode == 0
+    assert (bare / "spans" / "graph.onnx").is_file()
+
+
+def test_a_moved_model_needs_neither_the_network_nor_torch(own_model, tmp_path):
+    moved = shutil.copytree(own_model, tmp_path / "moved")
+    command = [sys.executable, "-X", "importtime", "-m", "ifonly", "predict", "--model", moved]
+    bare = {"HF_HUB_OFFLINE": "1", "HOME": str(tmp_path), "IFONLY_DEVICE": "cpu"}
+    result = subprocess.run(command, input=YES, capture_output=True, text=True, env=bare)
+    assert rows_of(result)[0]["antecedent"].startswith("If we")
+    assert not re.search(r"\| +(torch|transformers|huggingface_hub)$", result.stderr, re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", ["graph.onnx", "encoder/model.safetensors", "encoder/tokenizer.json"])
+def test_a_model_that_was_cut_short_is_called_damaged(own_model, tmp_path, name):
+    path = shutil.copytree(own_model, tmp_path / "model") / "detector" / name
+    path.write_bytes(path.read_bytes()[:500])
+    with pytest.raises(IfonlyError, match="incomplete or damaged"):
+        ifonly.load(tmp_path / "model")(YES)
+
+
+@pytest.mark.parametrize("has_sentences", [False, True])
+def test_the_spacy_component_fills_doc_spans(own_model, finder, has_sentences):
+    import spacy
+
+    nlp = spacy.blank("en")
+    if has_sentences:
+        nlp.add_pipe("sentencizer")
+    nlp.add_pipe("ifonly", config={"model": str(own_model)})
+    doc, empty = nlp(f"{NO}  {YES}"), nlp("")
+    found = {span.label_: span.text for span in doc.spans["ifonly"]}
+    assert {label: text.strip() for label, text in found.items()} == {
+        label: span.text for label, span in finder(YES)[0].marks().items()
+    }
+    assert len(found) == 3 and not empty.spans["ifonly"]

@@ -1,0 +1,106 @@
+"""Files as people save them."""
+
+import csv
+import io
+import zipfile
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ifonly.data import sources
+from ifonly.data.rows import read_rows
+from ifonly.data.sources import Source, only_file
+from ifonly.data.tables import parse_table, read_table
+from ifonly.data.task_files import labelled_rows
+from ifonly.errors import IfonlyError
+
+HEADER = ["sentenceID", "gold_label", "sentence"]
+SENTENCES = st.sampled_from(["NA", "null", "007"]) | st.text("ab é’\"',;\t\r\n|", min_size=2).filter(
+    lambda text: len(text.strip()) > 1
+)
+SPELLINGS = [("0", "1"), ("0.0", "1.0"), ("FALSE", "TRUE"), ("no", "Yes")]
+
+
+@given(
+    rows=st.lists(st.tuples(st.booleans(), SENTENCES), min_size=1, max_size=5),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le"]),
+    delimiter=st.sampled_from(",;\t"),
+    ending=st.sampled_from(["\n", "\r\n", "\r"]),
+    order=st.permutations(range(3)),
+    case=st.sampled_from([str, str.upper, str.lower]),
+    spelling=st.sampled_from(SPELLINGS),
+    extras=st.sets(st.sampled_from(["title", "index", "empty rows"])),
+)
+def test_any_way_of_saving_gives_the_clean_rows(
+    rows, encoding, delimiter, ending, order, case, spelling, extras
+):
+    clean = [[f"00{number}", int(label), text] for number, (label, text) in enumerate(rows)]
+    table = [list(map(case, HEADER)), *([id, spelling[label], text] for id, label, text in clean)]
+    table = [[row[at] for at in order] for row in table]
+    if "index" in extras:
+        table = [[number - 1 if number else "", *row] for number, row in enumerate(table)]
+    if "empty rows" in extras:
+        table = [its for row in table for its in ([], row, [""] * len(row))]
+    if "title" in extras:
+        table.insert(0, ["Our labels, as of May"])
+    lines = []
+    for row in table:
+        csv.writer(line := io.StringIO(), delimiter=delimiter).writerow(row)
+        lines.append(line.getvalue().removesuffix("\r\n") + ending)
+    read = labelled_rows(parse_table("".join(lines).encode(encoding), "a.csv"), 1)
+    assert read[HEADER].values.tolist() == clean
+
+
+@given(st.binary(max_size=60) | st.text('sentence,;"\n\r\t1', max_size=40).map(str.encode))
+def test_any_bytes_give_a_table_or_a_message_with_the_name(content):
+    try:
+        assert len(parse_table(content, "a.csv").cells)
+    except IfonlyError as error:
+        assert "a.csv" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("sentence\né\n".encode() + "é\n".encode("cp1252"), "line 3: its encoding is mixed"),
+        (b'sentenceID,sentence\n1,"never closed\n2,b\n', "row 2: not valid CSV"),
+        (b"sentenceID,sentence\n1,a\n2,b, and more\n", "row 3: 3 cells"),
+        (b"sentence,Sentence\na,b\n", "the column sentence twice"),
+        (b"%PDF\0\0", "not text"),
+    ],
+)
+def test_what_is_ambiguous_is_refused_with_its_cause(content, message):
+    with pytest.raises(IfonlyError, match=message):
+        parse_table(content, "a.csv")
+
+
+def test_a_zip_from_macos_is_read_and_one_too_large_is_not(tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for name in ("folder/a.csv", "__MACOSX/folder/._a.csv", "folder/.DS_Store"):
+            archive.writestr(name, "sentence\nIt left.\n")
+    assert read_table(only_file(tmp_path / "a.zip")).cells.values.tolist() == [["It left."]]
+    monkeypatch.setattr(sources, "LARGEST_UNPACKED", 10)
+    with pytest.raises(IfonlyError, match="the limit is"):
+        Source(tmp_path / "a.zip", "folder/a.csv").read()
+
+
+def test_an_endless_line_is_refused_without_reading_it_all():
+    stream = io.BytesIO(b"sentence\n" + b"a" * 3 * sources.LONGEST_LINE)
+    with pytest.raises(IfonlyError, match="line 2: longer than the limit"):
+        read_rows(stream, "a.csv")
+    assert stream.tell() < 2 * sources.LONGEST_LINE
+
+
+def test_of_several_sheets_one_must_be_named():
+    workbook, saved = openpyxl.Workbook(), io.BytesIO()
+    for title in ("May", "June"):
+        sheet = workbook.create_sheet(title)
+        for row in (["A title"], [], ["text", "label"], [title, True]):
+            sheet.append(row)
+    workbook.save(saved)
+    with pytest.raises(IfonlyError, match=r"May, June\. Name one"):
+        read_rows(saved, "a.xlsx", ".xlsx", ["text"])
+    rows = read_rows(saved, "a.xlsx", ".xlsx", ["text"], "June")
+    assert list(rows.records) == [(4, {"text": "June", "label": "TRUE"})]

@@ -1,0 +1,83 @@
+"""The exported graphs, and the cascade in front of the detector."""
+
+import json
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers.backbones import FAMILIES
+
+import ifonly
+from ifonly.detect.transformer import Detector
+from ifonly.inference import acceleration, distillation
+from ifonly.inference.export import ExportError, export
+from ifonly.inference.graphs import GraphDetector
+from ifonly.inference.shortcuts import Shortcuts, WordGate
+from ifonly.training.encoder import Encoder
+
+SENTENCES = ["Yes.", "Had they  asked, she’d have come. 🙂", "word " * 300]
+
+
+@pytest.mark.parametrize(("family", "head"), list(zip(FAMILIES, ["cnn", "cls", "mean", "max"], strict=True)))
+def test_a_graph_answers_as_torch_does(tiny_backbone, tmp_path, family, head):
+    detector = Detector(Encoder(tiny_backbone(family)), head)
+    detector.save(tmp_path)
+    export(tmp_path, Detector)
+    expected = detector.probabilities(SENTENCES)
+    assert np.allclose(GraphDetector(tmp_path).probabilities(SENTENCES), expected, atol=1e-5)
+    assert (tmp_path / "graph.onnx").stat().st_size < 500_000  # the weights are not stored twice
+
+
+def test_a_head_without_a_graph_is_refused(tiny_backbone, tmp_path):
+    Detector(Encoder(tiny_backbone()), "mix_cnn").save(tmp_path)
+    with pytest.raises(ExportError, match="mix_cnn"):
+        export(tmp_path, Detector)
+
+
+def student_of(answers):
+    return SimpleNamespace(threshold=0.5, probabilities=lambda some: np.array([answers[its] for its in some]))
+
+
+def test_each_stage_reads_only_what_the_one_before_left_and_a_cue_passes_the_gate():
+    gate = WordGate({"had": 2.0, "wish": -9.0}, bias=-1.0)
+    student = student_of({"had sure": 0.99, "had unsure": 0.6, "I wish": 0.02})
+    detector = student_of({"had unsure": 0.3}).probabilities
+    found = Shortcuts(gate, student, 0.0, (0.1, 0.9)).probabilities(
+        ["plain", "had sure", "had unsure", "I wish"], detector
+    )
+    assert found[0] < 1e-3 and found[1:].tolist() == [0.99, 0.3, 0.02]
+
+
+@pytest.mark.parametrize(("noise", "agrees"), [(0.01, True), (30, False)])
+def test_only_short_cuts_that_agree_with_the_detector_pass(noise, agrees):
+    rng = np.random.default_rng(0)
+    logits = rng.normal(-2, 3, 500)
+    dev = pd.DataFrame({"sentence": [f"s{n}" for n in range(500)], "gold_label": (logits > 0).astype(int)})
+    guesses = 1 / (1 + np.exp(-logits - rng.normal(0, noise, 500)))
+    student = student_of(dict(zip(dev["sentence"], guesses, strict=True)))
+    gate = WordGate(dict(zip(dev["sentence"], logits, strict=True)), 0.0)
+    _, check = distillation.fastest_agreeing(gate, student, dev, 1 / (1 + np.exp(-logits)))
+    assert check.agrees == agrees and (check.detector_share < 0.15) == agrees
+
+
+def test_short_cuts_are_built_used_turned_off_and_dropped(own_model, sample, tmp_path, monkeypatch):
+    model, said = shutil.copytree(own_model, tmp_path / "model"), []
+    student = str(own_model / "detector" / "encoder")
+    monkeypatch.setattr(distillation, "_RECIPE", distillation.loop.Recipe(1e-3, 1e-2, checkpoint_margin=1))
+    acceleration.accelerate_on_task(model, said.append, sample, student)
+    assert said[-1].startswith("Short cuts kept") and "short cuts" in (model / "README.md").read_text()
+    sentences = sample.splits[1].test["sentence"]
+    fast, exact, before = (
+        ifonly.load(*its)(sentences, split=False) for its in ((model,), (model, True), (own_model,))
+    )
+    assert exact == before != fast
+    assert (
+        np.mean([a.is_counterfactual == b.is_counterfactual for a, b in zip(fast, exact, strict=True)]) > 0.85
+    )
+
+    monkeypatch.setattr(distillation, "_MOST_F1_LOST", -1)
+    acceleration.accelerate_on_task(model, said.append, sample, student)
+    assert said[-1].startswith("Short cuts dropped") and not ifonly.load(model).uses_shortcuts
+    assert json.loads((model / "speed.json").read_text())["shortcuts"] is None
