@@ -1,4 +1,4 @@
-"""Rewrite the tables of figures in the README and the docs from outputs/reference/.
+"""Rewrite the tables and plots in the README and the docs from outputs/reference/.
 
 A table lies between the lines `<!-- table: NAME -->` and `<!-- end -->`.
 """
@@ -11,6 +11,7 @@ import pandas as pd
 
 from ifonly import places
 from ifonly.data.dataset import Dataset, load_dataset, load_test_labels
+from ifonly.evaluation import plots
 from ifonly.evaluation.published import IITK_SPLIT, LEADERBOARD, PAPER_ROWS
 from ifonly.runs import results
 from ifonly.runs.folders import to_submit
@@ -69,16 +70,38 @@ def beside_papers(survey: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["System", "The paper's F1", "Our F1", "Our substitutes"])
 
 
+def beside_papers_spans(survey: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    for figure in [figure for figure in PAPER_ROWS if figure.subtask == 2]:
+        ours = survey[survey["paper_row"] == figure.system]
+        theirs = f"{figure.f1:.1f} / {figure.exact_match:.1f}"
+        for its in ours.itertuples():
+            rows.append((figure.system, theirs, f"{its.f1:.1f} / {its.exact_match:.1f}", its.substitute))
+        rows += [(figure.system, theirs, "not run yet", "")] if ours.empty else []
+    return pd.DataFrame(rows, columns=["System", "The paper's F1 / exact match", "Ours", "Our substitutes"])
+
+
 def tables(dataset: Dataset) -> dict[str, pd.DataFrame]:
     quick = {subtask: measured(dataset, "quick", subtask) for subtask in (1, 2)}
     survey, _ = measured(dataset, "survey", 1)
     others = results.runs_table(survey[(survey["paper_row"] == "") & survey["is_frozen"]], "test")
+    spans, _ = measured(dataset, "survey", 2)
+    other_spans = results.runs_table(spans[spans["paper_row"] == ""], "test")
     return {
         "headline": headline(quick),
         **{f"quick-{subtask}": results.runs_table(rows, "test") for subtask, (rows, _) in quick.items()},
         "papers-1": beside_papers(survey),
+        "papers-2": beside_papers_spans(spans),
+        "survey-2": other_spans.drop(columns=["method", "precision", "recall"]),
         "survey-1": others.drop(columns=["method", "precision", "recall"]),
     }
+
+
+def draw(dataset: Dataset) -> None:
+    for subtask, task in {1: "detection", 2: "spans"}.items():
+        rows = results.beside_leaderboard(measured(dataset, "quick", subtask)[0], subtask, is_comparable=True)
+        figure = plots.ranking(rows, f"Subtask {subtask}, {task}: F1 on test")
+        figure.savefig(places.home() / "docs" / f"subtask{subtask}.png", dpi=110)
 
 
 def main() -> int:
@@ -86,7 +109,10 @@ def main() -> int:
     parser.add_argument("--data", help="the task's files, with their test labels")
     parser.add_argument("--check", action="store_true", help="change nothing; fail if a page is out of date")
     arguments = parser.parse_args()
-    by_name, stale = tables(load_dataset(arguments.data)), []
+    dataset = load_dataset(arguments.data)
+    by_name, stale = tables(dataset), []
+    if not arguments.check:
+        draw(dataset)
     for page in PAGES:
         path = places.home() / page
         old = path.read_text(encoding="utf-8")

@@ -65,6 +65,11 @@ def test_splitting_loses_no_character_and_keeps_offsets(text):
     assert "".join("".join(its.text for its in sentences).split()) == "".join(text.split())
 
 
+def test_a_wrapped_line_is_joined_and_a_list_without_full_stops_is_not():
+    start = "We would have stayed for another week or two with"
+    assert [len(list(split_text(f"{start}\n{rest}"))) for rest in ("Mary.", "her.", "I wish")] == [1, 1, 2]
+
+
 def test_a_table_keeps_its_columns_and_all_its_rows(predict):
     rows = rows_of(predict("a.csv", f'id,review,probability\n007,"{NO} {YES}",x\n008,,y\n009,NA,z\n'))
     assert [[row[name] for name in ("id", "input_probability", "row", "sentence")] for row in rows] == [
@@ -166,6 +171,11 @@ def test_results_know_their_text_and_display_in_jupyter(finder):
     assert finder(YES, spans=False)[0].antecedent is None
     with pytest.raises(TypeError, match="Text 1 is None"):
         finder([NO, None])
+
+
+def test_the_form_of_accents_and_spaces_does_not_change_the_probability(finder):
+    first, second = finder(["The café is shut.", "The  cafe\u0301\xa0is shut."])
+    assert first.probability == second.probability
 
 
 def test_it_streams_an_endless_input(finder):

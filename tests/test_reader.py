@@ -76,6 +76,11 @@ def test_what_is_ambiguous_is_refused_with_its_cause(content, message):
         parse_table(content, "a.csv")
 
 
+def test_a_space_after_the_comma_is_text_unless_the_header_has_one_too():
+    assert parse_table(b'id, sentence\n1, "a, b"\n', "a.csv").cells.values.tolist() == [["1", "a, b"]]
+    assert parse_table(b"id,sentence\n1, a\n", "a.csv").cells.values.tolist() == [["1", " a"]]
+
+
 def test_a_zip_from_macos_is_read_and_one_too_large_is_not(tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         for name in ("folder/a.csv", "__MACOSX/folder/._a.csv", "folder/.DS_Store"):

@@ -130,7 +130,7 @@ def _split(name: str, rows: pd.DataFrame, needs_negatives: bool) -> OwnLabels:
     # Enough for the rarest kind to get a row.
     size = max(size, len(rows) / min(counts.values()))
     kinds = rows[GOLD_LABEL] + is_marked
-    is_held = hold_out(rows[SENTENCE], kinds, round(size))
+    is_held = hold_out(rows[SENTENCE].str.normalize("NFC"), kinds, round(size))
     labels = OwnLabels(name, rows[~is_held].reset_index(drop=True), rows[is_held].reset_index(drop=True))
     if labels.dev[GOLD_LABEL].nunique() < rows[GOLD_LABEL].nunique() or labels.has_spans != is_marked.any():
         raise IfonlyError(f"{name} has too few different sentences to split into train and dev.")

@@ -56,7 +56,15 @@ def read_rows(
         delimiter, head = hint[1], head[1:]
     else:
         delimiter = _delimiter(head, keys)
-    return _under_header(_delimited_rows(chain(head, lines), delimiter, name), name, keys)
+    rows = _delimited_rows(chain(head, lines), delimiter, name, _is_spaced(head, delimiter, keys))
+    return _under_header(rows, name, keys)
+
+
+def _is_spaced(head: list[str], delimiter: str, keys: set[str]) -> bool:
+    """Typed with a space after each delimiter, as the header shows. Otherwise a space is part of the text."""
+    cells = next((line.split(delimiter) for line in head if line.strip()), [])
+    is_header = any(column_key(cell) in keys for cell in cells) and len(cells) > 1
+    return is_header and all(cell.startswith(" ") for cell in cells[1:])
 
 
 def _delimiter(head: list[str], keys: set[str]) -> str:
@@ -114,11 +122,14 @@ def _under_header(rows: Iterator[_Numbered], name: str, keys: set[str], may_be_s
     return Rows(name, header, records())
 
 
-def _delimited_rows(lines: Iterable[str], delimiter: str, name: str) -> Iterator[_Numbered]:
+def _delimited_rows(
+    lines: Iterable[str], delimiter: str, name: str, is_spaced: bool = False
+) -> Iterator[_Numbered]:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
     number = 0
     try:
-        for number, cells in enumerate(csv.reader(lines, delimiter=delimiter, strict=True), start=1):
+        reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=is_spaced)
+        for number, cells in enumerate(reader, start=1):
             if any(map(str.strip, cells)):
                 yield number, cells
     except csv.Error as error:

@@ -1,5 +1,6 @@
 """Find counterfactuals in any text: `ifonly.load()` once, then call the result."""
 
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -111,7 +112,11 @@ class Finder:
         highest, starts = [0.0] * len(sentences), [0] * len(sentences)
         for first in range(0, len(pieces), _LARGEST_GROUP):
             some = pieces[first : first + _LARGEST_GROUP]
-            found = self._probabilities([sentences[row][start : start + _PIECE] for row, start in some])
+            # Composed, as in training: macOS writes an accent as a character of its own.
+            texts = [
+                unicodedata.normalize("NFC", sentences[row][start : start + _PIECE]) for row, start in some
+            ]
+            found = self._probabilities(texts)
             for (row, start), probability in zip(some, found.tolist(), strict=True):
                 if probability > highest[row]:
                     highest[row], starts[row] = probability, start

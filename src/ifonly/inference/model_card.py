@@ -4,6 +4,7 @@ from typing import Any
 
 from ifonly.data.dataset import DESCRIPTIONS
 
+_METRICS = {"f1": "F1", "exact_match": "exact match"}
 _PARTS = ("detector", "spans")
 
 
@@ -44,5 +45,5 @@ def model_card(record: dict[str, Any], check: dict[str, Any] | None = None) -> s
 
 
 def _row(name: str, part: dict[str, Any]) -> str:
-    scores = (f"{metric.replace('_', ' ')} {100 * value:.1f}" for metric, value in part["dev_scores"].items())
+    scores = (f"{_METRICS.get(name, name)} {100 * value:.1f}" for name, value in part["dev_scores"].items())
     return f"| `{name}/` | {part['parameters'].get('backbone', '')} | {', '.join(scores)} |"

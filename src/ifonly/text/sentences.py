@@ -10,6 +10,10 @@ import sentencex
 _WRAPPED_WIDTH = 45
 _LONGEST_PASSAGE = 20_000
 _CLOSED = re.compile(r"[.!?\u2026][\"'\u201d\u2019)\]]*$")
+# With a capital these open a sentence, even after a line without a full stop, as in a list of answers.
+_OPENER = re.compile(
+    r"(The|An?|I|If|It|We|You|He|She|They|This|That|These|There|My|Our|But|Had|Wish|Would|Should|Could|Not?)\b"
+)
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -74,7 +78,7 @@ def _passages(lines: Iterable[str]) -> Iterator[Sentence]:
 
 
 def _runs_on(line: str, following: str) -> bool:
-    if not line or not following:
+    if not line or not following or _OPENER.match(following):
         return False
     is_open = not _CLOSED.search(line[-10:]) and (len(line) >= _WRAPPED_WIDTH or line.endswith(","))
     return is_open or following[0].islower()
