@@ -33,7 +33,8 @@ if not any(distributions(name="ifonly")):
     if copy is None and not repository:
         raise RuntimeError(f"Upload ifonly's repository into {{Path.cwd()}}, as a folder or as ifonly.zip.")
     source = (["-e", copy] if os.access(copy, os.W_OK) else [copy]) if copy else [f"git+{{repository}}"]
-    subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *source], check=True)
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--root-user-action=ignore"]
+    subprocess.run([*pip, *source], check=True)
     site.main()  # finds the new package without a restart
 
 from ifonly import hosted

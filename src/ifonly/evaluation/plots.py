@@ -66,7 +66,7 @@ def precision_recall(gold: Iterable[int], probabilities: Mapping[str, Any]) -> F
 
 def disagreements(labels: pd.DataFrame) -> Figure:
     """`labels` has a column of 0 and 1 for each run."""
-    side = 1.5 + 0.42 * len(labels.columns)
+    side = 0.7 + 0.42 * len(labels.columns) + 0.085 * max(map(len, labels.columns))  # room for the names
     figure, axes = canvas(width=side + 2, height=side + 0.5)
     counts = pd.DataFrame({name: labels.ne(column, axis=0).sum() for name, column in labels.items()})
     sns.heatmap(counts, annot=True, fmt="d", cmap="Blues", cbar=False, square=True, ax=axes)
