@@ -20,6 +20,12 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"  # each worker has one core
 
 
+def pytest_collection_modifyitems(items):
+    """The slow files first, so that both workers end at about the same time."""
+    slow = ["test_smoke", "test_paper_profiles", "test_runner"]
+    items.sort(key=lambda item: slow.index(item.path.stem) if item.path.stem in slow else len(slow))
+
+
 @pytest.fixture(autouse=True)
 def no_checkpoints_from_another_test():
     yield

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 import shutil
 import socket
@@ -127,9 +128,15 @@ def test_a_second_call_runs_nothing(smoke):
 
 def test_without_test_labels_the_predictions_are_the_same(smoke, sample_copy, tmp_path):
     remove_test_labels(sample_copy)
-    result = ifonly("run", "smoke", "--data", sample_copy, "--out", tmp_path)
-    assert result.returncode == 0, result.stdout
     blind = Outputs(tmp_path / "smoke")
+    shutil.copytree(smoke.outputs.runs, blind.runs, copy_function=os.link)
+    # A model of each kind runs again. The others' fingerprints, which cover all that they get, are unchanged.
+    again = ["svm", "rule", "minilm"]
+    for name in again:
+        shutil.rmtree(blind.runs / name)
+    runs = ["--only", "ensemble*", "report"]
+    result = ifonly("run", "smoke", "--data", sample_copy, "--out", tmp_path, *runs)
+    assert sorted(re.findall(r"(\S+): done", result.stdout)) == sorted([*again, "report"]), result.stdout
     assert predictions_of(blind) == predictions_of(smoke.outputs)
     assert zips_of(blind) == zips_of(smoke.outputs)
     page = blind.report.read_text(encoding="utf-8")

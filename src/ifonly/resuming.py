@@ -9,6 +9,9 @@ from ifonly.errors import IfonlyError
 
 _SECONDS = 180.0
 _folder: Path | None = None
+# Checkpoints of work that has ended since the folder was set. A reader who runs a cell again may have
+# changed what no key can see, and means to train anew.
+finished: set[Path] = set()
 
 
 def folder() -> Path | None:
@@ -19,6 +22,7 @@ def folder() -> Path | None:
 def keep_checkpoints_in(path: Path | None) -> None:
     global _folder
     _folder = path
+    finished.clear()
 
 
 @contextmanager

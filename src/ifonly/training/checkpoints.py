@@ -55,9 +55,13 @@ class Checkpoint:
             save_file(tensors, draft, {"format_version": str(FORMAT_VERSION), "notes": json.dumps(notes)})
         self._saved = time.monotonic()
 
+    def finish(self) -> None:
+        if self._path:
+            resuming.finished.add(self._path)
+
     def load(self) -> tuple[dict[str, Tensors], dict[str, Any]] | None:
         """What was saved last. None if there is nothing, or nothing readable."""
-        if self._path is None or not self._path.is_file():
+        if self._path is None or self._path in resuming.finished or not self._path.is_file():
             return None
         groups: dict[str, Tensors] = {}
         try:

@@ -124,6 +124,7 @@ def train(
         model.load_state_dict(state.kept, strict=False)
         state.is_done = True
         state.save(checkpoint)
+    checkpoint.finish()
     model.eval()
     return pd.DataFrame(state.history)
 

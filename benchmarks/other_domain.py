@@ -1,0 +1,42 @@
+"""Score saved models on a labelled table of another kind of text, with and without their short cuts.
+
+python benchmarks/other_domain.py EN_valid.tsv outputs/survey/model my-model
+"""
+
+import argparse
+from pathlib import Path
+
+import pandas as pd
+
+import ifonly
+from ifonly.data.own_labels import read_own_labels
+from ifonly.evaluation.scores import detection_scores
+from ifonly.inference.shortcuts import SHORTCUTS, Shortcuts
+
+
+def report(model: Path, rows: pd.DataFrame) -> None:
+    has_shortcuts = (model / SHORTCUTS).is_dir()
+    for exact in (True, False) if has_shortcuts else (True,):
+        found = ifonly.load(model, exact)(rows["sentence"], split=False, spans=False)
+        scores = detection_scores(rows["gold_label"], [its.is_counterfactual for its in found])
+        figures = ", ".join(f"{metric} {100 * value:.1f}" for metric, value in scores.items())
+        print(f"{model}, {'exact' if exact else 'with short cuts'}: {figures}")
+    if has_shortcuts:
+        shortcuts = Shortcuts.load(model / SHORTCUTS)
+        passed = shortcuts.gate.scores(rows["sentence"]) >= shortcuts.cut
+        positives = passed[rows["gold_label"] == 1]
+        print(f"Its gate passes {passed.mean():.0%}, and {positives.sum()} of {len(positives)} positives.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("table", type=Path, help="as for `ifonly train`; every row is scored")
+    parser.add_argument("models", type=Path, nargs="+")
+    options = parser.parse_args()
+    labels = read_own_labels(options.table)
+    for model in options.models:
+        report(model, pd.concat([labels.train, labels.dev], ignore_index=True))
+
+
+if __name__ == "__main__":
+    main()
