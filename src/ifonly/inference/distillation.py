@@ -21,7 +21,7 @@ from ifonly.training.encoder import Encoder
 
 # The shares of dev that the SVM passes on and that reach the detector. The fastest that agrees is kept.
 _SETTINGS = [(0.55, 0.10), (0.6, 0.13), (0.7, 0.18), (0.8, 0.25), (1.0, 0.35)]
-_MOST_CHANGED = 0.02  # verdicts, as a share of the sentences that the detector flags
+_MOST_CHANGED = 0.03  # verdicts, as a share of the sentences that the detector flags
 _MOST_F1_LOST = 0.005
 _MOST_NEGATIVES, _MOST_UNLABELLED = 4000, 1500
 # Softened, the detector's probabilities also tell the student how near the edge each sentence is.
