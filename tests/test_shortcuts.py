@@ -14,7 +14,7 @@ from ifonly.detect.transformer import Detector
 from ifonly.inference import acceleration, distillation
 from ifonly.inference.export import ExportError, export
 from ifonly.inference.graphs import GraphDetector
-from ifonly.inference.shortcuts import Shortcuts, WordGate
+from ifonly.inference.shortcuts import Shortcuts, WordGate, word_ngrams
 from ifonly.training.encoder import Encoder
 
 SENTENCES = ["Yes.", "Had they  asked, she’d have come. 🙂", "word " * 300]
@@ -34,6 +34,10 @@ def test_a_head_without_a_graph_is_refused(tiny_backbone, tmp_path):
     Detector(Encoder(tiny_backbone()), "mix_cnn").save(tmp_path)
     with pytest.raises(ExportError, match="mix_cnn"):
         export(tmp_path, Detector)
+
+
+def test_ngrams_come_once_each_and_in_a_fixed_order():
+    assert word_ngrams("If if’") == ["if", "'", "if if", "if '", "if if '"]
 
 
 def student_of(answers):

@@ -26,10 +26,11 @@ _CUE = re.compile(
 _STOPPED_CEILING = 1e-3
 
 
-def word_ngrams(sentence: str) -> set[str]:
+def word_ngrams(sentence: str) -> list[str]:
     """Without a tagger, which would take longer than the student does."""
     words = _WORD.findall(_folded(sentence))
-    return {" ".join(words[at : at + size]) for size in (1, 2, 3) for at in range(len(words) - size + 1)}
+    ngrams = (" ".join(words[at : at + size]) for size in (1, 2, 3) for at in range(len(words) - size + 1))
+    return list(dict.fromkeys(ngrams))  # not a set, whose order, and so the sum, differs in each process
 
 
 def _folded(sentence: str) -> str:
