@@ -81,6 +81,10 @@ def test_short_cuts_are_built_used_turned_off_and_dropped(own_model, sample, tmp
         np.mean([a.is_counterfactual == b.is_counterfactual for a, b in zip(fast, exact, strict=True)]) > 0.85
     )
 
+    copy = shutil.copytree(own_model, tmp_path / "copy")
+    acceleration.copy_shortcuts(model, copy)
+    assert ifonly.load(copy)(sentences, split=False) == fast
+
     monkeypatch.setattr(distillation, "_MOST_F1_LOST", -1)
     acceleration.accelerate_on_task(model, said.append, sample, student)
     assert said[-1].startswith("Short cuts dropped") and not ifonly.load(model).uses_shortcuts

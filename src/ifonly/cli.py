@@ -210,11 +210,14 @@ def accelerate(
 ) -> None:
     """Export a saved model's graphs, and build its short cuts if it learned from the task's data."""
     from ifonly.data.dataset import SAMPLE, load_dataset
+    from ifonly.files import sweep
     from ifonly.inference import acceleration
     from ifonly.inference.saved_model import read_model_record
+    from ifonly.resuming import work_beside
 
     kind, say = read_model_record(model)["data"], _console().print
-    with _interruptible("The model still works."):
+    with _interruptible("The model still works, and the same command goes on."), work_beside(model.resolve()):
+        sweep(model)
         if kind == "own" and not data:
             acceleration.accelerate(model, say)
         else:

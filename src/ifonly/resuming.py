@@ -1,11 +1,13 @@
 """Where long work keeps its checkpoints, and how often. It needs no torch, so that a run can set it up."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from ifonly.errors import IfonlyError
+from ifonly.files import locked
 
 _SECONDS = 180.0
 _folder: Path | None = None
@@ -33,6 +35,15 @@ def checkpoints_in(path: Path) -> Iterator[None]:
         yield
     finally:
         keep_checkpoints_in(before)
+
+
+@contextmanager
+def work_beside(target: Path) -> Iterator[Path]:
+    """A locked folder for the checkpoints and drafts of `target`. It stays until the block succeeds."""
+    work = target.with_name(f"{target.name}.unfinished")
+    with locked(work, f"Another ifonly is writing to {target}."), checkpoints_in(work):
+        yield work
+    shutil.rmtree(work, ignore_errors=True)
 
 
 def interval() -> float:

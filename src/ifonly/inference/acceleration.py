@@ -12,11 +12,17 @@ from ifonly.data.dataset import Dataset
 from ifonly.data.splits import unseen_in
 from ifonly.detect.transformer import Detector
 from ifonly.errors import IfonlyError
-from ifonly.files import staged_folder
+from ifonly.files import link_or_copy, read_record, staged_folder
 from ifonly.inference.distillation import Check, build_shortcuts
 from ifonly.inference.export import ExportError, export
 from ifonly.inference.graphs import GRAPH
-from ifonly.inference.saved_model import SMALL_BACKBONE, read_model_record, write_speed_record
+from ifonly.inference.saved_model import (
+    FORMAT_VERSION,
+    SMALL_BACKBONE,
+    SPEED_RECORD,
+    read_model_record,
+    write_speed_record,
+)
 from ifonly.inference.shortcuts import SHORTCUTS
 from ifonly.spans.pointers import Pointers
 
@@ -60,6 +66,14 @@ def accelerate_on_task(
     split = dataset.splits[1]
     unlabelled = unseen_in(split, dataset.splits[2].train[SENTENCE])
     accelerate(folder, say, (split.train, split.dev), unlabelled, student)
+
+
+def copy_shortcuts(source: Path, target: Path) -> None:
+    """Between two saved models with the same detector."""
+    if (source / SHORTCUTS).is_dir() and (source / SPEED_RECORD).is_file():
+        with staged_folder(target / SHORTCUTS) as draft:
+            shutil.copytree(source / SHORTCUTS, draft, copy_function=link_or_copy, dirs_exist_ok=True)
+        write_speed_record(target, read_record(source / SPEED_RECORD, FORMAT_VERSION)["shortcuts"])
 
 
 def _add_shortcuts(

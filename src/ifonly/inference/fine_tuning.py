@@ -17,8 +17,8 @@ from ifonly.data.own_labels import OwnLabels
 from ifonly.detect.transformer import Detector
 from ifonly.errors import IfonlyError
 from ifonly.evaluation.scores import Scores, detection_scores, score, span_quality
-from ifonly.files import digest, link_or_copy, locked, staged_folder
-from ifonly.inference.acceleration import accelerate
+from ifonly.files import digest, link_or_copy, staged_folder
+from ifonly.inference.acceleration import accelerate, copy_shortcuts
 from ifonly.inference.model_card import training_data
 from ifonly.inference.saved_model import RECORD, Part, read_model_record, write_model
 from ifonly.spans.decoding import span_predictions
@@ -54,8 +54,7 @@ def fine_tune(
         raise IfonlyError("Give --backbone or --from, not both.")
     _check_target(out, options.replace)
     earlier = read_model_record(options.start) if options.start else {}
-    work = out.with_name(f"{out.name}.unfinished")
-    with locked(work, f"Another ifonly is training into {out}."), resuming.checkpoints_in(work):
+    with resuming.work_beside(out) as work:
         say(f"Training on {len(labels.train):,} rows, with {len(labels.dev):,} held out as dev.")
         say(f"Device: {device.describe()}")
         parts = {}
@@ -74,10 +73,12 @@ def fine_tune(
         if _is_the_sample(labels) and earlier.get("data", SAMPLE) == SAMPLE:
             kind, description = SAMPLE, ""
         write_model(work / "model", parts, kind, description)
-        accelerate(work / "model", say, (labels.train, labels.dev) if options.shortcuts else None)
+        wants_shortcuts = options.shortcuts and "detector" in scores
+        if options.start and "detector" not in scores:
+            copy_shortcuts(options.start, work / "model")
+        accelerate(work / "model", say, (labels.train, labels.dev) if wants_shortcuts else None)
         with staged_folder(out) as draft:
             shutil.copytree(work / "model", draft, copy_function=link_or_copy, dirs_exist_ok=True)
-    shutil.rmtree(work, ignore_errors=True)
     return scores
 
 
