@@ -76,7 +76,10 @@ else
     if [ "$(uname -s)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1; then
       install_cpu_torch
     fi
-    pip_install -r "$root/requirements.txt" -e "$root" || fail "pip could not install them; its message is above."
+    pip_install --no-compile -r "$root/requirements.txt" -e "$root" ||
+      fail "pip could not install them; its message is above."
+    # pip would compile on one core, and the libraries' own tests too. A file that fails only loads slower.
+    "$python" -m compileall -qq -j 0 -x 'site-packages/.*/tests/' "$venv/lib" >/dev/null 2>&1 || true
     mark_done main requirements.txt pyproject.toml
   fi
   if [ -n "${with_dev_tools:-}" ] && ! is_done dev requirements-dev.txt; then

@@ -14,7 +14,8 @@ settings.register_profile("seeded", derandomize=True, max_examples=100, deadline
 settings.load_profile("seeded")
 
 # Taken out of the environment, so that only the tests that ask for the real files can see them.
-_TASK_DATA = os.environ.pop("IFONLY_DATA", None)
+# It goes under another name, for pytest's workers to inherit.
+_TASK_DATA = os.environ.setdefault("TESTS_TASK_DATA", os.environ.pop("IFONLY_DATA", ""))
 os.environ.pop("IFONLY_OUT", None)
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"  # each worker has one core
@@ -22,7 +23,7 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 
 def pytest_collection_modifyitems(items):
     """The slow files first, so that both workers end at about the same time."""
-    slow = ["test_smoke", "test_paper_profiles", "test_runner"]
+    slow = ["test_smoke", "test_paper_profiles", "test_runner", "test_by_hand"]
     items.sort(key=lambda item: slow.index(item.path.stem) if item.path.stem in slow else len(slow))
 
 

@@ -56,12 +56,12 @@ def checkpoints(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("stop_at", [2, 7, 12, 13])
-def test_a_training_goes_on_to_the_very_same_result(training, checkpoints, stop_at):
+def test_a_training_goes_on_to_the_very_same_result(training, checkpoints, tmp_path, stop_at):
     _, history, expected = training()
     assert not history["kept"].iloc[-1]
-    with checkpoints:
-        with pytest.raises(KeyboardInterrupt):
-            training(stop_at)
+    with checkpoints, pytest.raises(KeyboardInterrupt):
+        training(stop_at)
+    with resuming.checkpoints_in(tmp_path):
         passes, resumed_history, found = training()
     assert passes == 13 - stop_at
     assert resumed_history.equals(history) and found.tolist() == expected.tolist()

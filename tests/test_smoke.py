@@ -9,8 +9,6 @@ import socket
 import zipfile
 from types import SimpleNamespace
 
-import nbclient
-import nbformat
 import pandas as pd
 import pytest
 from helpers.commands import ifonly, remove_test_labels
@@ -129,9 +127,10 @@ def test_a_second_call_runs_nothing(smoke):
 def test_without_test_labels_the_predictions_are_the_same(smoke, sample_copy, tmp_path):
     remove_test_labels(sample_copy)
     blind = Outputs(tmp_path / "smoke")
-    shutil.copytree(smoke.outputs.runs, blind.runs, copy_function=os.link)
+    for folder in ("runs", "model"):
+        shutil.copytree(smoke.outputs.root / folder, blind.root / folder, copy_function=os.link)
     # A model of each kind runs again. The others' fingerprints, which cover all that they get, are unchanged.
-    again = ["svm", "rule", "minilm"]
+    again = ["svm", "rule", "cnn"]
     for name in again:
         shutil.rmtree(blind.runs / name)
     runs = ["--only", "ensemble*", "report"]
@@ -189,29 +188,3 @@ def test_the_reference_rebuilds_the_submissions_without_training(smoke, tmp_path
     assert re.findall(r"(\S+): done", result.stdout) == ["ensemble", "ensemble-spans", "report"]
     assert zips_of(Outputs(tmp_path / "smoke")) == zips_of(smoke.outputs)
     assert (tmp_path / "reference" / "smoke" / "subtask1.zip").read_bytes() == zips_of(smoke.outputs)[0]
-
-
-def by_hand(name, folder, **values):
-    """Edit the parameters cell and run all, as in Jupyter."""
-    notebook = nbformat.read(places.notebooks_dir() / f"{name}.ipynb", as_version=4)
-    cell = next(cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
-    for parameter, value in {"data_dir": "sample", **values}.items():
-        cell.source = re.sub(rf"(?m)^{parameter} = .*$", f"{parameter} = {value!r}", cell.source)
-    nbformat.write(notebook, folder / f"{name}.ipynb")
-    nbclient.execute(notebook, cwd=str(folder))
-
-
-def test_two_backbones_by_hand_then_the_ensemble_give_a_zip(tmp_path, monkeypatch, tiny_backbone):
-    monkeypatch.setenv("IFONLY_OUT", str(tmp_path))
-    with pytest.raises(nbclient.exceptions.CellExecutionError, match=r"run 04_transformer\.ipynb first"):
-        by_hand("06_ensemble", tmp_path)
-    for family in ("roberta", "bert"):
-        backbone = str(tiny_backbone(family))
-        by_hand(
-            "04_transformer", tmp_path, backbone=backbone, frozen_layers=0, learning_rate=3e-3, head="mean"
-        )
-    by_hand("06_ensemble", tmp_path, tolerance=1.0)
-    *members, vote = Outputs(tmp_path / "interactive").folders()
-    assert [member.name.split("-")[1] for member in members] == ["bert", "roberta"]
-    assert vote.record.choices["members"] == [member.name for member in members]
-    assert score_files(places.SAMPLE, vote.submission).scores["f1"] > 0.7

@@ -8,7 +8,6 @@ from ifonly.data.columns import NO_SPAN, Span
 from ifonly.errors import IfonlyError
 
 if TYPE_CHECKING:  # exported models align without torch
-    from ifonly.text.parses import Parse
     from ifonly.training.encoder import Encoder
 
 _LEAST_ROOM = 4
@@ -80,13 +79,6 @@ def windows(
         characters = token_characters(texts[index], encoding["offset_mapping"][row], is_text)
         result[index].append(Window(encoder.example(encoding, row), characters))
     return result
-
-
-def word_window(example: dict[str, Any], parsed: "Parse") -> Window:
-    """For a model that reads all of spaCy's words at once."""
-    return Window(
-        example, {at: parsed.characters(at, at) for at, word in enumerate(parsed.words) if word.strip()}
-    )
 
 
 def overlap(window_length: int) -> int:

@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from ifonly.data.columns import ROLES, SENTENCE, role_spans
-from ifonly.spans.alignment import Window, word_window
+from ifonly.spans.alignment import Window
 from ifonly.spans.candidates import Candidates
 from ifonly.spans.crf import Crf
 from ifonly.spans.tags import BEGIN, INSIDE, OUTSIDE, longest_span, tags_of
@@ -94,7 +94,10 @@ class BiLstmCrf(nn.Module):
                 "input_ids": self.vocabulary.ids(parsed) or [0],
                 "spelling": [_spelling(word) for word in parsed.words or [""]],
             }
-            found.append(word_window(example, parsed))
+            characters = {
+                at: parsed.characters(at, at) for at, word in enumerate(parsed.words) if word.strip()
+            }
+            found.append(Window(example, characters))
         return found
 
 
