@@ -24,11 +24,11 @@ from ifonly.training.encoder import Encoder
 @pytest.fixture
 def training(tiny_backbone, sample):
     """Trains 3 epochs of 4 steps, with dropout, and stops at forward pass number `stop_at`."""
-    rows = sample.splits[1].train[:32]
+    rows, backbone = sample.splits[1].train[:32], tiny_backbone("bert")
 
     def train(stop_at=None, rate=1e-2, most_rows=99, dropout=0.2):
         loop.seed_everything(0)
-        model, passes = Detector(Encoder(tiny_backbone("bert"), dropout=dropout), "mean"), []
+        model, passes = Detector(Encoder(backbone, dropout=dropout), "mean"), []
 
         def count(module, arguments):
             passes.append(1)
