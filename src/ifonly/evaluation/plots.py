@@ -105,7 +105,7 @@ def ranking(rows: pd.DataFrame, title: str) -> Figure:
         axes.annotate(f"{row['f1']:.1f}", (right_edge, position), (7, -3), textcoords="offset points")
     axes.set_yticks(rows.index, rows["name"])
     axes.set(title=title, xlabel="F1 (%)", ylim=(-0.7, len(rows) - 0.3))
-    axes.margins(x=0.1)
+    axes.margins(x=0.15)
     figure.legend(loc="outside lower center", ncols=2, frameon=False)
     return figure
 
