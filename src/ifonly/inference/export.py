@@ -18,6 +18,7 @@ from torch import nn
 
 from ifonly.detect.transformer import Detector
 from ifonly.errors import IfonlyError
+from ifonly.files import staged_file
 from ifonly.inference.graphs import GRAPH, TOKENIZER, Graph
 from ifonly.spans.alignment import windows
 from ifonly.spans.pointers import Pointers
@@ -43,23 +44,20 @@ def export(folder: Path, kind: type[Detector] | type[Pointers]) -> None:
         raise ExportError(f"the {model.head_name} head has no graph")
     if not (folder / TOKENIZER).is_file():
         raise ExportError("its tokenizer is not a fast one")
-    draft = folder / f".{GRAPH}.partial"
     try:
         with torch.no_grad():
             graph = _traced(model, collate(_inputs(model, _TRACED), torch.device("cpu")))
             examples = _inputs(model, _CHECKED)
             expected = model(collate(examples, torch.device("cpu"))).numpy()
         _point_at_weights(graph, folder)
-        draft.write_bytes(graph.SerializeToString())
-        if not np.allclose(Graph(draft).run(examples), expected, atol=_TOLERANCE):
-            raise ExportError("its graph gives other results than torch")
-        draft.replace(folder / GRAPH)
+        with staged_file(folder / GRAPH) as draft:
+            draft.write_bytes(graph.SerializeToString())
+            if not np.allclose(Graph(draft).run(examples), expected, atol=_TOLERANCE):
+                raise ExportError("its graph gives other results than torch")
     except (IfonlyError, OSError):
         raise
     except Exception as error:  # torch and onnxruntime each have many kinds, for an operation they lack
         raise ExportError(f"its backbone cannot be exported: {str(error).splitlines()[0]}") from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class _Positional(nn.Module):

@@ -4,8 +4,6 @@ import hashlib
 import json
 import time
 from collections.abc import Iterable, Mapping
-from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,12 +29,8 @@ class Checkpoint:
     """
 
     def __init__(self, model: nn.Module, examples: Iterable[Example], settings: object) -> None:
-        self._folder, self._interval, self._saved = resuming.folder(), resuming.interval(), time.monotonic()
-        self._name = _key(model, examples, settings) if self._folder else ""
-
-    @cached_property
-    def _path(self) -> Path | None:
-        return self._folder / f"{self._name}.safetensors" if self._folder else None
+        folder, self._interval, self._saved = resuming.folder(), resuming.interval(), time.monotonic()
+        self._path = folder / f"{_key(model, examples, settings)}.safetensors" if folder else None
 
     def is_due(self, early: bool = False) -> bool:
         """`early` is for the moment before something long that cannot be saved halfway."""
