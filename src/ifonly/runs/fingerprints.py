@@ -100,4 +100,16 @@ def _normalised(source: str) -> str:
     for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
             node.body = node.body[1:] or [ast.Pass()]
-    return ast.unparse(tree)
+    return ast.unparse(_WithoutFStrings().visit(tree))
+
+
+class _WithoutFStrings(ast.NodeTransformer):
+    """Versions of Python quote an f-string differently, so it becomes a list of its parts."""
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
+        parts = [part for part in node.values if getattr(part, "value", None) != ""]
+        return ast.List([ast.Constant("f"), *map(self.visit, parts)])
+
+    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.AST:
+        parts = [node.value, ast.Constant(node.conversion), node.format_spec or ast.Constant(None)]
+        return ast.List([self.visit(part) for part in parts])
