@@ -5,6 +5,7 @@ mean loss. Parameters under its `encoder` attribute, if it has one, count as pre
 """
 
 import math
+import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -49,6 +50,7 @@ class Recipe:
     # On a CPU, a sentence with an error below this mostly skips the backward pass. 0 never skips.
     skip_below: float = 0.0
     check_every: int = 0  # check after every so many steps and after the last, in place of checks_per_epoch
+    layer_decay: float = 1.0  # each layer of the encoder learns at this share of the rate of the one above
 
     def __post_init__(self) -> None:
         for name in ("learning_rate", "batch_size", "checks_per_epoch"):
@@ -57,6 +59,8 @@ class Recipe:
         for name in ("skip_below", "check_every"):
             if getattr(self, name) < 0:
                 raise IfonlyError(f"{name} is {getattr(self, name)}, but must be 0 or more.")
+        if not 0 < self.layer_decay <= 1:
+            raise IfonlyError(f"layer_decay is {self.layer_decay}, but must be above 0 and at most 1.")
 
 
 def seed_everything(seed: int) -> None:
@@ -200,13 +204,23 @@ def _optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}
     for name, weights in model.named_parameters():
         if weights.requires_grad:
-            head_rate = None if name.startswith("encoder.") else recipe.head_learning_rate
+            rate = recipe.head_learning_rate or recipe.learning_rate
+            if name.startswith("encoder."):
+                rate = recipe.learning_rate * recipe.layer_decay ** _layers_above(name, model)
             decay = recipe.weight_decay if weights.ndim > 1 else 0.0  # spare biases and norms
-            groups.setdefault((head_rate or recipe.learning_rate, decay), []).append(weights)
+            groups.setdefault((rate, decay), []).append(weights)
     return torch.optim.AdamW(
         [{"params": members, "lr": rate, "weight_decay": decay} for (rate, decay), members in groups.items()],
         fused=True,
     )
+
+
+def _layers_above(name: str, model: Any) -> int:
+    """Of the encoder's weights `name`. ALBERT's one shared layer counts as the top one."""
+    depth = getattr(model.encoder, "depth", 0)
+    if layer := re.search(r"\.layers?\.(\d+)\.", name):
+        return depth - 1 - int(layer[1])
+    return depth if "embedding" in name else 0
 
 
 def _warm_up_then_decay(total: int, recipe: Recipe) -> Callable[[int], float]:
