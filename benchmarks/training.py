@@ -1,0 +1,143 @@
+"""Train a detector with the stock `transformers.Trainer` and with the fast recipe, and compare their times.
+
+python benchmarks/training.py [--data DIR] [--rates-only]
+"""
+
+import argparse
+import tempfile
+import time
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import transformers
+from scipy.special import softmax
+
+from ifonly.data.dataset import load_dataset
+from ifonly.detect.gate import Gate, sample_rows
+from ifonly.detect.thresholds import choose_threshold
+from ifonly.detect.transformer import Detector
+from ifonly.evaluation.scores import detection_scores
+from ifonly.runs import machine
+from ifonly.text.parses import parse
+from ifonly.training import device, loop
+from ifonly.training.encoder import Encoder
+
+EPOCHS, BATCH_SIZE, MAX_LENGTH = 2, 16, 128
+NEGATIVES, GATE_SHARE, SKIP_BELOW = [1500, 900, 300], 0.6, 0.25
+
+
+@dataclass(frozen=True)
+class Result:
+    """`seconds` leave out loading the backbone and predicting dev."""
+
+    seconds: float
+    f1: float
+
+
+def dev_f1(dev: pd.DataFrame, probabilities: np.ndarray) -> float:
+    threshold = choose_threshold(dev["gold_label"], probabilities, "prevalence")
+    return 100 * detection_scores(dev["gold_label"], probabilities >= threshold)["f1"]
+
+
+def stock(rows: pd.DataFrame, epochs: int, dev: pd.DataFrame, options: argparse.Namespace) -> Result:
+    """All layers, the backbone's own dropout, shuffled batches with dynamic padding."""
+    transformers.set_seed(options.seed)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(options.backbone)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(options.backbone, dtype="float32")
+
+    def encoded(table: pd.DataFrame) -> list[dict]:
+        return [
+            {**tokenizer(sentence, truncation=True, max_length=MAX_LENGTH), "label": label}
+            for sentence, label in zip(table["sentence"], table["gold_label"], strict=True)
+        ]
+
+    with tempfile.TemporaryDirectory() as scratch:
+        arguments = transformers.TrainingArguments(
+            scratch,
+            num_train_epochs=epochs,
+            per_device_train_batch_size=BATCH_SIZE,
+            learning_rate=options.learning_rate,
+            warmup_steps=max(1, epochs * len(rows) // BATCH_SIZE // 12),
+            bf16=device.precision() == "bfloat16",
+            fp16=device.precision() == "float16",
+            use_cpu=device.device_type() == "cpu",
+            save_strategy="no",
+            logging_strategy="no",
+            disable_tqdm=True,
+            seed=options.seed,
+        )
+        started = time.perf_counter()
+        trainer = transformers.Trainer(
+            model, arguments, transformers.DataCollatorWithPadding(tokenizer), encoded(rows)
+        )
+        trainer.remove_callback(transformers.PrinterCallback)
+        trainer.train()
+        seconds = time.perf_counter() - started
+        return Result(seconds, dev_f1(dev, softmax(trainer.predict(encoded(dev)).predictions, axis=1)[:, 1]))
+
+
+def fast(
+    rows: pd.DataFrame, epochs: int, dev: pd.DataFrame, options: argparse.Namespace, pick: bool
+) -> Result:
+    """04_transformer's recipe. With `pick`, an SVM picks the negatives, and its time counts."""
+    loop.seed_everything(options.seed)
+    encoder = Encoder(options.backbone, dropout=0.0)
+    encoder.freeze(encoder.depth // 3)
+    detector, rng = Detector(encoder, "cls", MAX_LENGTH), np.random.default_rng(options.seed)
+    started = time.perf_counter()
+    examples = detector.examples(rows["sentence"], rows["gold_label"])
+    by_epoch = [examples] * epochs
+    if pick:
+        gate = Gate(rows["sentence"], rows["gold_label"], GATE_SHARE)
+        picked = [sample_rows(rows["gold_label"], gate.training_scores, NEGATIVES, rng) for _ in by_epoch]
+        by_epoch = [[examples[row] for row in its] for its in picked]
+    recipe = loop.Recipe(options.learning_rate, None, BATCH_SIZE, seed=options.seed, skip_below=SKIP_BELOW)
+    loop.train(detector, by_epoch, lambda: 0.0, recipe)  # an even score keeps the last checkpoint
+    seconds = time.perf_counter() - started
+    if pick:
+        return Result(seconds, dev_f1(dev, gate.probabilities(dev["sentence"], detector.probabilities)))
+    return Result(seconds, dev_f1(dev, detector.probabilities(dev["sentence"])))
+
+
+def compare_rates(train: pd.DataFrame, options: argparse.Namespace) -> None:
+    rows = train.sample(min(options.rows, len(train)), random_state=0)
+    unscored = rows.head(BATCH_SIZE)
+    theirs = len(rows) / stock(rows, 1, unscored, options).seconds
+    ours = len(rows) / fast(rows, 1, unscored, options, pick=False).seconds
+    print(f"Sentences a second on the same {len(rows):,} rows: stock {theirs:.2f}, fast {ours:.2f}.")
+    print(f"  {ours / theirs:.1f} times the rate.", flush=True)
+
+
+def compare_times(train: pd.DataFrame, dev: pd.DataFrame, options: argparse.Namespace) -> None:
+    ours = fast(train, EPOCHS, dev, options, pick=True)
+    print(f"Fast recipe: dev F1 {ours.f1:.1f} in {ours.seconds:.0f} s.", flush=True)
+    theirs = stock(train, EPOCHS, dev, options)
+    print(f"Stock, {EPOCHS} full epochs: dev F1 {theirs.f1:.1f} in {theirs.seconds:.0f} s.")
+    verdict = "within" if ours.f1 >= theirs.f1 - 1 else "but NOT within"
+    print(f"  {theirs.seconds / ours.seconds:.1f} times sooner, {verdict} 1 point of the stock F1.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--data", help="the task's files")
+    parser.add_argument("--backbone", default="FacebookAI/roberta-base")
+    parser.add_argument("--learning-rate", type=float, default=3e-5, help="for both")
+    parser.add_argument("--rows", type=int, default=480, help="on how many rows the rates are measured")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--rates-only", action="store_true", help="minutes on a CPU, where the rest takes hours"
+    )
+    options = parser.parse_args()
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    split = load_dataset(options.data).splits[1]
+    parse([*split.train["sentence"], *split.dev["sentence"]])  # cached once for all notebooks, so not timed
+    print(f"{options.backbone} on {machine.hardware()}")
+    compare_rates(split.train, options)
+    if not options.rates_only:
+        compare_times(split.train, split.dev, options)
+
+
+if __name__ == "__main__":
+    main()
