@@ -44,7 +44,9 @@ def stock(rows: pd.DataFrame, epochs: int, dev: pd.DataFrame, options: argparse.
     """All layers, the backbone's own dropout, shuffled batches with dynamic padding."""
     transformers.set_seed(options.seed)
     tokenizer = transformers.AutoTokenizer.from_pretrained(options.backbone)
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(options.backbone, dtype="float32")
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(
+        options.backbone, dtype="float32", use_kernels=False
+    )
 
     def encoded(table: pd.DataFrame) -> list[dict]:
         return [
