@@ -6,6 +6,7 @@ import re
 import pandas as pd
 import pytest
 from helpers.commands import in_process
+from safetensors.numpy import load_file
 
 import ifonly
 from ifonly.data.columns import OFFSETS
@@ -134,3 +135,19 @@ def test_an_interrupted_training_goes_on(own_rows, tiny_backbone, saved, tmp_pat
     assert not (tmp_path / "new").exists()
     assert "Going on from a checkpoint" in in_process(*train).stdout
     assert sorted(path.name for path in tmp_path.iterdir()) == ["labels.csv", "new"]
+
+
+def test_the_recipes_options_reach_the_model(own_rows, own_model, tiny_backbone, saved, tmp_path):
+    train = ["train", saved(own_rows[["text", "label"]]), "--out", tmp_path / "new", "--epochs", "1"]
+    assert "keeps the dropout" in in_process(*train, "--from", own_model, "--dropout", "0.2").stderr
+    train += ["--backbone", tiny_backbone("bert")]
+    assert "--dropout is 1.0" in in_process(*train, "--dropout", "1").stderr
+    assert "layer_decay is 2.0" in in_process(*train, "--layer-decay", "2").stderr
+    assert (
+        in_process(*train, "--dropout", "0.2", "--frozen-layers", "1", "--layer-decay", "0.5").returncode == 0
+    )
+    encoder = tmp_path / "new" / "detector" / "encoder"
+    assert json.loads((encoder / "config.json").read_text())["hidden_dropout_prob"] == 0.2
+    before, after = (load_file(its / "model.safetensors") for its in (tiny_backbone("bert"), encoder))
+    lowest, top = (f"encoder.layer.{layer}.output.dense.weight" for layer in (0, 1))
+    assert (before[lowest] == after[lowest]).all() and (before[top] != after[top]).any()

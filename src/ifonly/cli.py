@@ -182,6 +182,11 @@ def train(
         bool, typer.Option("--shortcuts", help="Also build the short cuts, for faster predictions.")
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace the model in --out.")] = False,
+    frozen_layers: Annotated[
+        int | None, typer.Option(min=0, help="The lowest layers, which stay as they are. Default: a third.")
+    ] = None,
+    dropout: Annotated[float, typer.Option(help="In the backbone, while it trains.")] = 0.0,
+    layer_decay: Annotated[float, typer.Option(help="Each layer's rate, as a share of the one above.")] = 1.0,
 ) -> None:
     """Fine-tune on your own labelled table, and save a model for `ifonly predict`."""
     from ifonly.data.own_labels import read_own_labels
@@ -194,7 +199,18 @@ def train(
             fine_tune,
         )  # torch, once the table is known to be sound
 
-        options = Options(backbone, start, epochs, learning_rate, seed, shortcuts, force)
+        options = Options(
+            backbone,
+            start,
+            epochs,
+            learning_rate,
+            seed,
+            shortcuts,
+            force,
+            frozen_layers,
+            dropout,
+            layer_decay,
+        )
         for part, scores in fine_tune(labels, out, options, say).items():
             _print_scores(f"{part.capitalize()}, on dev", scores)
     say(f"Saved the model. Use it with: ifonly predict FILE --model {shlex.quote(str(out))}")

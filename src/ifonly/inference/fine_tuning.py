@@ -43,6 +43,9 @@ class Options:
     seed: int = 0
     shortcuts: bool = False
     replace: bool = False
+    frozen_layers: int | None = None
+    dropout: float = 0.0
+    layer_decay: float = 1.0
 
 
 def fine_tune(
@@ -52,6 +55,10 @@ def fine_tune(
     options, out = options or Options(), out.expanduser().resolve()
     if options.backbone and options.start:
         raise IfonlyError("Give --backbone or --from, not both.")
+    if options.dropout and options.start:
+        raise IfonlyError("--dropout goes with a backbone: a saved model keeps the dropout that it has.")
+    if not 0 <= options.dropout < 1:
+        raise IfonlyError(f"--dropout is {options.dropout}, but must be at least 0 and below 1.")
     _check_target(out, options.replace)
     earlier = read_model_record(options.start) if options.start else {}
     with resuming.work_beside(out) as work:
@@ -103,7 +110,7 @@ def _detector(labels: OwnLabels, options: Options, earlier: dict[str, Any], fold
     if options.start:
         detector = Detector.load(options.start / "detector")
     else:
-        detector = Detector(Encoder(options.backbone or DEFAULT_BACKBONE, dropout=0.0), "mean")
+        detector = Detector(Encoder(options.backbone or DEFAULT_BACKBONE, dropout=options.dropout), "mean")
     # It trains on every row as it is, so its probabilities need no other cut.
     detector.threshold = 0.5
     sentences, gold = labels.dev[SENTENCE], labels.dev[GOLD_LABEL]
@@ -128,7 +135,7 @@ def _spans(
         pointers = Pointers.load(options.start / "spans")
     else:
         backbone = options.start / "detector" / "encoder" if options.start else options.backbone
-        pointers = Pointers(Encoder(backbone or DEFAULT_BACKBONE, dropout=0.0))
+        pointers = Pointers(Encoder(backbone or DEFAULT_BACKBONE, dropout=options.dropout))
 
     def predict() -> pd.DataFrame:
         candidates = pointers.candidates(dev[SENTENCE])
@@ -145,7 +152,8 @@ def _train(
     model: Detector | Pointers, examples: list[Any], held_out_score: Callable[[], float], options: Options
 ) -> dict[str, Any]:
     """Returns the settings that it used."""
-    is_spans, frozen_layers = isinstance(model, Pointers), model.encoder.depth // 3
+    is_spans = isinstance(model, Pointers)
+    frozen_layers = model.encoder.depth // 3 if options.frozen_layers is None else options.frozen_layers
     if frozen_layers:
         model.encoder.freeze(frozen_layers)
     steps = math.ceil(len(examples) / _BATCH_SIZE)
@@ -153,10 +161,16 @@ def _train(
     rates = _RATES if model.encoder.width >= _BASE_WIDTH else _NARROW_RATES
     rate = rates[is_spans] if options.learning_rate is None else options.learning_rate
     recipe = loop.Recipe(
-        rate, 10 * rate if is_spans else rate, _BATCH_SIZE, checkpoint_margin=0.01, seed=options.seed
+        rate,
+        10 * rate if is_spans else rate,
+        _BATCH_SIZE,
+        checkpoint_margin=0.01,
+        seed=options.seed,
+        layer_decay=options.layer_decay,
     )
     loop.train(model, [examples] * epochs, held_out_score, recipe)
-    return {"frozen_layers": frozen_layers, "epochs": epochs, "learning_rate": rate, "seed": options.seed}
+    used = {"frozen_layers": frozen_layers, "epochs": epochs, "learning_rate": rate, "seed": options.seed}
+    return used | {"dropout": options.dropout, "layer_decay": options.layer_decay}
 
 
 def _backbone(options: Options, earlier_part: dict[str, Any] | None) -> str:
