@@ -105,6 +105,7 @@ def fast(
 def compare_rates(train: pd.DataFrame, options: argparse.Namespace) -> None:
     rows = train.sample(min(options.rows, len(train)), random_state=0)
     unscored = rows.head(BATCH_SIZE)
+    stock(unscored, 1, unscored, options)  # or whichever goes first would pay for warming up
     theirs = len(rows) / stock(rows, 1, unscored, options).seconds
     ours = len(rows) / fast(rows, 1, unscored, options, pick=False).seconds
     print(f"Sentences a second on the same {len(rows):,} rows: stock {theirs:.2f}, fast {ours:.2f}.")

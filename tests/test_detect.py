@@ -7,7 +7,7 @@ from ifonly.detect.classical import MODELS, Classifier, ClassifierPerGroup, new_
 from ifonly.detect.gate import STOPPED_CEILING, Gate, sample_rows
 from ifonly.detect.imbalance import CURES, class_weights, rebalance
 from ifonly.detect.thresholds import choose_threshold, label_predictions
-from ifonly.detect.votes import ballots, count_threshold, cross_checked_f1
+from ifonly.detect.votes import ballots, count_threshold, cross_checked_f1, tally
 from ifonly.errors import IfonlyError
 from ifonly.evaluation.members import near_best
 from ifonly.evaluation.scores import detection_scores
@@ -116,3 +116,9 @@ def test_the_cross_check_exposes_a_choice_that_memorises():
 
     assert cross_checked_f1(gold, memorise) == 0
     assert cross_checked_f1(gold, lambda seen: gold) == 1
+
+
+def test_a_vote_of_log_odds_hears_how_sure_each_member_is():
+    cast = pd.DataFrame({"a": [0.9999, 1.0, 0.9], "b": [0.1, 0.0, 0.9], "c": [0.1, 0.5, 0.9]})
+    assert tally(cast, "soft")[0] < 0.5 < tally(cast, "log_odds")[0]
+    assert tally(cast, "log_odds")[1:] == pytest.approx([0.5, 0.9])

@@ -1,4 +1,4 @@
-"""`survey` and `paper` take hours, so their entries are checked, and run with tiny models on the sample."""
+"""`survey`, `best` and `paper` take hours, so their entries are checked, and run with tiny models on the sample."""
 
 import time
 
@@ -6,6 +6,7 @@ import pytest
 from helpers.commands import ifonly
 from helpers.vectors import write_vectors
 
+from ifonly.data.splits import without_fold
 from ifonly.evaluation.published import PAPER_ROWS
 from ifonly.runs.assignment import Assignment
 from ifonly.runs.outputs import Outputs
@@ -66,6 +67,13 @@ def test_only_picks_one_paper_with_its_settings():
         assert run.parameters["batch_size"] == (8 if "albert" in run.name else 24)
 
 
+def test_best_fits_a_night_and_every_model_of_it_votes():
+    runs = load_profile("best").runs
+    assert sum(run.minutes for run in runs) <= 600
+    assert max(run.minutes for run in runs) <= 120
+    assert {need for run in runs for need in run.needs} == {run.name for run in with_backbones(runs)}
+
+
 def test_without_a_gpu_paper_warns_with_an_estimate(tmp_path, monkeypatch):
     monkeypatch.setenv("IFONLY_DEVICE", "cpu")
     result = ifonly("run", "paper", "--data", "sample", "--out", tmp_path, "--only", "iscas-*", "--dry-run")
@@ -121,3 +129,32 @@ def test_every_code_path_of_paper_runs(tmp_path, monkeypatch, tiny_backbone, sam
     assert not tagger["antecedent_endid"].equals(overruled["antecedent_endid"])
     assert outputs.publish_submissions(sample)[1].name.startswith("iscas")  # the frozen split comes first
     assert "SVM, wish sentences only" in (outputs.runs / "report" / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.notebooks
+def test_best_runs_and_a_span_model_predicts_its_fold(tmp_path, monkeypatch, tiny_backbone, sample):
+    outputs, done = Outputs(tmp_path / "best"), []
+    for run in select(load_profile("best"), ["*seed=1", "modernbert", "questions-bert"]).runs + [
+        run for run in load_profile("best").runs if run.needs
+    ]:
+        parameters = run.parameters | {
+            "data_dir": "sample",
+            "epochs": 1,
+            "frozen_layers": 0,
+            "tolerance": 1.0,
+        }
+        parameters |= {"backbone": str(tiny_backbone()), "fold": 2 * (run.name == "questions-bert")}
+        run_in_this_process(run, parameters, [its for its in run.needs if its in done], outputs, monkeypatch)
+        done.append(run.name)
+
+    *members, vote = (
+        outputs.folder(name).predictions("test") for name in ("detector+seed=1", "modernbert", "ensemble")
+    )
+    odds = [rows["probability"] / (1 - rows["probability"]) for rows in (*members, vote)]
+    assert (odds[2] ** 2).tolist() == pytest.approx((odds[0] * odds[1]).tolist(), rel=1e-3)
+    fold = outputs.folder("questions-bert").predictions("oof")
+    assert fold["sentenceID"].tolist() == without_fold(sample.splits[2].train, 2)[1]["sentenceID"].tolist()
+    assert sorted(outputs.folder("ensemble-spans").record.choices["members"]) == [
+        "pointers+seed=1",
+        "questions-bert",
+    ]

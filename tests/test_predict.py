@@ -152,7 +152,7 @@ def test_the_input_is_never_overwritten(predict, tmp_path):
 
 def test_without_a_model_it_names_the_command_and_prefers_real_data(own_model, tmp_path, monkeypatch):
     monkeypatch.setenv("IFONLY_OUT", str(tmp_path))
-    assert "quick --only roberta-large pointers" in in_process("predict", input=b"Text.").stderr
+    assert "quick --only roberta pointers" in in_process("predict", input=b"Text.").stderr
     record = json.loads((own_model / "model.json").read_text())
     for profile, data in (("quick", "task"), ("smoke", "sample")):
         (tmp_path / profile / "model").mkdir(parents=True)

@@ -6,7 +6,7 @@ from helpers.toy import PARAMETERS, RECIPE, write_notebook, write_profile
 from ifonly import places
 from ifonly.cli import spread_lists
 from ifonly.errors import IfonlyError
-from ifonly.runs.fingerprints import fingerprints
+from ifonly.runs.fingerprints import _normalised, fingerprints
 from ifonly.runs.profiles import load_profile
 from ifonly.runs.selection import select
 
@@ -134,6 +134,12 @@ def vote_fingerprint(folder, data_hash="data", first="", **notebook):
 )
 def test_what_changes_a_fingerprint(tmp_path, change, retrains):
     assert (vote_fingerprint(tmp_path) != vote_fingerprint(tmp_path, **change)) == retrains
+
+
+def test_an_f_string_counts_by_its_parts_not_by_how_python_quotes_it():
+    assert _normalised("""f"{row['a']:.1f} of {total!r}" """) == (
+        "['f', [row['a'], -1, ['f', '.1f']], ' of ', [total, 114, None]]"
+    )
 
 
 @pytest.mark.parametrize(

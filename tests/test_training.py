@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+import transformers
 from helpers.backbones import FAMILIES
 from hypothesis import given
 from hypothesis import strategies as st
@@ -56,6 +57,39 @@ def test_the_loop_learns_with_every_family(tiny_backbone, family):
     model, history = trained(tiny_backbone(family), epochs=25)
     assert (model.probabilities(SENTENCES) > 0.5).tolist() == LABELS
     assert history["loss"].iloc[-1] < history["loss"].iloc[0] / 2
+
+
+@pytest.mark.parametrize("family", ["bert", "roberta", "xlnet"])
+def test_layer_decay_slows_each_layer_below_the_top(tiny_backbone, family):
+    model = Detector(Encoder(tiny_backbone(family), dropout=0.0), "mean")
+    before = {name: weights.detach().clone() for name, weights in model.named_parameters()}
+    recipe = loop.Recipe(0.01, 0.03, weight_decay=0.0, layer_decay=0.5)
+    loop.train(model, [model.examples(SENTENCES, LABELS)], lambda: 0.0, recipe)
+
+    def step(part):  # Adam's first step moves a weight by its rate
+        moved = [
+            (its.cpu() - before[name]).abs().max() for name, its in model.named_parameters() if part in name
+        ]
+        return max(moved).item()
+
+    steps = [step(part) for part in ("head.", ".layer.1.", ".layer.0.", "word_embedding")]
+    assert steps == pytest.approx([0.03, 0.01, 0.005, 0.0025], rel=0.01)
+
+
+@pytest.mark.parametrize("layer_decay", [0.0, 1.1])
+def test_layer_decay_is_a_share(layer_decay):
+    with pytest.raises(IfonlyError, match="layer_decay"):
+        loop.Recipe(0.01, layer_decay=layer_decay)
+
+
+def test_an_encoder_for_cuda_takes_no_fused_attention_and_no_kernels_from_the_hub(tiny_backbone, monkeypatch):
+    folder, asked, load = tiny_backbone(), {}, transformers.AutoModel.from_pretrained
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(
+        transformers.AutoModel, "from_pretrained", lambda name, **how: asked.update(how) or load(name, **how)
+    )
+    Encoder(folder)
+    assert (asked["attn_implementation"], asked["use_kernels"]) == ("eager", False)
 
 
 def test_a_seed_decides_the_result(tiny_backbone):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import RepeatedStratifiedKFold
 
@@ -12,14 +13,23 @@ from ifonly.errors import IfonlyError
 from ifonly.evaluation.scores import detection_scores
 
 # What each member casts.
-VOTES = {"soft": PROBABILITY, "hard": PRED_LABEL}
+VOTES = {"soft": PROBABILITY, "hard": PRED_LABEL, "log_odds": PROBABILITY}
+# Run folders keep six digits, so a probability can be exactly 1.
+_SUREST = 1e-6
 
 
 def ballots(predictions: Mapping[str, pd.DataFrame], vote: str) -> pd.DataFrame:
-    """A column per member: its probabilities for a "soft" vote, its labels for a "hard" one."""
+    """A column per member: its labels for a "hard" vote, and else its probabilities."""
     if vote not in VOTES:
         raise IfonlyError(f"vote is {vote!r}, but must be one of: {', '.join(VOTES)}.")
     return pd.DataFrame({name: rows[VOTES[vote]] for name, rows in predictions.items()})
+
+
+def tally(cast: pd.DataFrame, vote: str) -> np.ndarray:
+    """The members' `ballots` as one probability for each sentence."""
+    if vote == "log_odds":
+        return expit(logit(cast.to_numpy().clip(_SUREST, 1 - _SUREST)).mean(axis=1))
+    return cast.mean(axis=1).to_numpy()
 
 
 def average_precisions(labels: Iterable[int], probabilities: pd.DataFrame) -> pd.Series:

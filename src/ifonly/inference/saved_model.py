@@ -92,7 +92,7 @@ def default_model() -> Path:
         command = "./run_all.sh" if places.checkout() else "ifonly run"
         raise IfonlyError(
             f"There is no saved model in {places.shown(places.outputs_dir())}. Name one with --model, or "
-            f"train just the two models:\n  {command} quick --only roberta-large pointers"
+            f"train just the two models:\n  {command} quick --only roberta pointers"
         )
     return max(found, key=lambda path: (not _is_of_sample(path), path.stat().st_mtime_ns)).parent
 

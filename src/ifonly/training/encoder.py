@@ -13,7 +13,6 @@ from torch import nn
 
 from ifonly.errors import IfonlyError, remedy
 from ifonly.training.batching import Batch, Example
-from ifonly.training.device import device_type
 
 
 class Encoder(nn.Module):
