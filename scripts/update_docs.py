@@ -6,8 +6,12 @@ A table lies between the lines `<!-- table: NAME -->` and `<!-- end -->`.
 import argparse
 import re
 import sys
+from dataclasses import dataclass
+from itertools import product
 
+import ingredients
 import pandas as pd
+from matplotlib.axes import Axes
 
 from ifonly import places
 from ifonly.data.dataset import Dataset, load_dataset, load_test_labels
@@ -15,9 +19,14 @@ from ifonly.evaluation import plots
 from ifonly.evaluation.published import IITK_SPLIT, LEADERBOARD, PAPER_ROWS
 from ifonly.runs import results
 from ifonly.runs.folders import to_submit
+from ifonly.runs.profiles import load_profile, with_needs
 from ifonly.runs.reference import saved_runs
 
 PAGES = ("README.md", "docs/results.md", "docs/papers.md")
+PROFILE_COLOURS = {"quick": plots.ORANGE, "survey": plots.GREY, "best": plots.BLUE}
+WINNERS = {1: "HIT-SCIR (winner)", 2: "BUT-FIT (winner)"}
+HEADLINE_PROFILES = ("best", "quick")
+LOWEST_F1_DRAWN = 80
 
 
 def markdown(rows: pd.DataFrame) -> str:
@@ -32,76 +41,119 @@ def markdown(rows: pd.DataFrame) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def measured(dataset: Dataset, profile: str, subtask: int) -> tuple[pd.DataFrame, str]:
-    """The profile's runs with their scores, and the name of the one that it submits."""
-    folders = [run for run in saved_runs(places.reference_dir() / profile) if run.record.subtask == subtask]
-    splits = dataset.every_split(subtask)
-    return results.measure(folders, splits, load_test_labels(dataset)[subtask]), to_submit(
-        folders, splits
-    ).name
+@dataclass(frozen=True)
+class Measured:
+    """A profile's runs of one subtask."""
+
+    rows: pd.DataFrame
+    submitted: str
+
+    @property
+    def submission(self) -> pd.DataFrame:
+        return self.rows[self.rows["name"] == self.submitted]
 
 
-def headline(quick: dict[int, tuple[pd.DataFrame, str]]) -> pd.DataFrame:
-    detection, spans = (
-        results.runs_table(rows[rows["name"] == name], "test").iloc[0] for rows, name in quick.values()
-    )
-    rows = [
-        ("**ifonly, `quick`** (95% interval)", detection["test F1"], spans["test F1"], spans["exact match"])
-    ]
+Reference = dict[tuple[str, int], Measured]
+
+
+def measure(dataset: Dataset) -> Reference:
+    labels, found = load_test_labels(dataset), {}
+    for profile, subtask in product(PROFILE_COLOURS, (1, 2)):
+        folders = [
+            run for run in saved_runs(places.reference_dir() / profile) if run.record.subtask == subtask
+        ]
+        splits = dataset.every_split(subtask)
+        rows = results.measure(folders, splits, labels[subtask])
+        found[profile, subtask] = Measured(rows, to_submit(folders, splits).name)
+    return found
+
+
+def headline(reference: Reference) -> pd.DataFrame:
+    rows = []
+    for profile in HEADLINE_PROFILES:
+        detection, spans = (
+            results.runs_table(reference[profile, subtask].submission, "test").iloc[0] for subtask in (1, 2)
+        )
+        rows.append(
+            (f"**ifonly, `{profile}`**", detection["test F1"], spans["test F1"], spans["exact match"])
+        )
+    published = {(figure.subtask, figure.system): figure for figure in LEADERBOARD}
     for label, first, second in [
-        ("Winners (HIT-SCIR; BUT-FIT)", "HIT-SCIR (winner)", "BUT-FIT (winner)"),
+        ("Winners (HIT-SCIR; BUT-FIT)", *WINNERS.values()),
         *((name,) * 3 for name in ("ISCAS", "IITK-RSA", "Organisers' baseline")),
     ]:
-        published = {(figure.subtask, figure.system): figure for figure in LEADERBOARD}
         rows.append(
             (label, published[1, first].f1, published[2, second].f1, published[2, second].exact_match)
         )
     return pd.DataFrame(rows, columns=["Official test sets", "Subtask 1 F1", "Subtask 2 F1", "Exact match"])
 
 
-def beside_papers(survey: pd.DataFrame) -> pd.DataFrame:
+def beside_papers(survey: pd.DataFrame, subtask: int) -> pd.DataFrame:
     rows = []
-    for figure in [figure for figure in PAPER_ROWS if figure.subtask == 1]:
+    for figure in [figure for figure in PAPER_ROWS if figure.subtask == subtask]:
         ours = survey[survey["paper_row"] == figure.system]
-        theirs = f"{figure.f1:.1f} on {'75/25' if figure.split == IITK_SPLIT else 'test'}"
-        groups = ours.groupby("substitute")["beside_paper"].agg(", ".join).items()
-        rows += [(figure.system, theirs, scores, substitute) for substitute, scores in groups]
-        rows += [(figure.system, theirs, "not run yet", "")] if ours.empty else []
-    return pd.DataFrame(rows, columns=["System", "The paper's F1", "Our F1", "Our substitutes"])
+        if subtask == 1:
+            theirs = f"{figure.f1:.1f} on {'75/25' if figure.split == IITK_SPLIT else 'test'}"
+            scores = ours["beside_paper"]
+        else:
+            theirs = f"{figure.f1:.1f} / {figure.exact_match:.1f}"
+            scores = ours["f1"].map("{:.1f} / ".format) + ours["exact_match"].map("{:.1f}".format)
+        groups = scores.groupby(ours["substitute"]).agg(", ".join).items()
+        rows += [(figure.system, theirs, its, substitute) for substitute, its in groups]
+    metrics = "F1" if subtask == 1 else "F1 / exact match"
+    return pd.DataFrame(rows, columns=["System", f"The paper's {metrics}", "Ours", "Our substitutes"])
 
 
-def beside_papers_spans(survey: pd.DataFrame) -> pd.DataFrame:
-    rows = []
-    for figure in [figure for figure in PAPER_ROWS if figure.subtask == 2]:
-        ours = survey[survey["paper_row"] == figure.system]
-        theirs = f"{figure.f1:.1f} / {figure.exact_match:.1f}"
-        for its in ours.itertuples():
-            rows.append((figure.system, theirs, f"{its.f1:.1f} / {its.exact_match:.1f}", its.substitute))
-        rows += [(figure.system, theirs, "not run yet", "")] if ours.empty else []
-    return pd.DataFrame(rows, columns=["System", "The paper's F1 / exact match", "Ours", "Our substitutes"])
+def tables(dataset: Dataset, reference: Reference) -> dict[str, pd.DataFrame]:
+    found = {"headline": headline(reference)}
+    for subtask, split in dataset.splits.items():
+        for profile in ("quick", "best"):
+            found[f"{profile}-{subtask}"] = results.runs_table(reference[profile, subtask].rows, "test")
+        found[f"best-{subtask}"].pop("seconds")  # of runs that shared one GPU
+        survey = reference["survey", subtask].rows
+        # A run for one sentence form says no to all the others, so it has no score of its own.
+        is_other = (
+            (survey["paper_row"] == "")
+            & survey["is_frozen"]
+            & ~survey["name"].str.contains("+form=", regex=False)
+        )
+        others = results.runs_table(survey[is_other], "test")
+        found[f"papers-{subtask}"] = beside_papers(survey, subtask)
+        found[f"survey-{subtask}"] = others.drop(columns=["precision", "recall", "seconds"])
+        found[f"ingredients-{subtask}"] = ingredients.recipes(split)
+        found[f"votes-{subtask}"] = ingredients.votes(split)
+    return found
 
 
-def tables(dataset: Dataset) -> dict[str, pd.DataFrame]:
-    quick = {subtask: measured(dataset, "quick", subtask) for subtask in (1, 2)}
-    survey, _ = measured(dataset, "survey", 1)
-    others = results.runs_table(survey[(survey["paper_row"] == "") & survey["is_frozen"]], "test")
-    spans, _ = measured(dataset, "survey", 2)
-    other_spans = results.runs_table(spans[spans["paper_row"] == ""], "test")
-    return {
-        "headline": headline(quick),
-        **{f"quick-{subtask}": results.runs_table(rows, "test") for subtask, (rows, _) in quick.items()},
-        "papers-1": beside_papers(survey),
-        "papers-2": beside_papers_spans(spans),
-        "survey-2": other_spans.drop(columns=["method", "precision", "recall"]),
-        "survey-1": others.drop(columns=["method", "precision", "recall"]),
-    }
+def draw(reference: Reference) -> None:
+    figure, panels = plots.canvas(2, width=9, height=3.8)
+    for (subtask, task), axes in zip({1: "detection", 2: "spans"}.items(), panels, strict=True):
+        title = f"Subtask {subtask}, {task}: F1 on test"
+        ours = pd.concat(
+            reference[its, subtask].submission.assign(name=f"ifonly, {its}") for its in HEADLINE_PROFILES
+        )
+        ranking = plots.ranking(results.beside_leaderboard(ours, subtask, is_comparable=True), title)
+        ranking.savefig(places.home() / "docs" / f"subtask{subtask}.png", dpi=110)
+        draw_against_time(axes, reference, subtask)
+        axes.set_title(title)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    figure.savefig(places.home() / "docs" / "time.png", dpi=110)
 
 
-def draw(dataset: Dataset) -> None:
-    for subtask, task in {1: "detection", 2: "spans"}.items():
-        rows = results.beside_leaderboard(measured(dataset, "quick", subtask)[0], subtask, is_comparable=True)
-        figure = plots.ranking(rows, f"Subtask {subtask}, {task}: F1 on test")
-        figure.savefig(places.home() / "docs" / f"subtask{subtask}.png", dpi=110)
+def draw_against_time(axes: Axes, reference: Reference, subtask: int) -> None:
+    """The time is each profile's estimate, since the runs were made on different machines."""
+    for profile, colour in PROFILE_COLOURS.items():
+        runs, measured = {run.name: run for run in load_profile(profile).runs}, reference[profile, subtask]
+        rows = measured.rows[measured.rows["f1"] >= LOWEST_F1_DRAWN]
+        costs = {name: sum(its.minutes for its in with_needs([run], runs)) for name, run in runs.items()}
+        minutes = rows["name"].map(costs)
+        axes.plot(minutes, rows["f1"], "o", color=colour, alpha=0.45, label=profile)
+        is_submitted = rows["name"] == measured.submitted
+        axes.plot(minutes[is_submitted], rows["f1"][is_submitted], "*", color=colour, markersize=15, zorder=3)
+    winner = next(its for its in LEADERBOARD if (its.subtask, its.system) == (subtask, WINNERS[subtask]))
+    axes.axhline(winner.f1, color="black", linestyle="--", linewidth=1, label="the winner")
+    axes.set(xscale="log", xlabel="estimated minutes on two cores with bfloat16", ylabel="F1 (%)")
+    axes.set_xticks([5, 10, 30, 100, 300], ["5", "10", "30", "100", "300"])
 
 
 def main() -> int:
@@ -110,9 +162,10 @@ def main() -> int:
     parser.add_argument("--check", action="store_true", help="change nothing; fail if a page is out of date")
     arguments = parser.parse_args()
     dataset = load_dataset(arguments.data)
-    by_name, stale = tables(dataset), []
+    reference = measure(dataset)
+    by_name, stale = tables(dataset, reference), []
     if not arguments.check:
-        draw(dataset)
+        draw(reference)
     for page in PAGES:
         path = places.home() / page
         old = path.read_text(encoding="utf-8")

@@ -1,4 +1,4 @@
-"""`survey`, `best` and `paper` take hours, so their entries are checked, and run with tiny models on the sample."""
+"""`survey`, `best` and `paper` take hours: their entries are checked, and run with tiny models."""
 
 import time
 
