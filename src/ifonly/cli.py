@@ -83,7 +83,9 @@ def _ifonly(
 
 @app.command()
 def run(
-    profile: Annotated[str | None, typer.Argument(help="quick (the default), smoke, or a TOML file.")] = None,
+    profile: Annotated[
+        str | None, typer.Argument(help="quick (the default), best, another profile, or a TOML file.")
+    ] = None,
     data: Data = None,
     out: Out = None,
     only: Only = None,
