@@ -1,5 +1,6 @@
 """The committed evidence, and the docs that quote it."""
 
+import shutil
 import subprocess
 import sys
 
@@ -10,7 +11,10 @@ from ifonly import places
 from ifonly.data.dataset import load_dataset, load_test_labels
 from ifonly.evaluation.scores import score
 from ifonly.evaluation.submissions import score_files
+from ifonly.runs import reference
 from ifonly.runs.folders import RunFolder
+from ifonly.runs.outputs import Outputs
+from ifonly.runs.profiles import load_profile
 from ifonly.runs.results import split_of
 
 REFERENCE = places.reference_dir()
@@ -44,6 +48,20 @@ def test_each_submission_is_that_of_the_best_run_on_dev(results, task_data):
         best = rows.sort_values(["dev_f1", "run"], ascending=[False, True]).iloc[0]
         assert 100 * verdict.scores["f1"] == pytest.approx(best["test_f1"], abs=0.006)
         assert verdict.warnings == []
+
+
+@pytest.mark.parametrize(("layer_decay", "is_up_to_date"), [(1.0, True), (0.9, False)])
+def test_a_run_older_than_a_parameter_stands_for_its_default_only(
+    task_data, tmp_path, layer_decay, is_up_to_date
+):
+    saved = shutil.copytree(REFERENCE / "survey" / "pointers", tmp_path / "saved" / "survey" / "pointers")
+    record = RunFolder.open(saved).record
+    record.parameters.pop("layer_decay")
+    record.write(saved)
+    profile, outputs = load_profile("survey"), Outputs(tmp_path / "out")
+    next(run for run in profile.runs if run.name == "pointers").parameters["layer_decay"] = layer_decay
+    reference.restore(profile, outputs, load_dataset(task_data), tmp_path / "saved")
+    assert bool(outputs.folder("pointers").record.restored_for) == is_up_to_date
 
 
 def test_the_tables_in_the_docs_are_those_of_the_reference(task_data):

@@ -81,8 +81,8 @@ def restore(
         if record.split_hash not in hashes:
             raise IfonlyError(f"{folder.path} was made from other data than that in {dataset.location}.")
         # It stands for today's code, so that only a later edit retrains it; not for other parameters.
-        parameters = recorded(run.parameters)
-        is_same_run = all(parameters.get(name) == value for name, value in record.parameters.items())
+        # A parameter that the notebook has gained since then was at its default.
+        is_same_run = recorded(run.notebook.defaults) | record.parameters == recorded(run.parameters)
         with staged_folder(outputs.runs / run.name) as draft:
             for half in folder.tables():
                 (draft / f"{half}.csv").write_bytes(folder.csv(half))
