@@ -7,7 +7,7 @@ from ifonly.detect.classical import MODELS, Classifier, ClassifierPerGroup, new_
 from ifonly.detect.gate import STOPPED_CEILING, Gate, sample_rows
 from ifonly.detect.imbalance import CURES, class_weights, rebalance
 from ifonly.detect.thresholds import choose_threshold, label_predictions
-from ifonly.detect.votes import ballots, count_threshold, cross_checked_f1, tally
+from ifonly.detect.votes import ballots, by_fold, count_threshold, cross_checked_f1, rescaled, tally
 from ifonly.errors import IfonlyError
 from ifonly.evaluation.members import near_best
 from ifonly.evaluation.scores import detection_scores
@@ -122,3 +122,18 @@ def test_a_vote_of_log_odds_hears_how_sure_each_member_is():
     cast = pd.DataFrame({"a": [0.9999, 1.0, 0.9], "b": [0.1, 0.0, 0.9], "c": [0.1, 0.5, 0.9]})
     assert tally(cast, "soft")[0] < 0.5 < tally(cast, "log_odds")[0]
     assert tally(cast, "log_odds")[1:] == pytest.approx([0.5, 0.9])
+
+
+def test_a_bolder_vote_is_moved_to_our_scale_by_its_ranks_on_dev():
+    bold, ours = np.array([0.9, 0.5, 0.99]), np.array([0.1, 0.8, 0.4])
+    found = rescaled(np.array([0.0, 0.7, 0.9, 1.0]), bold, ours)
+    assert found == pytest.approx([0.1, 0.25, 0.4, 0.8])
+
+
+def test_only_members_that_held_out_a_fold_judge_it():
+    members = {"a": {"fold": 2}, "whole": {"fold": 0}, "svm": {}, "b": {"fold": 1}, "c": {"fold": 2}}
+    assert by_fold(members, "soft") == {1: ["b"], 2: ["a", "c"]}
+    with pytest.raises(IfonlyError, match="which a hard vote lacks"):
+        by_fold(members, "hard")
+    with pytest.raises(IfonlyError, match="needs a member that held out a fold"):
+        by_fold({"whole": {"fold": 0}, "svm": {}}, "soft")

@@ -1,6 +1,7 @@
 """Combine the runs of subtask 1."""
 
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,24 @@ def tally(cast: pd.DataFrame, vote: str) -> np.ndarray:
     if vote == "log_odds":
         return expit(logit(cast.to_numpy().clip(_SUREST, 1 - _SUREST)).mean(axis=1))
     return cast.mean(axis=1).to_numpy()
+
+
+def rescaled(chances: np.ndarray, theirs_on_dev: np.ndarray, ours_on_dev: np.ndarray) -> np.ndarray:
+    """Another vote's `chances` on the scale of ours: each keeps the rank that it would have on dev."""
+    return np.interp(chances, np.sort(theirs_on_dev), np.sort(ours_on_dev))
+
+
+def by_fold(parameters: Mapping[str, Mapping[str, Any]], vote: str) -> dict[int, list[str]]:
+    """The names of the members that held out each fold, for a threshold that is set out of fold."""
+    if vote == "hard":
+        raise IfonlyError("use_folds compares ranks, which a hard vote lacks: use 'soft' or 'log_odds'.")
+    folds: dict[int, list[str]] = {}
+    for name, its in parameters.items():
+        if its.get("fold"):
+            folds.setdefault(its["fold"], []).append(name)
+    if not folds:
+        raise IfonlyError("use_folds needs a member that held out a fold: run 04_transformer with fold = 1.")
+    return folds
 
 
 def average_precisions(labels: Iterable[int], probabilities: pd.DataFrame) -> pd.Series:
