@@ -17,13 +17,14 @@ from ifonly.runs.reference import saved_runs
 from ifonly.spans.candidates import average, from_columns
 from ifonly.spans.decoding import span_predictions
 
+_ROBERTAS = ["detector*", "large-*"]
 # For each subtask: a step towards best's ensemble, its members and its vote. The first has no vote.
 STEPS = {
     1: [
-        ("One roberta-large, the mean of five seeds", ["detector*"], ""),
-        ("The five, averaging probabilities", ["detector*"], "soft"),
-        ("The five, averaging log-odds", ["detector*"], "log_odds"),
-        ("With ModernBERT-base: `ensemble`", ["detector*", "modernbert"], "log_odds"),
+        ("One roberta-large, the mean of five", _ROBERTAS, ""),
+        ("The five, averaging probabilities", _ROBERTAS, "soft"),
+        ("The five, averaging log-odds", _ROBERTAS, "log_odds"),
+        ("With base models of other backbones", [*_ROBERTAS, "modernbert", "bert"], "log_odds"),
     ],
     2: [
         ("One roberta-large, the mean of four seeds", ["pointers*"], ""),
@@ -31,6 +32,7 @@ STEPS = {
         ("With three unlike base models", ["pointers*", "questions*", "tagger*"], "soft"),
     ],
 }
+LAST_STEP = {1: "With the threshold set on dev and the folds", 2: "With the clean-up that dev chose"}
 
 
 def recipes(split: Split) -> pd.DataFrame:
@@ -57,14 +59,16 @@ def votes(split: Split) -> pd.DataFrame:
         teams = [members] if vote else [[member] for member in members]
         figures = pd.DataFrame(_figures(split.dev, team, "dev", vote or "soft") for team in teams)
         rows.append({"On dev": label, **figures.mean()})
-    if split.subtask == 2:
-        final = next(run for run in runs if run.name == "ensemble-spans").record.dev_scores
-        rows.append({"On dev": "With the clean-up that dev chose: `ensemble-spans`", **_span_figures(final)})
+    final = next(run for run in runs if run.record.needs)
+    figures = _figures(split.dev, [final], "dev", "soft") if split.subtask == 1 else {}
+    figures |= _as_percent(final.record.dev_scores)
+    rows.append({"On dev": f"{LAST_STEP[split.subtask]}: `{final.name}`", **figures})
     return pd.DataFrame(rows)
 
 
-def _span_figures(scores: Scores) -> dict[str, float]:
-    return {"F1": 100 * scores["f1"], "exact match": 100 * scores["exact_match"]}
+def _as_percent(scores: Scores) -> dict[str, float]:
+    labels = {"f1": "F1", "exact_match": "exact match"}
+    return {label: 100 * scores[metric] for metric, label in labels.items() if metric in scores}
 
 
 def _runs(profile: str, split: Split) -> list[RunFolder]:
@@ -77,7 +81,7 @@ def _figures(gold: pd.DataFrame, team: list[RunFolder], half: str, vote: str) ->
     predictions = {run.name: run.predictions(half) for run in team}
     if team[0].record.subtask == 2:
         beliefs = [average(its) for its in zip(*map(from_columns, predictions.values()), strict=True)]
-        return _span_figures(score(2, gold, span_predictions(gold["sentence"], beliefs)))
+        return _as_percent(score(2, gold, span_predictions(gold["sentence"], beliefs)))
     labels, chances = gold["gold_label"], tally(ballots(predictions, vote), vote)
     flagged = chances >= choose_threshold(labels, chances, "prevalence")
     return {

@@ -2,13 +2,16 @@
 
 import time
 
+import numpy as np
 import pytest
 from helpers.commands import ifonly
 from helpers.vectors import write_vectors
 
 from ifonly.data.splits import without_fold
+from ifonly.detect.thresholds import label_predictions
 from ifonly.evaluation.published import PAPER_ROWS
 from ifonly.runs.assignment import Assignment
+from ifonly.runs.current import start_run
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import load_profile
 from ifonly.runs.selection import select
@@ -81,11 +84,15 @@ def test_without_a_gpu_paper_warns_with_an_estimate(tmp_path, monkeypatch):
     assert " days" in result.stdout
 
 
-def run_in_this_process(run, parameters, needs, outputs, monkeypatch):
-    """The notebook's own cells, without the start of a kernel for each of some sixty runs."""
+def assign(run, needs, outputs, monkeypatch):
     assignment = Assignment(str(run.notebook.path), str(outputs.runs / run.name), "", time.time(), needs)
     for variable, value in assignment.as_environment().items():
         monkeypatch.setenv(variable, value)
+
+
+def run_in_this_process(run, parameters, needs, outputs, monkeypatch):
+    """The notebook's own cells, without the start of a kernel for each of some sixty runs."""
+    assign(run, needs, outputs, monkeypatch)
     namespace = dict(parameters)
     for cell in run.notebook.code:
         if not cell.tags:
@@ -134,7 +141,7 @@ def test_every_code_path_of_paper_runs(tmp_path, monkeypatch, tiny_backbone, sam
 @pytest.mark.notebooks
 def test_best_runs_and_a_span_model_predicts_its_fold(tmp_path, monkeypatch, tiny_backbone, sample):
     outputs, done = Outputs(tmp_path / "best"), []
-    for run in select(load_profile("best"), ["*seed=1", "modernbert", "questions-bert"]).runs + [
+    for run in select(load_profile("best"), ["*seed=1", "large-borrowed+fold=2", "questions-bert"]).runs + [
         run for run in load_profile("best").runs if run.needs
     ]:
         parameters = run.parameters | {
@@ -143,12 +150,13 @@ def test_best_runs_and_a_span_model_predicts_its_fold(tmp_path, monkeypatch, tin
             "frozen_layers": 0,
             "tolerance": 1.0,
         }
-        parameters |= {"backbone": str(tiny_backbone()), "fold": 2 * (run.name == "questions-bert")}
+        parameters |= {"backbone": str(tiny_backbone())} | ({"fold": 2} if "questions" in run.name else {})
         run_in_this_process(run, parameters, [its for its in run.needs if its in done], outputs, monkeypatch)
         done.append(run.name)
 
     *members, vote = (
-        outputs.folder(name).predictions("test") for name in ("detector+seed=1", "modernbert", "ensemble")
+        outputs.folder(name).predictions("test")
+        for name in ("detector+seed=1", "large-borrowed+fold=2", "ensemble")
     )
     odds = [rows["probability"] / (1 - rows["probability"]) for rows in (*members, vote)]
     assert (odds[2] ** 2).tolist() == pytest.approx((odds[0] * odds[1]).tolist(), rel=1e-3)
@@ -158,3 +166,28 @@ def test_best_runs_and_a_span_model_predicts_its_fold(tmp_path, monkeypatch, tin
         "pointers+seed=1",
         "questions-bert",
     ]
+
+
+@pytest.mark.notebooks
+@pytest.mark.parametrize(("use_folds", "lowest", "highest"), [(False, 0.4, 0.6), (True, 0.7, 0.8)])
+def test_a_fold_places_the_threshold_where_dev_cannot(
+    tmp_path, monkeypatch, sample, use_folds, lowest, highest
+):
+    """On dev, any cut from 0.1 to 0.9 is right. On the fold, only one from 0.7 to 0.8 is."""
+    outputs, split = Outputs(tmp_path / "best"), sample.splits[1]
+    runs = {run.name: run for run in load_profile("best").runs}
+    member, vote = runs["large-borrowed+fold=2"], runs["ensemble"]
+    fold = without_fold(split.train, 2)[1]
+
+    def judged(rows, no, yes):
+        return label_predictions(np.where(rows["gold_label"], yes, no), 0.5)
+
+    assign(member, [], outputs, monkeypatch)
+    start_run(member.notebook.name, member.parameters | {"data_dir": "sample"}, subtask=1).save(
+        judged(split.dev, 0.1, 0.9),
+        label_predictions(np.zeros(len(split.test)), 0.5),
+        out_of_fold=(fold, judged(fold, 0.7, 0.8)),
+    )
+    parameters = vote.parameters | {"data_dir": "sample", "use_folds": use_folds}
+    run_in_this_process(vote, parameters, [member.name], outputs, monkeypatch)
+    assert lowest < outputs.folder("ensemble").record.choices["threshold"] < highest
