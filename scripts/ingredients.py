@@ -38,8 +38,9 @@ LAST_STEP = {1: "With the threshold set on dev and the folds", 2: "With the clea
 def recipes(split: Split) -> pd.DataFrame:
     """Each recipe of the `ingredients` profile: the mean over its folds, out of fold and on dev."""
     folders = {run.name: run for run in _runs("ingredients", split)}
+    on_folds = [run for run in load_profile("ingredients").runs if run.parameters["fold"]]
     by_recipe = defaultdict(list)
-    for run in [folders[its.name] for its in load_profile("ingredients").runs if its.name in folders]:
+    for run in [folders[its.name] for its in on_folds if its.name in folders]:
         fold = without_fold(split.train, run.record.parameters["fold"])[1]
         figures = {
             f"{label} {metric}": value
