@@ -18,13 +18,14 @@ from ifonly.spans.candidates import average, from_columns
 from ifonly.spans.decoding import span_predictions
 
 _ROBERTAS = ["detector*", "large-*"]
+_WITH_BASE_MODELS = [*_ROBERTAS, "modernbert", "bert"]
 # For each subtask: a step towards best's ensemble, its members and its vote. The first has no vote.
 STEPS = {
     1: [
         ("One roberta-large, the mean of five", _ROBERTAS, ""),
         ("The five, averaging probabilities", _ROBERTAS, "soft"),
         ("The five, averaging log-odds", _ROBERTAS, "log_odds"),
-        ("With base models of other backbones", [*_ROBERTAS, "modernbert", "bert"], "log_odds"),
+        ("With base models of other backbones", _WITH_BASE_MODELS, "log_odds"),
     ],
     2: [
         ("One roberta-large, the mean of four seeds", ["pointers*"], ""),
@@ -56,7 +57,7 @@ def recipes(split: Split) -> pd.DataFrame:
 def votes(split: Split) -> pd.DataFrame:
     runs, rows = _runs("best", split), []
     for label, globs, vote in STEPS[split.subtask]:
-        members = [run for run in runs if any(fnmatchcase(run.name, glob) for glob in globs)]
+        members = _matching(runs, globs)
         teams = [members] if vote else [[member] for member in members]
         figures = pd.DataFrame(_figures(split.dev, team, "dev", vote or "soft") for team in teams)
         rows.append({"On dev": label, **figures.mean()})
@@ -65,6 +66,23 @@ def votes(split: Split) -> pd.DataFrame:
     figures |= _as_percent(final.record.dev_scores)
     rows.append({"On dev": f"{LAST_STEP[split.subtask]}: `{final.name}`", **figures})
     return pd.DataFrame(rows)
+
+
+def candidates(split: Split) -> pd.DataFrame:
+    """Each detector of `ingredients` without a fold, on dev: alone, and added to best's vote."""
+    members, rows = _matching(_runs("best", split), _WITH_BASE_MODELS), []
+    for run in _runs("ingredients", split):
+        if not run.record.parameters["fold"]:
+            alone = _figures(split.dev, [run], "dev", "soft")
+            joined = _figures(split.dev, [*members, run], "dev", "log_odds")
+            figures = {f"{metric} alone": value for metric, value in alone.items()}
+            figures |= {f"{metric} of the vote with it": value for metric, value in joined.items()}
+            rows.append({"On dev": run.name, **figures})
+    return pd.DataFrame(rows)
+
+
+def _matching(runs: list[RunFolder], globs: list[str]) -> list[RunFolder]:
+    return [run for run in runs if any(fnmatchcase(run.name, glob) for glob in globs)]
 
 
 def _as_percent(scores: Scores) -> dict[str, float]:

@@ -105,7 +105,7 @@ def beside_papers(survey: pd.DataFrame, subtask: int) -> pd.DataFrame:
 
 
 def tables(dataset: Dataset, reference: Reference) -> dict[str, pd.DataFrame]:
-    found = {"headline": headline(reference)}
+    found = {"headline": headline(reference), "candidates": ingredients.candidates(dataset.splits[1])}
     for subtask, split in dataset.splits.items():
         for profile in ("quick", "best"):
             found[f"{profile}-{subtask}"] = results.runs_table(reference[profile, subtask].rows, "test")
