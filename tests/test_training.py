@@ -1,3 +1,6 @@
+import platform
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -228,3 +231,18 @@ def test_a_later_checkpoint_wins_within_the_margin_of_the_best(tiny_backbone):
         model, [model.examples(SENTENCES, LABELS)] * 3, score, loop.Recipe(1e-3, checkpoint_margin=0.05)
     )
     assert [model.probabilities(SENTENCES).tolist() == then for then in seen] == [False, True, False]
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc lets a program trim its heap")
+def test_gaps_in_the_heap_go_back_to_the_system_during_training(tiny_backbone):
+    survivors, megabytes = [], []
+
+    def leave_gaps(model):
+        if not survivors:
+            survivors.extend([np.ones(2**17) for _ in range(400)][::10])  # 1 MB each
+        status = Path("/proc/self/status").read_text()
+        megabytes.append(int(status.split("RssAnon:")[1].split()[0]) / 1024)
+        return 0.0
+
+    trained(tiny_backbone(), epochs=2, score=leave_gaps)
+    assert megabytes[1] < megabytes[0] - 300

@@ -1,16 +1,14 @@
 """Choose the device and the precision for this machine."""
 
-import ctypes
 import os
-import platform
 from contextlib import AbstractContextManager
-from functools import cache
 from typing import Any
 
 import torch
 from accelerate import Accelerator
 
 from ifonly.errors import IfonlyError
+from ifonly.training.memory import keep_freed_memory
 
 PRECISIONS = {"float32": "no", "bfloat16": "bf16", "float16": "fp16"}
 
@@ -37,7 +35,7 @@ def describe() -> str:
 
 
 def new_accelerator() -> Accelerator:
-    _keep_freed_memory()
+    keep_freed_memory()
     return Accelerator(cpu=device_type() == "cpu", mixed_precision=PRECISIONS[precision()])
 
 
@@ -51,13 +49,3 @@ def _setting(variable: str, choices: list[str]) -> str | None:
     if value and value not in choices:
         raise IfonlyError(f"{variable} is {value!r}, but this machine offers: {', '.join(choices)}.")
     return value
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """Stop glibc from returning each step's tensors to the system, only to fault them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3  # the option numbers of malloc.h
-        libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 2**30)
-        libc.mallopt(mmap_threshold, 2**25)

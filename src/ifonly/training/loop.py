@@ -25,6 +25,7 @@ from ifonly.progress import track
 from ifonly.training.batching import Example, collate, shuffled_batches, sorted_batches
 from ifonly.training.checkpoints import Checkpoint
 from ifonly.training.device import new_accelerator
+from ifonly.training.memory import release_freed_memory
 from ifonly.training.passes import Passes
 from ifonly.training.skipping import thinned, use_skipping_linears
 from ifonly.training.state import TrainingState
@@ -32,6 +33,8 @@ from ifonly.training.state import TrainingState
 _PREDICTION_BATCH_TOKENS = 2048
 # On a CPU, a batch of long sentences goes through in parts: the same gradient, in less memory.
 _CPU_PASS_TOKENS = 1280
+# After a release, the next step has to fault its memory in again.
+_STEPS_BETWEEN_RELEASES = 20
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,8 @@ def train(
             optimizer.step()
             schedule.step()
             optimizer.zero_grad()
+            if is_check or number % _STEPS_BETWEEN_RELEASES == 0:
+                release_freed_memory()
 
             score = float(held_out_score()) if is_check else math.nan
             is_kept = score >= state.best_score - recipe.checkpoint_margin
