@@ -1,4 +1,6 @@
 import platform
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from ifonly.errors import IfonlyError
 from ifonly.training import device, loop
 from ifonly.training.batching import collate, length, shuffled_batches, sorted_batches
 from ifonly.training.encoder import Encoder
+from ifonly.training.memory import release_freed_memory
 
 SENTENCES = [
     "I wish it had rained.",
@@ -233,6 +236,10 @@ def test_a_later_checkpoint_wins_within_the_margin_of_the_best(tiny_backbone):
     assert [model.probabilities(SENTENCES).tolist() == then for then in seen] == [False, True, False]
 
 
+def megabytes_in_use():
+    return int(Path("/proc/self/status").read_text().split("RssAnon:")[1].split()[0]) / 1024
+
+
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc lets a program trim its heap")
 def test_gaps_in_the_heap_go_back_to_the_system_during_training(tiny_backbone):
     survivors, megabytes = [], []
@@ -240,9 +247,31 @@ def test_gaps_in_the_heap_go_back_to_the_system_during_training(tiny_backbone):
     def leave_gaps(model):
         if not survivors:
             survivors.extend([np.ones(2**17) for _ in range(400)][::10])  # 1 MB each
-        status = Path("/proc/self/status").read_text()
-        megabytes.append(int(status.split("RssAnon:")[1].split()[0]) / 1024)
+        megabytes.append(megabytes_in_use())
         return 0.0
 
     trained(tiny_backbone(), epochs=2, score=leave_gaps)
     assert megabytes[1] < megabytes[0] - 300
+
+
+def megabytes_that_new_shapes_add(backbone):
+    trained(backbone, epochs=1)
+    layer, megabytes = torch.nn.Linear(256, 256).bfloat16(), []
+    for shapes in (range(20, 170), range(170, 1000)):
+        for rows in shapes:
+            layer(torch.ones(rows, 256, dtype=torch.bfloat16))
+        release_freed_memory()
+        megabytes.append(megabytes_in_use())
+    return megabytes[1] - megabytes[0]
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or not torch.cpu._is_avx512_bf16_supported(), reason="needs bfloat16 CPU kernels"
+)
+def test_kernels_for_ever_new_shapes_do_not_pile_up(tiny_backbone, monkeypatch):
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        monkeypatch.delenv(variable, raising=False)  # an earlier training has set them
+    script = "import sys, test_training as t; print(t.megabytes_that_new_shapes_add(sys.argv[1]))"
+    command = [sys.executable, "-c", script, str(tiny_backbone())]
+    printed = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
+    assert float(printed.split()[-1]) < 100

@@ -81,9 +81,8 @@ def _load(backbone: str, dropout: float | None) -> tuple[Any, Any]:
                 config.use_mems_eval = False  # XLNet would build memories that nothing reads
             # At sentence length fused attention is no faster, and on CUDA it has turned the loss into NaN.
             # On CUDA, kernels from the hub would be fetched in the middle of a run, which fails offline.
-            attention = "eager"
             model = transformers.AutoModel.from_pretrained(
-                backbone, config=config, dtype=torch.float32, attn_implementation=attention, use_kernels=False
+                backbone, config=config, dtype=torch.float32, attn_implementation="eager", use_kernels=False
             )
             return transformers.AutoTokenizer.from_pretrained(backbone), model
     except Exception as error:  # the hub, tokenizers and safetensors share no base class

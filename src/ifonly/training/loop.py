@@ -25,7 +25,7 @@ from ifonly.progress import track
 from ifonly.training.batching import Example, collate, shuffled_batches, sorted_batches
 from ifonly.training.checkpoints import Checkpoint
 from ifonly.training.device import new_accelerator
-from ifonly.training.memory import release_freed_memory
+from ifonly.training.memory import limit_kernel_caches, release_freed_memory
 from ifonly.training.passes import Passes
 from ifonly.training.skipping import thinned, use_skipping_linears
 from ifonly.training.state import TrainingState
@@ -81,6 +81,7 @@ def train(
 
     In a run it can be interrupted: called again alike, it goes on from its last save to the same result.
     """
+    limit_kernel_caches()
     seed_everything(recipe.seed)
     steps = _plan_steps(epochs, recipe)
     accelerator = new_accelerator()

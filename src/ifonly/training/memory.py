@@ -1,10 +1,12 @@
-"""When freed memory goes back to the system. Only glibc, on Linux, lets a program choose."""
+"""Keep a long training's memory level. Only glibc, on Linux, lets a program choose when it is given back."""
 
 import ctypes
+import os
 import platform
 from functools import cache
 
 _IS_GLIBC = platform.libc_ver()[0] == "glibc"
+_CACHED_KERNELS = 128  # enough for the few shapes of one step, which all its layers share
 
 
 @cache
@@ -21,3 +23,12 @@ def release_freed_memory() -> None:
     """Batches of changing shape leave gaps in the heap. Kept, those grow to gigabytes over a training."""
     if _IS_GLIBC:
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def limit_kernel_caches() -> None:
+    """In bfloat16, torch keeps a CPU kernel for each shape of batch: by default, over half a gigabyte.
+
+    Torch reads these variables once, so this only works before the process first runs a model.
+    """
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, str(_CACHED_KERNELS))
