@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -31,6 +32,15 @@ def pytest_collection_modifyitems(items):
 def no_checkpoints_from_another_test():
     yield
     resuming.keep_checkpoints_in(None)
+
+
+@pytest.fixture
+def predictions_in_float32(monkeypatch):
+    """To compare with a graph, which is float32 even where torch predicts in bfloat16.
+
+    IFONLY_PRECISION would not do: accelerate allows a process one precision.
+    """
+    monkeypatch.setattr("accelerate.Accelerator.autocast", nullcontext)
 
 
 @pytest.fixture(scope="session")

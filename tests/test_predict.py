@@ -193,6 +193,7 @@ def test_the_end_of_a_very_long_sentence_is_read(finder, monkeypatch):
     assert ending.antecedent.start > len(filler) // 2
 
 
+@pytest.mark.usefixtures("predictions_in_float32")
 def test_the_graphs_and_a_model_without_them_agree_with_torch(finder, own_model, sample, tmp_path):
     sentences = sample.splits[1].test["sentence"]
     bare = shutil.copytree(

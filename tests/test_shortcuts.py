@@ -21,6 +21,7 @@ SENTENCES = ["Yes.", "Had they  asked, she’d have come. 🙂", "word " * 300]
 
 
 @pytest.mark.parametrize(("family", "head"), list(zip(FAMILIES, ["cnn", "cls", "mean", "max"], strict=True)))
+@pytest.mark.usefixtures("predictions_in_float32")
 def test_a_graph_answers_as_torch_does(tiny_backbone, tmp_path, family, head):
     detector = Detector(Encoder(tiny_backbone(family)), head)
     detector.save(tmp_path)
