@@ -9,9 +9,9 @@ from pathlib import Path
 import pandas as pd
 
 import ifonly
-from ifonly.data.own_labels import read_own_labels
+from ifonly.corpus.own_labels import read_own_labels
 from ifonly.evaluation.scores import detection_scores
-from ifonly.inference.shortcuts import SHORTCUTS, Shortcuts
+from ifonly.model.shortcuts import SHORTCUTS, Shortcuts
 
 
 def report(model: Path, rows: pd.DataFrame) -> None:

@@ -5,6 +5,7 @@ import json
 import runpy
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -68,13 +69,10 @@ def test_the_profile_runs_every_notebook(profile):
     assert {run.notebook.path for run in load_profile(profile).runs} == set(NOTEBOOKS)
 
 
-@pytest.mark.parametrize(
-    ("package", "forbidden"),
-    [("detect", "spans"), ("spans", "detect"), ("detect", "runs"), ("spans", "runs"), ("training", "runs")],
-)
-def test_data_moves_one_way(package, forbidden):
-    for path in (places.PACKAGE / package).glob("*.py"):
-        assert f"ifonly.{forbidden}" not in path.read_text(encoding="utf-8")
+def test_a_package_imports_only_from_those_below_it():
+    command = [Path(sys.executable).with_name("lint-imports"), "--no-cache"]
+    result = subprocess.run(command, cwd=places.home(), capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout
 
 
 @pytest.mark.parametrize(

@@ -17,10 +17,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ifonly
+from ifonly.corpus.writers import spreadsheet_safe
 from ifonly.errors import IfonlyError
 from ifonly.inference.results import COLUMNS
-from ifonly.inference.saved_model import default_model, load_model
-from ifonly.inference.writers import spreadsheet_safe
+from ifonly.inference.saved_model import load_model
+from ifonly.model.record import default_model
 from ifonly.text.sentences import split_text
 
 YES, NO = "If we had left earlier, we would have caught the train.", "The shop opens at nine."

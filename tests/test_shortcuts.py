@@ -11,10 +11,10 @@ from helpers.backbones import FAMILIES
 
 import ifonly
 from ifonly.detect.transformer import Detector
-from ifonly.inference import acceleration, distillation
-from ifonly.inference.export import ExportError, export
-from ifonly.inference.graphs import GraphDetector
-from ifonly.inference.shortcuts import Shortcuts, WordGate, word_ngrams
+from ifonly.fitting import acceleration, distillation
+from ifonly.fitting.export import ExportError, export
+from ifonly.model.graphs import GraphDetector
+from ifonly.model.shortcuts import Shortcuts, WordGate, word_ngrams
 from ifonly.training.encoder import Encoder
 
 SENTENCES = ["Yes.", "Had they  asked, she’d have come. 🙂", "word " * 300]

@@ -1,12 +1,17 @@
 """Find counterfactual statements and mark their antecedent and consequent (SemEval-2020 Task 5)."""
 
+import sys
 import warnings
 from typing import TYPE_CHECKING, Any
+
+from ifonly.moved import OldPathImporter
 
 if TYPE_CHECKING:
     from ifonly.inference.finder import load as load
 
 __version__ = "0.1.0"
+
+sys.meta_path.append(OldPathImporter())
 
 # Importing transformers in Jupyter would otherwise open each notebook with a red box about widgets.
 warnings.filterwarnings("ignore", message="IProgress not found")

@@ -2,8 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from ifonly.moved import names_moved_from
+
 if TYPE_CHECKING:
     import pandas as pd
+
+__getattr__ = names_moved_from(__name__)
 
 ID = "sentenceID"
 SENTENCE = "sentence"
@@ -20,12 +24,13 @@ SUBTASKS = (1, 2)
 GOLD_COLUMNS = {1: [GOLD_LABEL], 2: OFFSETS}
 PREDICTED_COLUMNS = {1: [PRED_LABEL], 2: OFFSETS}
 
-Span = tuple[int, int]
+# The first and the last character of a span.
+Bounds = tuple[int, int]
 Offsets = tuple[int, int, int, int]
-NO_SPAN: Span = (ABSENT, ABSENT)
+NO_SPAN: Bounds = (ABSENT, ABSENT)
 
 
-def role_spans(rows: "pd.DataFrame", role: str) -> list[Span]:
+def role_spans(rows: "pd.DataFrame", role: str) -> list[Bounds]:
     """Each row's span of one of ROLES."""
     return [(start, end) for start, end in rows[[f"{role}_startid", f"{role}_endid"]].values.tolist()]
 

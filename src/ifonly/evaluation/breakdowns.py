@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from ifonly.data.columns import GOLD_LABEL, NO_SPAN, OFFSETS, PRED_LABEL, Offsets, Span
+from ifonly.data.columns import GOLD_LABEL, NO_SPAN, OFFSETS, PRED_LABEL, Bounds, Offsets
 from ifonly.evaluation.scores import detection_scores
 
 SPAN_OUTCOMES = (
@@ -60,5 +60,5 @@ def _outcome(gold: Offsets, predicted: Offsets) -> str:
     return "boundary" if all(straight) else "wrong place"
 
 
-def _shared(first: Span, second: Span) -> int:
+def _shared(first: Bounds, second: Bounds) -> int:
     return max(0, min(first[1], second[1]) - max(first[0], second[0]) + 1)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from ifonly.data.columns import GOLD_LABEL, OFFSETS, PRED_LABEL, SENTENCE, Offsets, Span, offsets_fault
+from ifonly.data.columns import GOLD_LABEL, OFFSETS, PRED_LABEL, SENTENCE, Bounds, Offsets, offsets_fault
 
 Scores = dict[str, float]
 METRICS = {1: ["precision", "recall", "f1"], 2: ["precision", "recall", "f1", "exact_match"]}
@@ -52,12 +52,12 @@ def span_scores(sentence: str, gold: Offsets, predicted: Offsets) -> tuple[float
     return *_precision_recall_f1(overlap, sum(predicted_lengths), sum(gold_lengths)), float(gold == predicted)
 
 
-def _words(sentence: str, span: Span) -> int:
+def _words(sentence: str, span: Bounds) -> int:
     # The organisers' slice drops the span's last character. Kept, so that scores match the leaderboard.
     return len(sentence[span[0] : span[1]].split())
 
 
-def _overlap(sentence: str, first: Span, second: Span) -> int:
+def _overlap(sentence: str, first: Bounds, second: Bounds) -> int:
     return _words(sentence, (max(first[0], second[0]), min(first[1], second[1])))
 
 

@@ -1,1 +1,1 @@
-"""Saved models on new text."""
+"""The one prediction path: the Finder, its results, and the spaCy component."""

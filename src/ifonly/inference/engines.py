@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ifonly.inference.graphs import GRAPH, GraphDetector, GraphPointers
+from ifonly.model.graphs import GRAPH, GraphDetector, GraphPointers
 
 
 @cache

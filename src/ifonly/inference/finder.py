@@ -13,8 +13,8 @@ import numpy as np
 from ifonly.data.columns import ABSENT
 from ifonly.inference import engines
 from ifonly.inference.results import Result, Results, Span
-from ifonly.inference.saved_model import default_model, read_model_record
-from ifonly.inference.shortcuts import SHORTCUTS, Shortcuts
+from ifonly.model.record import default_model, read_model_record
+from ifonly.model.shortcuts import SHORTCUTS, Shortcuts
 from ifonly.spans.decoding import decode
 from ifonly.text.sentences import Sentence, plain_text, split_text
 

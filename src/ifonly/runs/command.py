@@ -10,7 +10,7 @@ from rich.console import Console
 from ifonly import places, resuming
 from ifonly.data.dataset import Dataset, load_dataset
 from ifonly.errors import IfonlyError, NoDataError
-from ifonly.inference.saved_model import SPEED_RECORD, SUBTASK_OF_PART, write_model
+from ifonly.model.record import SPEED_RECORD, SUBTASK_OF_PART, write_model
 from ifonly.runs import machine, summary
 from ifonly.runs.folders import RunFolder, on_split
 from ifonly.runs.live import LiveProgress
@@ -120,7 +120,7 @@ def _save_model(console: Console, profile: Profile, dataset: Dataset, outputs: O
 
 def _accelerate(console: Console, dataset: Dataset, outputs: Outputs) -> None:
     console.print("Making the saved model fast. The submissions and the report are done.")
-    from ifonly.inference.acceleration import accelerate_on_task  # it loads torch
+    from ifonly.fitting.acceleration import accelerate_on_task  # it loads torch
 
     try:
         with resuming.checkpoints_in(outputs.unfinished / "model"):

@@ -21,7 +21,7 @@ from ifonly.errors import IfonlyError, NoDataError
 from ifonly.evaluation.scores import score
 from ifonly.evaluation.submissions import checked_csv, submission_zip, zip_name
 from ifonly.files import digest, staged_folder
-from ifonly.inference.saved_model import SUBTASK_OF_PART, default_model, write_model
+from ifonly.model.record import SUBTASK_OF_PART, default_model, write_model
 from ifonly.runs import machine
 from ifonly.runs.assignment import Assignment
 from ifonly.runs.fingerprints import fingerprint

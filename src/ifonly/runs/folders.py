@@ -17,7 +17,7 @@ from ifonly.errors import DamagedError, IfonlyError
 from ifonly.evaluation.scores import Scores
 from ifonly.evaluation.submissions import zip_name
 from ifonly.files import read_record, write_record
-from ifonly.inference.saved_model import Part
+from ifonly.model.record import Part
 from ifonly.runs.notebooks import Parameters
 
 FORMAT_VERSION = 1

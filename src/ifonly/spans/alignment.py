@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ifonly.data.columns import NO_SPAN, Span
+from ifonly.data.columns import NO_SPAN, Bounds
 from ifonly.errors import IfonlyError
 
 if TYPE_CHECKING:  # exported models align without torch
@@ -20,16 +20,16 @@ class Window:
     example: dict[str, Any]
     # Inclusive characters by token position. Special and blank tokens are left out: no span may start
     # or end on one.
-    characters: dict[int, Span]
+    characters: dict[int, Bounds]
 
     def text_mask(self) -> list[int]:
         return [int(at in self.characters) for at in range(len(self.example["input_ids"]))]
 
-    def tokens_in(self, span: Span) -> list[int]:
+    def tokens_in(self, span: Bounds) -> list[int]:
         """The positions of the tokens that share a character with `span`."""
         return [at for at, (first, last) in self.characters.items() if last >= span[0] and first <= span[1]]
 
-    def tokens_of(self, span: Span, sentence: str) -> tuple[int | None, int | None]:
+    def tokens_of(self, span: Bounds, sentence: str) -> tuple[int | None, int | None]:
         """The positions of the span's first and last token; None for an end outside this window."""
         trimmed = None if span == NO_SPAN else trim(sentence, *span)
         if trimmed is None or not (inside := self.tokens_in(trimmed)):
@@ -39,7 +39,7 @@ class Window:
         return inside[0] if start >= window_start else None, inside[-1] if end <= window_end else None
 
 
-def trim(sentence: str, start: int, end: int) -> Span | None:
+def trim(sentence: str, start: int, end: int) -> Bounds | None:
     """The inclusive span without the white space at its ends, or None if nothing is left."""
     text = sentence[start : end + 1]
     if not text.strip():
@@ -86,7 +86,7 @@ def overlap(window_length: int) -> int:
     return window_length // 3
 
 
-def token_characters(sentence: str, offsets: Sequence[Span], is_text: Sequence[bool]) -> dict[int, Span]:
+def token_characters(sentence: str, offsets: Sequence[Bounds], is_text: Sequence[bool]) -> dict[int, Bounds]:
     """`Window.characters`, from a tokenizer's offsets."""
     return {
         token: span

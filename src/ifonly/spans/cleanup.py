@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from ifonly.data.columns import NO_SPAN, Offsets, Span, offsets_fault
+from ifonly.data.columns import NO_SPAN, Bounds, Offsets, offsets_fault
 from ifonly.errors import IfonlyError
 
 _LOOSE = " ,;:.!?-\u2013\u2014"
 
 
-def whole_words(sentence: str, span: Span) -> Span:
+def whole_words(sentence: str, span: Bounds) -> Bounds:
     """A span that starts or ends inside a word grows to take all of it."""
     start, end = span
     while start > 0 and sentence[start - 1 : start + 1].isalnum():
@@ -18,7 +18,7 @@ def whole_words(sentence: str, span: Span) -> Span:
     return start, end
 
 
-def without_punctuation(sentence: str, span: Span) -> Span:
+def without_punctuation(sentence: str, span: Bounds) -> Bounds:
     """Whole words, without the commas, stops and dashes at either end."""
     start, end = whole_words(sentence, span)
     text = sentence[start : end + 1]
@@ -27,7 +27,7 @@ def without_punctuation(sentence: str, span: Span) -> Span:
     return start + len(text) - len(text.lstrip(_LOOSE)), start + len(text.rstrip(_LOOSE)) - 1
 
 
-CLEAN_UPS: dict[str, Callable[[str, Span], Span]] = {
+CLEAN_UPS: dict[str, Callable[[str, Bounds], Bounds]] = {
     "none": lambda sentence, span: span,
     "words": whole_words,
     "punctuation": without_punctuation,

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from ifonly.data.columns import NO_SPAN, OFFSETS, Offsets, Span
+from ifonly.data.columns import NO_SPAN, OFFSETS, Bounds, Offsets
 from ifonly.spans.candidates import Candidates, Distribution, to_columns
 from ifonly.spans.cleanup import cleaned
 
@@ -19,7 +19,7 @@ def decode(sentence: str, candidates: Candidates, no_consequent_threshold: float
     if candidates.no_consequent > no_consequent_threshold or not consequents:
         consequents = {NO_SPAN: 1.0}
 
-    def likelihood(pair: tuple[Span, Span]) -> float:
+    def likelihood(pair: tuple[Bounds, Bounds]) -> float:
         antecedent, consequent = pair
         overlap = max(antecedent[0], consequent[0]) <= min(antecedent[1], consequent[1])
         return antecedents[antecedent] * consequents[consequent] * (_OVERLAP_PRIOR if overlap else 1)
@@ -43,7 +43,7 @@ def span_predictions(
     return pd.concat([pd.DataFrame(offsets, columns=OFFSETS), to_columns(candidates)], axis=1)
 
 
-def _spans(boundaries: Sequence[Distribution], shortest: int) -> dict[Span, float]:
+def _spans(boundaries: Sequence[Distribution], shortest: int) -> dict[Bounds, float]:
     starts, ends = boundaries
     return {
         (start, end): start_probability * end_probability

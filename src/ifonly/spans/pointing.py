@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ifonly.data.columns import Span
+from ifonly.data.columns import Bounds
 from ifonly.spans.alignment import Window
 from ifonly.spans.candidates import Candidates, Distribution
 
@@ -17,7 +17,7 @@ def pointer_input(window: Window) -> dict[str, Any]:
     return window.example | {"allowed": allowed}
 
 
-def pointer_targets(window: Window, spans: Sequence[Span], sentence: str) -> dict[str, np.ndarray]:
+def pointer_targets(window: Window, spans: Sequence[Bounds], sentence: str) -> dict[str, np.ndarray]:
     """The right token for the start and for the end of each of `spans`."""
     tokens = [token for span in spans for token in window.tokens_of(span, sentence)]
     return {"targets": np.array([window.example["cls_index"] if at is None else at for at in tokens])}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ifonly.data.columns import NO_SPAN, Offsets, Span
+from ifonly.data.columns import NO_SPAN, Bounds, Offsets
 from ifonly.errors import IfonlyError
 from ifonly.text.parses import Parse, words
 
@@ -108,14 +108,14 @@ def _clause_around(parsed: Parse, verb: int) -> Tokens:
     return first, last
 
 
-def _characters(parsed: Parse, tokens: Tokens | None) -> Span:
+def _characters(parsed: Parse, tokens: Tokens | None) -> Bounds:
     """The characters of `tokens`, without the punctuation at either end."""
     first, last = tokens or (0, -1)
     wordy = [token for token in range(first, last + 1) if any(map(str.isalnum, parsed.words[token]))]
     return parsed.characters(wordy[0], wordy[-1]) if wordy else NO_SPAN
 
 
-def _antecedent(sentence: str, parsed: Parse, tokens: Tokens | None) -> Span:
+def _antecedent(sentence: str, parsed: Parse, tokens: Tokens | None) -> Bounds:
     """Every row needs a legal antecedent, so the whole sentence stands in when the rule finds none."""
     start, end = _characters(parsed, tokens)
     return (start, end) if start < end else (0, len(sentence) - 1)

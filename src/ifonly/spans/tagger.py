@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 from torch import nn
 
-from ifonly.data.columns import OFFSETS, SENTENCE, Span, role_spans
+from ifonly.data.columns import OFFSETS, SENTENCE, Bounds, role_spans
 from ifonly.spans.alignment import Window, windows
 from ifonly.spans.candidates import Candidates, RoleBeliefs
 from ifonly.spans.tags import TAG_NAMES, span_beliefs, tags_of
@@ -49,7 +49,7 @@ class Tagger(nn.Module):
 
     def token_scores(
         self, sentences: Iterable[str], step: str | None = None
-    ) -> list[tuple[list[Span], np.ndarray]]:
+    ) -> list[tuple[list[Bounds], np.ndarray]]:
         """Each sentence's tokens as characters, and a row of log-probabilities for each."""
         all_windows = windows(self.encoder, sentences, self.max_length)
         logits = iter(predict_logits(self, [window.example for its in all_windows for window in its], step))
@@ -72,9 +72,9 @@ def with_gold_partner(beliefs: Sequence[RoleBeliefs], role: str, gold: pd.DataFr
     return joined([(row.boundaries[0], row.boundaries[1], 0.0) for row in known], beliefs)
 
 
-def _merge(its_windows: Sequence[Window], logits: Sequence[np.ndarray]) -> tuple[list[Span], np.ndarray]:
+def _merge(its_windows: Sequence[Window], logits: Sequence[np.ndarray]) -> tuple[list[Bounds], np.ndarray]:
     """Where windows overlap, a token is judged by the one in which it lies furthest from an edge."""
-    best: dict[Span, tuple[int, np.ndarray]] = {}
+    best: dict[Bounds, tuple[int, np.ndarray]] = {}
     for window, its_logits in zip(its_windows, logits, strict=True):
         scores = torch.from_numpy(its_logits).log_softmax(dim=-1).numpy()
         # The pieces of one character, such as an emoji, share their offsets; the first speaks for them.

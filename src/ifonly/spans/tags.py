@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import logsumexp
 
-from ifonly.data.columns import NO_SPAN, Span
+from ifonly.data.columns import NO_SPAN, Bounds
 from ifonly.spans.alignment import Window
 from ifonly.spans.candidates import Distribution
 
@@ -13,7 +13,7 @@ OUTSIDE, BEGIN, INSIDE = range(3)
 TAG_NAMES = "OBI"
 
 
-def tags_of(window: Window, span: Span, sentence: str) -> list[int]:
+def tags_of(window: Window, span: Bounds, sentence: str) -> list[int]:
     """A tag for every position. A span that began in an earlier window goes on with INSIDE."""
     tags = [OUTSIDE] * len(window.example["input_ids"])
     for token in window.tokens_in(span):
@@ -25,7 +25,7 @@ def tags_of(window: Window, span: Span, sentence: str) -> list[int]:
 
 
 def span_beliefs(
-    tokens: Sequence[Span], log_probabilities: np.ndarray
+    tokens: Sequence[Bounds], log_probabilities: np.ndarray
 ) -> tuple[Distribution, Distribution, float]:
     """The chance of each start, of each end, and of no span, given that the tags form at most one span.
 
@@ -48,9 +48,9 @@ def span_beliefs(
     )
 
 
-def longest_span(tokens: Sequence[Span], tags: Sequence[int]) -> Span:
+def longest_span(tokens: Sequence[Bounds], tags: Sequence[int]) -> Bounds:
     """The longest of the spans that `tags` mark, or NO_SPAN."""
-    spans: list[Span] = []
+    spans: list[Bounds] = []
     for (start, end), tag, before in zip(tokens, tags, [OUTSIDE, *tags], strict=False):
         if tag == INSIDE and before != OUTSIDE:
             spans[-1] = (spans[-1][0], end)

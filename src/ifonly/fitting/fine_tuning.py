@@ -11,16 +11,16 @@ import pandas as pd
 from sklearn.metrics import average_precision_score
 
 from ifonly import resuming
+from ifonly.corpus.own_labels import OwnLabels
 from ifonly.data.columns import GOLD_LABEL, SENTENCE
 from ifonly.data.dataset import SAMPLE, load_dataset
-from ifonly.data.own_labels import OwnLabels
 from ifonly.detect.transformer import Detector
 from ifonly.errors import IfonlyError
 from ifonly.evaluation.scores import Scores, detection_scores, score, span_quality
 from ifonly.files import digest, link_or_copy, staged_folder
-from ifonly.inference.acceleration import accelerate, copy_shortcuts
-from ifonly.inference.model_card import training_data
-from ifonly.inference.saved_model import RECORD, Part, read_model_record, write_model
+from ifonly.fitting.acceleration import accelerate, copy_shortcuts
+from ifonly.model.card import training_data
+from ifonly.model.record import RECORD, Part, read_model_record, write_model
 from ifonly.spans.decoding import span_predictions
 from ifonly.spans.pointers import Pointers
 from ifonly.training import device, loop

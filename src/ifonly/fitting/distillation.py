@@ -13,9 +13,9 @@ from sklearn.svm import LinearSVC
 from ifonly.data.columns import GOLD_LABEL, SENTENCE
 from ifonly.detect.transformer import Detector
 from ifonly.evaluation.scores import detection_scores
-from ifonly.inference.export import export
-from ifonly.inference.graphs import GraphDetector
-from ifonly.inference.shortcuts import STUDENT, Shortcuts, WordGate, word_ngrams
+from ifonly.fitting.export import export
+from ifonly.model.graphs import GraphDetector
+from ifonly.model.shortcuts import STUDENT, Shortcuts, WordGate, word_ngrams
 from ifonly.training import loop
 from ifonly.training.encoder import Encoder
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import IO, Any
 
+from ifonly.corpus.own_columns import TEXT_NAMES, text_column
 from ifonly.data.columns import SENTENCE
-from ifonly.data.own_columns import TEXT_NAMES, text_column
 from ifonly.data.rows import SUFFIXES, Rows, column_key, read_rows
 from ifonly.data.sources import text_lines
 from ifonly.data.tables import as_text

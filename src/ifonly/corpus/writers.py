@@ -11,10 +11,10 @@ from markupsafe import escape
 from rich.console import Console
 from rich.text import Text
 
+from ifonly.corpus.documents import Document, Item
 from ifonly.data.tables import as_text
 from ifonly.errors import IfonlyError
 from ifonly.evaluation.highlights import highlight, legend
-from ifonly.inference.documents import Document, Item
 from ifonly.inference.results import COLUMNS, Result
 
 Findings = Iterable[tuple[Item, Result]]

@@ -13,17 +13,17 @@ from ifonly.data.splits import unseen_in
 from ifonly.detect.transformer import Detector
 from ifonly.errors import IfonlyError
 from ifonly.files import link_or_copy, read_record, staged_folder
-from ifonly.inference.distillation import Check, build_shortcuts
-from ifonly.inference.export import ExportError, export
-from ifonly.inference.graphs import GRAPH
-from ifonly.inference.saved_model import (
+from ifonly.fitting.distillation import Check, build_shortcuts
+from ifonly.fitting.export import ExportError, export
+from ifonly.model.graphs import GRAPH
+from ifonly.model.record import (
     FORMAT_VERSION,
     SMALL_BACKBONE,
     SPEED_RECORD,
     read_model_record,
     write_speed_record,
 )
-from ifonly.inference.shortcuts import SHORTCUTS
+from ifonly.model.shortcuts import SHORTCUTS
 from ifonly.spans.pointers import Pointers
 
 # Layers times squared width, which an encoder's time follows: three times that of MiniLM-L6.

@@ -19,7 +19,7 @@ from torch import nn
 from ifonly.detect.transformer import Detector
 from ifonly.errors import IfonlyError
 from ifonly.files import staged_file
-from ifonly.inference.graphs import GRAPH, TOKENIZER, Graph
+from ifonly.model.graphs import GRAPH, TOKENIZER, Graph
 from ifonly.spans.alignment import windows
 from ifonly.spans.pointers import Pointers
 from ifonly.spans.pointing import pointer_input

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from ifonly.data.columns import ABSENT, GOLD_LABEL, ID, NO_SPAN, OFFSETS, ROLES, SENTENCE, Offsets, Span
-from ifonly.data.own_columns import LABEL_NAMES, TEXT_NAMES, label_column, text_column
+from ifonly.corpus.own_columns import LABEL_NAMES, TEXT_NAMES, label_column, text_column
+from ifonly.data.columns import ABSENT, GOLD_LABEL, ID, NO_SPAN, OFFSETS, ROLES, SENTENCE, Bounds, Offsets
 from ifonly.data.rows import column_key, read_rows
 from ifonly.data.sources import only_file
 from ifonly.data.splits import hold_out
@@ -101,7 +101,7 @@ def _offsets(table: Table, row: int, sentence: str) -> Offsets:
     return offsets
 
 
-def _found(table: Table, row: int, sentence: str, role: str) -> Span:
+def _found(table: Table, row: int, sentence: str, role: str) -> Bounds:
     text = table.cells.at[row, role].strip()
     if text in NO_TEXT:
         return NO_SPAN

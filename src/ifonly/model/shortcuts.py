@@ -14,7 +14,7 @@ import numpy as np
 
 from ifonly.errors import DamagedError
 from ifonly.files import read_record, write_record
-from ifonly.inference.graphs import GraphDetector
+from ifonly.model.graphs import GraphDetector
 
 SHORTCUTS, STUDENT = "shortcuts", "student"
 _RECORD, _FORMAT_VERSION = "shortcuts.json", 1

@@ -14,15 +14,15 @@ from typing import IO, TextIO
 from tqdm import tqdm
 
 from ifonly import places
+from ifonly.corpus.documents import Document, read_document
+from ifonly.corpus.writers import WRITERS, Findings
 from ifonly.data.rows import EXCEL
 from ifonly.data.sources import only_file
 from ifonly.errors import IfonlyError
 from ifonly.files import staged_file
-from ifonly.inference.documents import Document, read_document
 from ifonly.inference.finder import Finder
-from ifonly.inference.model_card import training_data
-from ifonly.inference.saved_model import SPEED_RECORD, default_model
-from ifonly.inference.writers import WRITERS, Findings
+from ifonly.model.card import training_data
+from ifonly.model.record import SPEED_RECORD, default_model
 
 _FORMAT_OF = {"ndjson": "jsonl", "htm": "html", "txt": "text"}
 

@@ -1,0 +1,20 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Data = Annotated[
+    str | None,
+    typer.Option(
+        metavar="DIR",
+        help="The task's files, or 'sample'. Default: IFONLY_DATA, else inputs/, else a download.",
+    ),
+]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where profiles write. Default: outputs/.")]
+Only = Annotated[
+    list[str] | None, typer.Option(metavar="GLOB ...", help="Only the runs whose name or notebook matches.")
+]
+TextColumn = Annotated[str | None, typer.Option(metavar="NAME", help="Default: found by itself.")]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook with several.")]

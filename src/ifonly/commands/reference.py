@@ -1,0 +1,45 @@
+"""`ifonly reference`: save runs as evidence, or restore them."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ifonly import places
+from ifonly.commands.options import Data, Only, Out
+
+
+class Direction(StrEnum):
+    SAVE = "save"
+    RESTORE = "restore"
+
+
+def reference(
+    direction: Annotated[Direction, typer.Argument(help="save run folders to it, or restore them from it.")],
+    profile: Annotated[str, typer.Argument(help="The profile whose runs to move.")] = "quick",
+    data: Data = None,
+    out: Out = None,
+    only: Only = None,
+    folder: Annotated[
+        Path | None, typer.Option("--reference", metavar="DIR", help="Default: outputs/reference/.")
+    ] = None,
+) -> None:
+    """Save runs as the evidence for published figures, or restore them without training."""
+    from ifonly.data.dataset import load_dataset
+    from ifonly.runs import reference as evidence
+    from ifonly.runs.command import profile_outputs
+    from ifonly.runs.profiles import load_profile
+
+    loaded = load_profile(profile)
+    outputs, folder = profile_outputs(loaded, out), folder or places.reference_dir()
+    arguments = (loaded, outputs, load_dataset(data or loaded.data), folder, only or [])
+    if direction is Direction.SAVE:
+        print(f"Saved to {places.shown(folder)}: {', '.join(evidence.save(*arguments))}")
+        return
+    with outputs.locked():
+        names = evidence.restore(*arguments)
+    print(
+        f"Restored into {places.shown(outputs.runs)}: {', '.join(names) or 'nothing, as the runs are there'}"
+    )
+    print(f"`ifonly run {profile}` now writes the submissions and the report from them.")

@@ -1,0 +1,33 @@
+"""`ifonly run`: run a profile's notebooks."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from ifonly.commands.options import Data, Only, Out
+from ifonly.commands.terminal import console, interruptible
+
+
+def run(
+    profile: Annotated[
+        str | None, typer.Argument(help="quick (the default), best, another profile, or a TOML file.")
+    ] = None,
+    data: Data = None,
+    out: Out = None,
+    only: Only = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE ...", help="Change a parameter, under new run names."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Run the chosen runs even if up to date.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would run, and stop.")] = False,
+) -> None:
+    """Run a profile's notebooks, and write both submissions and the report."""
+    from ifonly.runs.command import run_profile
+
+    with interruptible("Finished runs are kept: the same command goes on from them and the last checkpoint."):
+        status = run_profile(console(), profile, data, out, only or [], settings or [], force, dry_run)
+    if farewell := os.environ.get("IFONLY_FAREWELL"):  # from run_all.sh
+        print(f"\n{farewell}")
+    raise typer.Exit(status)

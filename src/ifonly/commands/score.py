@@ -1,0 +1,31 @@
+"""`ifonly score`: print a submission's official scores."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ifonly.commands.terminal import print_scores
+
+_MOST_WARNINGS = 10
+
+
+def score(
+    gold: Annotated[Path, typer.Argument(help="A labelled file of the task, or the data folder.")],
+    submission: Annotated[Path, typer.Argument(help="A submission, as a zip or a CSV.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print fractions, as JSON.")] = False,
+) -> None:
+    """Print the official scores of a submission."""
+    from ifonly.evaluation.submissions import score_files
+
+    verdict = score_files(gold, submission)
+    for warning in verdict.warnings[:_MOST_WARNINGS]:
+        print(f"Warning: {warning}", file=sys.stderr)
+    if len(verdict.warnings) > _MOST_WARNINGS:
+        print(f"Warning: {len(verdict.warnings) - _MOST_WARNINGS} more rows are illegal.", file=sys.stderr)
+    if as_json:
+        print(json.dumps(verdict.scores))
+        return
+    print_scores(f"Subtask {verdict.subtask}", verdict.scores)

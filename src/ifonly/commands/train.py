@@ -1,0 +1,66 @@
+"""`ifonly train`: fine-tune on a user's labels."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ifonly.commands.options import Sheet, TextColumn
+from ifonly.commands.terminal import console, interruptible, print_scores
+
+
+def train(
+    table: Annotated[Path, typer.Argument(help="Labelled sentences: CSV, TSV, JSON Lines or .xlsx.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to save the model.")],
+    backbone: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="An encoder on the hub, or a folder. Default: roberta-base."),
+    ] = None,
+    start: Annotated[
+        Path | None, typer.Option("--from", "--model", metavar="DIR", help="Go on from this saved model.")
+    ] = None,
+    text_column: TextColumn = None,
+    label_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Default: found by itself.")
+    ] = None,
+    sheet: Sheet = None,
+    epochs: Annotated[int | None, typer.Option(min=1, help="Default: 3, and more for a small table.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="Default: to suit the backbone.")] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For new weights and the batches.")] = 0,
+    shortcuts: Annotated[
+        bool, typer.Option("--shortcuts", help="Also build the short cuts, for faster predictions.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace the model in --out.")] = False,
+    frozen_layers: Annotated[
+        int | None, typer.Option(min=0, help="The lowest layers, which stay as they are. Default: a third.")
+    ] = None,
+    dropout: Annotated[float, typer.Option(help="In the backbone, while it trains.")] = 0.0,
+    layer_decay: Annotated[float, typer.Option(help="Each layer's rate, as a share of the one above.")] = 1.0,
+) -> None:
+    """Fine-tune on your own labelled table, and save a model for `ifonly predict`."""
+    from ifonly.corpus.own_labels import read_own_labels
+
+    say = console().print
+    with interruptible("The same command goes on from the last checkpoint."):
+        labels = read_own_labels(table, text_column, label_column, sheet, say, needs_negatives=not start)
+        from ifonly.fitting.fine_tuning import (
+            Options,
+            fine_tune,
+        )  # torch, once the table is known to be sound
+
+        options = Options(
+            backbone,
+            start,
+            epochs,
+            learning_rate,
+            seed,
+            shortcuts,
+            force,
+            frozen_layers,
+            dropout,
+            layer_decay,
+        )
+        for part, scores in fine_tune(labels, out, options, say).items():
+            print_scores(f"{part.capitalize()}, on dev", scores)
+    say(f"Saved the model. Use it with: ifonly predict FILE --model {shlex.quote(str(out))}")

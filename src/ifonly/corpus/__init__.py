@@ -1,0 +1,1 @@
+"""People's documents and labels come in, and findings go out."""

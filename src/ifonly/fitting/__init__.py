@@ -1,0 +1,1 @@
+"""Make saved models: from a user's labels, by distillation, and by export."""
