@@ -17,6 +17,10 @@ class DamagedError(IfonlyError):
     """A file that ifonly stored cannot be read back."""
 
 
+class InputWarning(UserWarning):
+    """Part of an input was passed over or looks wrong, and the rest was read."""
+
+
 _FULL = "The disk is full. Free some space, and run the same command again."
 _READ_ONLY = "A folder cannot be written or read. Change its permissions, or choose another one."
 _REMEDIES = {

@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
+from pathlib import Path
 from typing import IO, Any
 
 from ifonly.corpus.own_columns import TEXT_NAMES, text_column
 from ifonly.data.columns import SENTENCE
 from ifonly.data.rows import SUFFIXES, Rows, column_key, read_rows
-from ifonly.data.sources import text_lines
+from ifonly.data.sources import Source, text_lines
 from ifonly.data.tables import as_text
 from ifonly.errors import IfonlyError
 from ifonly.inference.results import COLUMNS
 from ifonly.text.sentences import Sentence, split_lines, split_text, whole_lines
 
+READABLE_SUFFIXES = (".txt", ".text", ".md", *SUFFIXES, ".zip")
 _OFFICE_SUFFIXES = (".xls", ".ods", ".numbers", ".doc", ".docx", ".odt", ".pages", ".pdf", ".rtf")
 _PLACE = ("row", "start", "end")
 
@@ -34,6 +36,11 @@ class Document:
     text_column: str | None = None
 
 
+def is_readable(path: Path) -> bool:
+    """Say by its name whether a file in a folder is a document, and neither hidden nor Office's lock file."""
+    return Source(path).suffix in READABLE_SUFFIXES and not path.name.startswith((".", "~$"))
+
+
 def read_document(
     stream: IO[bytes],
     name: str,
@@ -41,14 +48,15 @@ def read_document(
     column: str | None = None,
     sheet: str | None = None,
     split: bool | None = None,
+    encoding: str | None = None,
 ) -> Document:
     """With `split` off, a line or a cell is one sentence. By default that holds for a `sentence` column."""
     if suffix in _OFFICE_SUFFIXES:
         raise IfonlyError(f"{name} is a {suffix} file. Save it as plain text, CSV or .xlsx.")
     if suffix in SUFFIXES or column is not None or sheet is not None:
-        rows = read_rows(stream, name, suffix, TEXT_NAMES if column is None else [column], sheet)
+        rows = read_rows(stream, name, suffix, TEXT_NAMES if column is None else [column], sheet, encoding)
         return _from_table(rows, column, split)
-    sentences = (whole_lines if split is False else split_lines)(text_lines(stream, name))
+    sentences = (whole_lines if split is False else split_lines)(text_lines(stream, name, encoding))
     items = (Item({"line": its.line, **_extent(its)}, its.text) for its in sentences)
     return Document(name, ["line", "start", "end"], items)
 

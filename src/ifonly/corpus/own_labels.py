@@ -51,12 +51,15 @@ def read_own_labels(
     sheet: str | None = None,
     say: Callable[[str], None] = print,
     needs_negatives: bool = True,
+    encoding: str | None = None,
 ) -> OwnLabels:
     """`text` and `label` name the columns. Without `needs_negatives`, a table of spans alone will do."""
     source = only_file(path)
     known = [*TEXT_NAMES, *LABEL_NAMES, *ROLES, *OFFSETS, *filter(None, (text, label))]
     with source.open() as stream:
-        table = whole_table(read_rows(stream, str(source), source.suffix, known, sheet), [*ROLES, *OFFSETS])
+        table = whole_table(
+            read_rows(stream, str(source), source.suffix, known, sheet, encoding), [*ROLES, *OFFSETS]
+        )
     cells = {column: table.cells[column].tolist() for column in table.cells}
     has_span_columns = any(column in cells for column in (*ROLES, *OFFSETS))
     text = text_column({name: its for name, its in cells.items() if name not in ROLES}, table.name, text)

@@ -40,17 +40,22 @@ def column_key(name: str) -> str:
 
 
 def read_rows(
-    stream: IO[bytes], name: str, suffix: str = ".csv", known: Collection[str] = (), sheet: str | None = None
+    stream: IO[bytes],
+    name: str,
+    suffix: str = ".csv",
+    known: Collection[str] = (),
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Rows:
     """`known` are names that the header is likely to hold. They tell it from a title above it."""
     if sheet is not None and suffix not in EXCEL:
         raise IfonlyError(f"{name} is not an Excel workbook, so it has no sheet {sheet!r}.")
     keys = {column_key(column) for column in known}
     if suffix in JSON_LINES:
-        return _json_rows(text_lines(stream, name), name)
+        return _json_rows(text_lines(stream, name, encoding), name)
     if suffix in EXCEL:
         return _under_header(_sheet_rows(stream, name, sheet), name, keys, may_be_short=True)
-    lines = text_lines(stream, name)
+    lines = text_lines(stream, name, encoding)
     head = list(islice(lines, _LOOK_AHEAD))
     if head and (hint := re.fullmatch(r'"?sep=(.)"?\s*', head[0])):  # Excel's own
         delimiter, head = hint[1], head[1:]

@@ -1,21 +1,26 @@
 """From a file, a member of a zip or standard input to lines of text, whatever its encoding."""
 
+import bz2
 import codecs
+import gzip
 import io
+import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from ifonly.errors import IfonlyError
 
 LONGEST_LINE = 10_000_000  # characters: a few thick novels
 LARGEST_UNPACKED = 500_000_000  # bytes; the task's largest file has under 3 million
+
+COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 # UTF-32's mark begins with UTF-16's, so it comes first.
 _MARKS = {
@@ -39,7 +44,8 @@ class Source:
 
     @property
     def suffix(self) -> str:
-        return Path(self.member or self.path).suffix.lower()
+        name = Path((self.member or self.path.name).lower())
+        return Path(name.stem).suffix if name.suffix in COMPRESSIONS else name.suffix
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -47,8 +53,9 @@ class Source:
             stream = self.path.open("rb") if self.member is None else io.BytesIO(self._unpacked(self.member))
         except OSError as error:
             raise IfonlyError(f"Cannot read {self}: {error.strerror}.") from None
+        unpack = COMPRESSIONS.get(Path(self.member or self.path).suffix.lower())
         with stream:
-            yield stream
+            yield unpack(stream) if unpack else stream
 
     def read(self) -> bytes:
         with self.open() as stream:
@@ -95,9 +102,9 @@ def only_file(path: Path) -> Source:
     return Source(path, members[0])
 
 
-def text_lines(stream: IO[bytes], name: str) -> Iterator[str]:
+def text_lines(stream: IO[bytes], name: str, encoding: str | None = None) -> Iterator[str]:
     """Each line with its own ending, so that offsets count the text exactly as it was given."""
-    encoding = _encoding(stream)
+    encoding = encoding or _encoding(stream)
     # A byte that does not decode becomes a surrogate, so that the error can name its line.
     text = io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline="")
     number = 0
