@@ -1,29 +1,52 @@
 """Read a user's own labelled table, with or without spans, and hold out a dev part."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from ifonly.corpus.own_columns import LABEL_NAMES, TEXT_NAMES, label_column, text_column
-from ifonly.data.columns import ABSENT, GOLD_LABEL, ID, NO_SPAN, OFFSETS, ROLES, SENTENCE, Bounds, Offsets
-from ifonly.data.rows import column_key, read_rows
+from ifonly.corpus.own_columns import (
+    CHECKED,
+    LABEL_NAMES,
+    TEXT_NAMES,
+    holds_findings,
+    label_column,
+    text_column,
+)
+from ifonly.corpus.own_spans import UNMARKED, export_column, read_spans
+from ifonly.data.columns import ABSENT, GOLD_LABEL, ID, OFFSETS, ROLES, SENTENCE
+from ifonly.data.rows import JSON_LINES, column_key, read_rows
 from ifonly.data.sources import only_file
 from ifonly.data.splits import hold_out
 from ifonly.data.tables import Table, whole_table
-from ifonly.data.task_files import NO_TEXT, check_spans
 from ifonly.errors import IfonlyError
+from ifonly.inference.results import IS_COUNTERFACTUAL
 
 # A small table gives a fifth, so that its scores mean something. A large one needs no more than the task's.
 _DEV_SHARE, _SMALL_DEV_SHARE, _SMALL_DEV, _LARGEST_DEV = 0.1, 0.2, 200, 1500
 _FEWEST_OF_A_KIND = 5
-_UNMARKED: Offsets = (*NO_SPAN, *NO_SPAN)
+# `ifonly predict` puts this apostrophe before a cell that a spreadsheet would run as a formula.
+_FORMULA_ESCAPE = re.compile(r"^'(?='*(\s*[=+\-@]|[\t\r]))")
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    """These are all the labelled rows of a table. Both frames are indexed by the row's number in the file.
+
+    `rows` has `sentence`, `gold_label` and the four offsets. `table` has every cell of those rows, as text.
+    """
+
+    rows: pd.DataFrame
+    table: Table
+    text_column: str
+    label_column: str | None
 
 
 @dataclass(frozen=True)
 class OwnLabels:
-    """Rows of `sentence`, `gold_label` and the four offsets, which are -1 where nothing is marked."""
+    """Each row has `sentence`, `gold_label` and the four offsets, which are -1 where nothing is marked."""
 
     name: str
     train: pd.DataFrame
@@ -31,8 +54,10 @@ class OwnLabels:
 
     @property
     def marked(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The rows of train and of dev that have spans."""
-        train, dev = (its[its[OFFSETS[0]] != ABSENT].reset_index(drop=True) for its in (self.train, self.dev))
+        """Give the rows of train and of dev that have spans."""
+        train, dev = (
+            rows[rows[OFFSETS[0]] != ABSENT].reset_index(drop=True) for rows in (self.train, self.dev)
+        )
         return train, dev
 
     @property
@@ -53,66 +78,92 @@ def read_own_labels(
     needs_negatives: bool = True,
     encoding: str | None = None,
 ) -> OwnLabels:
-    """`text` and `label` name the columns. Without `needs_negatives`, a table of spans alone will do."""
+    """Split a table into train and dev. Without `needs_negatives`, a table of spans alone will do."""
+    labelled = read_labelled_rows(path, text, label, sheet, say, encoding)
+    name, rows = labelled.table.name, labelled.rows
+    marked = (rows[OFFSETS[0]] != ABSENT).sum()
+    if 0 < marked < _FEWEST_OF_A_KIND and holds_findings(labelled.table.cells):
+        say(f"Only {marked} rows have spans, which is too few to learn from. The labels alone are used.")
+        rows[OFFSETS], marked = ABSENT, 0
+    return _split(name, rows, needs_negatives or not marked)
+
+
+def read_labelled_rows(
+    path: Path,
+    text: str | None = None,
+    label: str | None = None,
+    sheet: str | None = None,
+    say: Callable[[str], None] = print,
+    encoding: str | None = None,
+    spans: bool = True,
+) -> LabelledRows:
+    """Read every labelled row, however few, and of whichever classes.
+
+    `text` and `label` name the columns. Without `spans`, a table that has labels gives only those.
+    """
     source = only_file(path)
     known = [*TEXT_NAMES, *LABEL_NAMES, *ROLES, *OFFSETS, *filter(None, (text, label))]
     with source.open() as stream:
-        table = whole_table(
-            read_rows(stream, str(source), source.suffix, known, sheet, encoding), [*ROLES, *OFFSETS]
-        )
-    cells = {column: table.cells[column].tolist() for column in table.cells}
-    has_span_columns = any(column in cells for column in (*ROLES, *OFFSETS))
-    text = text_column({name: its for name, its in cells.items() if name not in ROLES}, table.name, text)
-    label = label_column(cells, table.name, label, is_needed=not has_span_columns)
+        records = read_rows(stream, str(source), source.suffix, known, sheet, encoding)
+        table = whole_table(records, [*ROLES, *OFFSETS])
+    export = export_column(table)
+    cells = {column: table.cells[column].tolist() for column in table.cells if column != export}
+    is_findings = holds_findings(cells)
+    has_span_columns = bool(export) or any(column in cells for column in (*ROLES, *OFFSETS))
+    text = text_column({name: cells[name] for name in cells if name not in ROLES}, table.name, text)
+    is_named = label is not None and label != export
+    label = label_column(cells, table.name, label if is_named else None, is_needed=not has_span_columns)
     say(f"{table.name}: the text is in {text!r}" + (f", and the label in {label!r}." if label else "."))
-    _report_repeated_ids(table, say)
+    if is_findings and label == IS_COUNTERFACTUAL and not is_named:
+        say(f"Warning: {label} holds the model's own verdicts, unless you have corrected them.")
+
+    if is_findings and source.suffix not in JSON_LINES:
+        for column in table.cells.columns.intersection([text, *ROLES]):
+            table.cells[column] = [_FORMULA_ESCAPE.sub("", cell) for cell in table.cells[column]]
+    if is_findings:
+        table = _without(table, table.cells[text].str.strip() == "", f"{text} is empty", say)
+    if label and (is_findings or column_key(label) == CHECKED):
+        table = _without(table, table.cells[label].str.strip() == "", f"{label} is empty", say)
+    if export and table.has(["answer"]):
+        is_declined = table.cells["answer"].isin(["reject", "ignore"])
+        table = _without(table, is_declined, "the answer is reject or ignore", say)
+    if not is_findings:
+        _report_repeated_ids(table, say)
 
     rows = pd.DataFrame({SENTENCE: table.cells[text]})
     for row in rows.index[rows[SENTENCE].str.strip() == ""]:
         raise table.fault(row, f"{text} is empty")
-    rows[OFFSETS] = [_offsets(table, row, sentence) for row, sentence in rows[SENTENCE].items()]
+    labels = table.labels(label) if label else None
+    may_have_spans = rows[SENTENCE]
+    if labels is not None and (is_findings or not spans):
+        # The spans that a model marked are left over in a row that a person has relabelled 0.
+        may_have_spans = may_have_spans[(labels == 1) & spans]
+    offsets = dict(zip(may_have_spans.index, read_spans(table, may_have_spans, export), strict=True))
+    rows[OFFSETS] = [offsets.get(row, UNMARKED) for row in rows.index]
     is_marked = rows[OFFSETS[0]] != ABSENT
-    rows[GOLD_LABEL] = table.labels(label) if label else is_marked.astype(int)
+    rows[GOLD_LABEL] = is_marked.astype(int) if labels is None else labels
     for row in rows.index[is_marked & (rows[GOLD_LABEL] == 0)]:
         raise table.fault(row, f"it has spans, but {label} says that it is not counterfactual")
-    return _split(table.name, rows, needs_negatives or not is_marked.any())
+    return LabelledRows(rows, table, text, label)
+
+
+def _without(table: Table, is_left_out: pd.Series, reason: str, say: Callable[[str], None]) -> Table:
+    """Leave some rows out, and say how many and why."""
+    if is_left_out.all():
+        raise IfonlyError(f"{table.name} has no labelled rows: {reason} in every row.")
+    if is_left_out.any():
+        say(f"Left out {is_left_out.sum():,} of {len(is_left_out):,} rows, in which {reason}.")
+    return Table(table.name, table.cells[~is_left_out])
 
 
 def _report_repeated_ids(table: Table, say: Callable[[str], None]) -> None:
-    """Only a warning: the sentences of one text may well share its id."""
+    """Only warn, since the sentences of one text may well share its id."""
     for column in table.cells:
         if column_key(column) in ("id", column_key(ID)):
             try:
                 table.ids(column)
             except IfonlyError as fault:
                 say(f"Warning: {fault} Every row is used.")
-
-
-def _offsets(table: Table, row: int, sentence: str) -> Offsets:
-    if any(column in table.cells for column in OFFSETS):
-        table.require(OFFSETS)
-        a, b, c, d = (table.integer(row, column, if_empty=ABSENT) for column in OFFSETS)
-        if (a, b, c, d) != _UNMARKED:
-            check_spans(table, row, sentence, (a, b, c, d))
-            return a, b, c, d
-    if not any(role in table.cells for role in ROLES):
-        return _UNMARKED
-    table.require(ROLES)
-    antecedent, consequent = (_found(table, row, sentence, role) for role in ROLES)
-    if (offsets := (*antecedent, *consequent)) != _UNMARKED:
-        check_spans(table, row, sentence, offsets)
-    return offsets
-
-
-def _found(table: Table, row: int, sentence: str, role: str) -> Bounds:
-    text = table.cells.at[row, role].strip()
-    if text in NO_TEXT:
-        return NO_SPAN
-    if text not in sentence:
-        raise table.fault(row, f"the {role} {text!r} is not in the sentence")
-    if sentence.find(text) != sentence.rfind(text):
-        raise table.fault(row, f"the {role} {text!r} is in the sentence twice; give the four offsets")
-    return sentence.find(text), sentence.find(text) + len(text) - 1
 
 
 def _split(name: str, rows: pd.DataFrame, needs_negatives: bool) -> OwnLabels:
