@@ -1,0 +1,165 @@
+"""Score and time the sentence splitter, and other splitters beside it. See docs/sentences.md.
+
+python benchmarks/splitting.py PROSE [--against sentencex pysbd blingfire syntok nupunkt spacy] [--errors]
+
+PROSE is a folder that holds novels/ and addresses/.
+"""
+
+import argparse
+import csv
+import importlib
+import re
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ifonly.text.sentences import split_text
+
+LABELS = Path(__file__).with_name("splitting_boundaries.csv")
+KINDS = ("novels", "addresses")
+MARGIN = 1_500  # A library reads this many characters on each side of a stretch; pysbd is too slow for more.
+Splitter = Callable[[str], Iterable[str]]
+
+
+@dataclass(frozen=True)
+class Stretch:
+    document: str
+    text: str  # This is the whole document.
+    start: int
+    stop: int
+    ends: list[int]
+
+
+def read(path: Path) -> str:
+    return path.read_bytes().decode("utf-8")
+
+
+def read_stretches(prose: Path) -> list[Stretch]:
+    with LABELS.open(encoding="utf-8", newline="") as file:
+        _, *rows = csv.reader(file)
+    return [
+        Stretch(document, read(prose / document), int(start), int(stop), [int(end) for end in ends.split()])
+        for document, start, stop, ends in rows
+    ]
+
+
+def ours(text: str) -> list[str]:
+    return [sentence.text for sentence in split_text(text)]
+
+
+def load_library(name: str) -> Splitter:
+    library = importlib.import_module("syntok.segmenter" if name == "syntok" else name)
+    match name:
+        case "sentencex":
+            return partial(library.segment, "en")
+        case "pysbd":
+            return library.Segmenter(language="en", clean=False).segment
+        case "blingfire":
+            return lambda text: library.text_to_sentences(text).split("\n")
+        case "syntok":
+            return lambda text: [
+                "".join(token.value for token in sentence)
+                for paragraph in library.analyze(text)
+                for sentence in paragraph
+            ]
+        case "nupunkt":
+            return library.sent_tokenize
+    pipeline = library.blank("en")
+    pipeline.add_pipe("sentencizer")
+    return lambda text: [sentence.text for sentence in pipeline(text).sents]
+
+
+def by_paragraph(split: Splitter, text: str) -> list[str]:
+    """Give a library each paragraph on one line, so that hard wrapping is not held against it."""
+    paragraphs = [" ".join(paragraph.split()) for paragraph in re.split(r"\n\s*\n", text)]
+    return [sentence for paragraph in paragraphs if paragraph for sentence in split(paragraph)]
+
+
+def letters(text: str) -> int:
+    """Count letters and digits. Ends are compared by this count, so closing marks may fall on either side."""
+    return len(re.sub(r"[\W_]+", "", text))
+
+
+def score(name: str, split: Splitter, stretches: list[Stretch], margin: int, show_errors: bool) -> None:
+    right = wrong = missed = 0
+    for stretch in stretches:
+        first = max(0, stretch.start - margin)
+        text = stretch.text[first : stretch.stop + margin]
+        low, high = letters(text[: stretch.start - first]), letters(text[: stretch.stop - first])
+        labelled = {low + letters(stretch.text[stretch.start : end]) for end in stretch.ends}
+        found, count = set(), 0
+        for sentence in split(text):
+            count += letters(sentence)
+            found.add(count)
+        if count != letters(text):
+            raise SystemExit(f"{name} changed the text of {stretch.document}.")
+        labelled, found = ({end for end in ends if low < end < high} for ends in (labelled, found))
+        right += len(found & labelled)
+        wrong += len(found - labelled)
+        missed += len(labelled - found)
+        if show_errors and found != labelled:
+            positions = [letter.end() for letter in re.finditer(r"[^\W_]", text)]
+            for end in sorted(found ^ labelled):
+                at = positions[end - 1]
+                print("  ", "wrong" if end in found else "missed", repr(text[max(0, at - 40) : at + 30]))
+    print(
+        f"{name}: {right} right, {wrong} wrong, {missed} missed; "
+        f"precision {right / (right + wrong):.1%}, recall {right / (right + missed):.1%}"
+    )
+
+
+def seconds(split: Splitter, texts: list[str], repeats: int = 1) -> float:
+    """Measure the least CPU time that splitting all of `texts` takes."""
+    times = []
+    for _ in range(repeats):
+        began = time.process_time()
+        for text in texts:
+            split(text)
+        times.append(time.process_time() - began)
+    return min(times)
+
+
+def report_corpus(prose: Path) -> None:
+    for kind in KINDS:
+        texts = {path.name: read(path) for path in sorted((prose / kind).glob("*.txt"))}
+        began = time.process_time()
+        lengths = [(len(sentence), name) for name, text in texts.items() for sentence in ours(text)]
+        rate = len(lengths) / (time.process_time() - began)
+        long = sorted((entry for entry in lengths if entry[0] > 1_000), reverse=True)
+        print(f"{kind}: {len(lengths):,} sentences, {rate:,.0f} a second; {len(long)} over 1,000: {long[:3]}")
+
+
+def report_growth() -> None:
+    unit = "(7) He said \"the 13\" one's fine :) Mr. Lee (who left) didn't. 'Why not? "
+    for shape, text in [("one line", unit), ("wrapped", unit + "If the\n"), ("a list", "more seats\n")]:
+        small, large = (seconds(ours, [text * (size // len(text))], 3) for size in (50_000, 500_000))
+        print(f"{shape}: ten times the text takes {large / small:.1f} times as long ({large:.2f} s)")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("prose", type=Path)
+    libraries = ["sentencex", "pysbd", "blingfire", "syntok", "nupunkt", "spacy"]
+    parser.add_argument("--against", nargs="+", default=[], choices=libraries, help="install these first")
+    parser.add_argument("--errors", action="store_true", help="show each of ifonly's errors")
+    options = parser.parse_args()
+    stretches = read_stretches(options.prose)
+    splitters = {"ifonly": ours} | {
+        name: partial(by_paragraph, load_library(name)) for name in options.against
+    }
+    samples = [stretch.text[stretch.start : stretch.stop] for stretch in stretches]
+    for name, split in splitters.items():
+        for kind in KINDS:
+            chosen = [stretch for stretch in stretches if stretch.document.startswith(kind)]
+            # ifonly reads whole documents, as it does in use.
+            margin = max(len(stretch.text) for stretch in chosen) if split is ours else MARGIN
+            score(f"{name}, {kind}", split, chosen, margin, options.errors and split is ours)
+        print(f"{name}: {sum(map(len, samples)) / seconds(split, samples, 3):,.0f} characters a second")
+    report_corpus(options.prose)
+    report_growth()
+
+
+if __name__ == "__main__":
+    main()

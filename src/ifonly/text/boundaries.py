@@ -1,0 +1,153 @@
+"""Find the sentences in one passage, whose line breaks mean no more than spaces.
+
+sentencex proposes the ends. It never splits between paired marks, and takes inch marks, smileys and
+apostrophes for such pairs, so it reads a copy without them. A few rules then add and withdraw ends.
+"""
+
+import re
+from collections.abc import Iterator
+
+import sentencex
+
+CLOSERS = "\"'\u201d\u2019\u00bb\u203a)]}_*"
+_OPENERS = "\"'\u201c\u2018\u201e\u201a\u00ab\u2039([{_*`"
+_CLOSER, _OPENER = f"[{re.escape(CLOSERS)}]", f"[{re.escape(_OPENERS)}]"
+
+# With a capital, these words are no names: they open a sentence.
+FIRST_WORD = (
+    r"(?:The|An?|If|It|We|You|He|She|They|This|That|These|Those|There|My|Our|His|Her|Their|Your|But|And"
+    r"|Had|Wish|Would|Should|Could|Not?|Nothing|Then|So|Yet|When|What|Why|How|In|On|At|As|For|To|With"
+    r"|Without|Unless|Were|Was|Is|Since|While|During|After|Before|Although|However|Because|Despite"
+    r"|Over|From|Now|Last|Every(?:one)?|Along|Some|Many|Such|Here|Maybe|Perhaps|Otherwise)\b(?![.-])"
+)
+# "I" has a capital anywhere, and with these verbs it tends to follow an if-clause.
+I_WOULD = r"I(?:['\u2019](?:d|ll)\b|\s+(?:\w+ly\s+|never\s+)?(?:would|could|might|should))"
+# These abbreviations stand before something, so no sentence ends with one.
+LEADING_ABBREVIATION = (
+    r"(?<![\w'\u2019.])(?:(?i:mrs?|dr|prof|messrs|mme|mlle|capt|lt|sgt|mt|e\.g|i\.e|cf|vs|viz|approx|incl|esp)"
+    r"|Ms|Gen|Col|Sen|Rep|Rev|Gov|Hon|v)\."
+)
+ITEM_NUMBER = r"(?:\d{1,3}(?:\.\d{1,2}){0,3}|[A-Za-z]|[IVX]{2,5}|[ivx]{2,5})"
+SMILEY = (
+    r"(?:[:;=]['-]?(?:[()]{1,5}|[\]\[/\\|DPpO*])|<3|\^_?\^|[xX]D"
+    r"|[\u2600-\u27bf\U0001f300-\U0001faff][\u2600-\u27bf\U0001f300-\U0001faff\u200d\ufe0f]{0,20})"
+)
+
+# Each replacement is one character, so positions in the copy hold in the passage too.
+_APOSTROPHE = re.compile(r"['\u2019](?<=\w.)(?=\w)")
+_HIDDEN = re.compile(
+    rf"[{re.escape(CLOSERS + _OPENERS)}<>\t-\r\x1c-\x1f\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f"
+    r"\u3000\u3008-\u3011\uff08\uff09\ud800-\udfff]"
+)
+_CAPITAL_FOLLOWS = rf"(?={_CLOSER}*\s+{_OPENER}*[A-Z])"
+_OVERLOOKED_ENDS = [
+    # sentencex takes dozens of ordinary words, such as "me" and "ill", for abbreviations.
+    re.compile(
+        rf"\.(?:(?={_CLOSER}*\s+{_OPENER}*(?:{FIRST_WORD}|I['\u2019]))"
+        rf"|(?<=[a-z]{{2}}\.)(?<![A-Z]\w\w\.)(?<![A-Z]\w{{3}}\.){_CAPITAL_FOLLOWS}"
+        r"|(?i:(?<=\b(?:me|no|ok)\.)|(?<=\b(?:art|ill|may|fed|sat|sun|'ll)\.)|(?<=\bmiss\.)|(?<=\b(?-i:i)\.))"
+        rf"(?={_CLOSER}*\s+[^\s\d]))"
+    ),
+    re.compile(
+        r"[-\u2014\u2026;:](?:"
+        rf"(?<=\u2026)(?!\s+I\b){_CAPITAL_FOLLOWS}"
+        # Speech breaks off with a dash.
+        rf"|(?<=--|.\u2014)(?=[\"'\u201d\u2019]){_CAPITAL_FOLLOWS}"
+        # A list has lost its line breaks.
+        rf"|(?<=[;:])(?: and)?(?=\s+-[A-Za-z\d])(?<!:(?=\s+-\d))|(?<=;)(?=\s+{FIRST_WORD}))"
+    ),
+    # A smiley stands in for a full stop, and a bullet opens an item.
+    re.compile(rf" (?:{SMILEY}(?=\s+(?!{I_WOULD})(?:{FIRST_WORD}|I\b))|(?=\u2022 ))"),
+]
+# A heading in capitals has lost its line break. A short one could be an acronym, so it needs a first word.
+_HEADING = re.compile(
+    rf"(?:{ITEM_NUMBER}\. )?(?![A-Z ,]{{0,80}}\b(?:I [A-Z]|(?:IF|HAD|WISH|WOULD)\b))"
+    r"[A-Z][A-Z\d ,&'-]{3,100}?[A-Z]"
+    rf"(?= (?:(?!A [A-Z]{{2}}){FIRST_WORD}|I [a-z]|(?<=[A-Z ,&'-]{{9}} )[A-Z][a-z]{{2}}))"
+)
+_TRAILING_MARKS = re.compile(
+    rf"(?:[.!?\u2026]|(?:{_CLOSER}|--++|\u2014)++(?!\w)|--++|\u2014|\[\d{{1,3}}\]"
+    rf"|\s{{1,3}}(?:\.|{SMILEY}|[)\]\u201d\u00bb])(?!\w))*+"
+)
+_NEXT_WORD = re.compile(r"[^\w,;:]{0,40}(.?)", re.DOTALL)
+_FALSE_STOP = re.compile(rf"(?:{LEADING_ABBREVIATION}|:\s+1\.|;\s+(?:and\s+)?\d\d?\.)$")
+_ITEM_NUMBER = re.compile(rf"\W{{0,4}}{ITEM_NUMBER}\.")
+# A stop with no space after it ends a sentence only between ordinary words, and not within a link.
+_RUN_TOGETHER = re.compile(r"(?<=[a-z]{2}[.!?])[A-Z][a-z]*\b(?![./@]\w)|(?<=[.!?]{2})[A-Z]")
+_SAID = (
+    r"(?:said|says|asked|asks|cried|replied|exclaimed|shouted|whispered|demanded|inquired|answered|thought)"
+)
+# These patterns find what follows a question or an exclamation within one sentence.
+_SPEAKER = re.compile(rf"\s+(?:(?:Mrs?\.|Dr\.|[A-Z]\w*)\s+){{1,3}}{_SAID}(?:\s+\w+ly)?[.,;]")
+_GOES_ON = re.compile(rf"\s+(?:(?:and|or|for)\b|(?:s?he|they)\s+{_SAID}|{_SAID}\s+(?:s?he|[A-Z]))")
+_INTERJECTION = re.compile(r"\b(?:Oh?|Ah|[Aa]las|oh|ah|Ha|ha|What|Well|Yes|No|Lord|God|[Hh]eavens?|Yahoo)!$")
+_SHORT_FORM = re.compile(r"\b(?:govt|vol|ch|para|est|tel|hrs?|mins?|yrs?|lbs?|oz|pkg|qty|avg|max|misc)\.$")
+
+
+def sentence_spans(passage: str) -> list[tuple[int, int]]:
+    """Return the start and the exclusive end of each sentence, without the white space around it."""
+    spans: list[tuple[int, int]] = []
+    for start, end in _spans_between_stops(passage):
+        if heading := _HEADING.match(passage, start, end):
+            spans += [(start, heading.end()), (heading.end() + 1, end)]
+        else:
+            spans.append((start, end))
+    return spans
+
+
+def _spans_between_stops(passage: str) -> Iterator[tuple[int, int]]:
+    start, end, last = len(passage) - len(passage.lstrip()), 0, len(passage.rstrip())
+    for proposed in sorted(set(_proposed_ends(passage))):
+        if proposed <= max(start, end):
+            continue
+        end = _end_of_marks(passage, proposed)
+        if end < last and _ends_sentence(passage, start, end):
+            yield start, end
+            start = end
+            while passage[start].isspace():
+                start += 1
+    if start < last:
+        yield start, last
+
+
+def _proposed_ends(passage: str) -> Iterator[int]:
+    unpaired = _HIDDEN.sub(" ", _APOSTROPHE.sub("\u02bc", passage))
+    for boundary in sentencex.get_sentence_boundaries("en", unpaired):
+        yield boundary["start_index"] + len(boundary["text"].rstrip())
+    for pattern in _OVERLOOKED_ENDS:
+        yield from (overlooked.end() for overlooked in pattern.finditer(passage))
+
+
+def _end_of_marks(passage: str, end: int) -> int:
+    """Move an end past the closing marks and smileys that belong to its sentence."""
+    while passage[end - 1].isspace():
+        end -= 1
+    marks = _TRAILING_MARKS.match(passage, end)
+    return marks.end() if marks else end
+
+
+def _ends_sentence(passage: str, start: int, end: int) -> bool:
+    """Judge a proposed end by the few characters around it, so that the time stays linear."""
+    before = passage[max(start, end - 16) : end]
+    following = _NEXT_WORD.match(passage, end)
+    initial = following[1] if following else ""
+    if initial in ("", ",", ";", ":"):
+        return False
+    if end - start <= 16 and (_ITEM_NUMBER.fullmatch(before) or not any(map(str.isalnum, before))):
+        return False
+    if _FALSE_STOP.search(before):
+        return False
+    if not passage[end].isspace() and before[-1] in ".!?":
+        return bool(_RUN_TOGETHER.match(passage, end))
+    stop = before.rstrip(CLOSERS)
+    is_quoted = stop != before
+    if not initial.islower():
+        return not (is_quoted and not stop.endswith(".") and _SPEAKER.match(passage, end))
+    # Informal text opens sentences in lower case, so only a sign that the sentence goes on counts.
+    if stop.endswith(("..", ". .", "\u2026", "--", "\u2014")) or _SHORT_FORM.search(stop):
+        return False
+    if is_quoted and stop.endswith((".", "!", "?")):
+        return stop.endswith(".") and not any(map(str.isupper, passage[start : start + 2]))
+    if stop.endswith(("!", "?")) and not passage[start].islower() and _GOES_ON.match(passage, end):
+        return False
+    return not _INTERJECTION.search(stop)
