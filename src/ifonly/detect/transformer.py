@@ -10,6 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from ifonly.detect.heads import MIXED, new_head
 from ifonly.detect.network import DetectorNetwork
 from ifonly.text.ngrams import ngram_features
+from ifonly.text.normalising import normalise
 from ifonly.training.batching import Batch, Example
 from ifonly.training.device import full_precision
 from ifonly.training.encoder import Encoder
@@ -44,7 +45,9 @@ class Detector(EncoderModel, DetectorNetwork):
         }
 
     def inputs(self, sentences: list[str]) -> list[Example]:
-        encoding = self.encoder.tokenize(sentences, self.max_length)
+        encoding = self.encoder.tokenize(
+            [normalise(sentence).text for sentence in sentences], self.max_length
+        )
         examples = [self.encoder.example(encoding, row) for row in range(len(sentences))]
         if self.head_name == "mix_cnn":
             for row, example in enumerate(examples):
@@ -54,8 +57,8 @@ class Detector(EncoderModel, DetectorNetwork):
         if self.head_name == "ngrams":
             vectorizer = CountVectorizer(analyzer=list, vocabulary=self.trigrams, binary=True, dtype=bool)
             present = vectorizer.transform(ngram_features(sentences, ["words", "pos"])).toarray()
-            for example, its_trigrams in zip(examples, present, strict=True):
-                example["trigrams"] = its_trigrams
+            for example, found in zip(examples, present, strict=True):
+                example["trigrams"] = found
         return examples
 
     def forward(self, batch: Batch) -> torch.Tensor:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ifonly.data.columns import NO_SPAN, Bounds
 from ifonly.errors import IfonlyError
+from ifonly.text.normalising import Normalised, normalise
 
 if TYPE_CHECKING:  # exported models align without torch
     from ifonly.training.encoder import Encoder
@@ -54,7 +55,8 @@ def windows(
 
     A `query` stands before the sentence in every window, and has no characters.
     """
-    texts = list(sentences)
+    normalised = [normalise(sentence) for sentence in sentences]
+    texts = [sentence.text for sentence in normalised]
     if not texts:
         return []
     tokenizer = encoder.tokenizer
@@ -76,9 +78,17 @@ def windows(
     result: list[list[Window]] = [[] for _ in texts]
     for row, index in enumerate(encoding["overflow_to_sample_mapping"]):
         is_text = [sequence == (0 if query is None else 1) for sequence in encoding.sequence_ids(row)]
-        characters = token_characters(texts[index], encoding["offset_mapping"][row], is_text)
-        result[index].append(Window(encoder.example(encoding, row), characters))
+        offsets = encoding["offset_mapping"][row]
+        result[index].append(aligned(encoder.example(encoding, row), normalised[index], offsets, is_text))
     return result
+
+
+def aligned(
+    example: dict[str, Any], sentence: Normalised, offsets: Sequence[Bounds], is_text: Sequence[bool]
+) -> Window:
+    """Make a window of tokens of the normalised `sentence`, whose characters count in the given one."""
+    characters = token_characters(sentence.text, offsets, is_text)
+    return Window(example, {token: sentence.as_given(bounds) for token, bounds in characters.items()})
 
 
 def overlap(window_length: int) -> int:

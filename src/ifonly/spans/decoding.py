@@ -4,7 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from ifonly.data.columns import NO_SPAN, OFFSETS, Bounds, Offsets
+from ifonly.data.columns import NO_SPAN, OFFSETS, SENTENCE, Bounds, Offsets
+from ifonly.evaluation.members import first_unless_beaten
+from ifonly.evaluation.scores import span_quality
 from ifonly.spans.candidates import Candidates, Distribution, to_columns
 from ifonly.spans.cleanup import cleaned
 
@@ -41,6 +43,21 @@ def span_predictions(
         for sentence, beliefs in pairs
     ]
     return pd.concat([pd.DataFrame(offsets, columns=OFFSETS), to_columns(candidates)], axis=1)
+
+
+def choose_clean_up(
+    gold: pd.DataFrame,
+    candidates: Sequence[Candidates],
+    no_consequent_threshold: float,
+    clean_ups: Sequence[str],
+    least_gain: float,
+) -> str:
+    """Return the first of `clean_ups`, unless another scores `least_gain` higher on the held-out rows."""
+    quality = {
+        name: span_quality(gold, span_predictions(gold[SENTENCE], candidates, no_consequent_threshold, name))
+        for name in clean_ups or ["none"]
+    }
+    return first_unless_beaten(quality, least_gain)
 
 
 def _spans(boundaries: Sequence[Distribution], shortest: int) -> dict[Bounds, float]:

@@ -25,14 +25,25 @@ class Pointers(EncoderModel):
 
     kind = "pointers"
 
-    def __init__(self, encoder: Encoder, max_length: int = 256, no_consequent_threshold: float = 0.5) -> None:
+    def __init__(
+        self,
+        encoder: Encoder,
+        max_length: int = 256,
+        no_consequent_threshold: float = 0.5,
+        clean_up: str = "none",
+    ) -> None:
         super().__init__()
         self.encoder = encoder
         self.head = nn.Linear(encoder.width, len(OFFSETS))
         self.max_length, self.no_consequent_threshold = max_length, no_consequent_threshold
+        self.clean_up = clean_up
 
     def settings(self) -> dict[str, Any]:
-        return {"max_length": self.max_length, "no_consequent_threshold": self.no_consequent_threshold}
+        return {
+            "max_length": self.max_length,
+            "no_consequent_threshold": self.no_consequent_threshold,
+            "clean_up": self.clean_up,
+        }
 
     def examples(self, rows: pd.DataFrame) -> list[Example]:
         """One training example per window of each labelled row."""

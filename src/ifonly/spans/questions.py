@@ -36,10 +36,11 @@ class QuestionAnswering(Pointers):
         queries: str = "definition",
         max_length: int = 256,
         no_consequent_threshold: float = 0.5,
+        clean_up: str = "none",
     ) -> None:
         if queries not in QUERIES:
             raise IfonlyError(f"queries is {queries!r}, but must be one of: none, {', '.join(QUERIES)}.")
-        super().__init__(encoder, max_length, no_consequent_threshold)
+        super().__init__(encoder, max_length, no_consequent_threshold, clean_up)
         self.queries, self.head = queries, nn.Linear(encoder.width, 2)
 
     def settings(self) -> dict[str, Any]:
