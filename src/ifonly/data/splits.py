@@ -20,6 +20,8 @@ LARGEST_DEV_SHARE = 0.2
 FROZEN, QUARTER = "frozen", "75/25"
 SCHEMES = (FROZEN, QUARTER)
 FOLDS = 5
+# Two sentences are near-copies if they share this much of their pairs of words, as a cosine.
+_NEAR_COPY = 0.6
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,21 @@ def hold_out(sentences: pd.Series, strata: pd.Series, size: int, seed: int = SEE
 
 
 def unseen_in(split: Split, sentences: pd.Series) -> pd.Series:
-    """The `sentences` that `split` does not hold: those that can be borrowed without a leak."""
-    known = {sentence_key(text) for rows in (split.train, split.dev, split.test) for text in rows[SENTENCE]}
-    return sentences[~sentences.map(sentence_key).isin(known)]
+    """Return the `sentences` that `split` does not hold: those that can be borrowed without a leak."""
+    known = pd.concat([rows[SENTENCE] for rows in (split.train, split.dev, split.test)])
+    return sentences[~has_copy(sentences, known)]
+
+
+def has_copy(sentences: pd.Series, others: pd.Series) -> np.ndarray:
+    """Mark the `sentences` that stand among the `others`, even with garbled characters or small edits."""
+    from sklearn.feature_extraction.text import HashingVectorizer  # slow to import, and few runs need it
+
+    # Garbled quotation marks and accents lie beyond ASCII, so they drop out of these words.
+    word_pairs = HashingVectorizer(
+        token_pattern="[a-z0-9]+", ngram_range=(2, 2), n_features=2**24, binary=True
+    )
+    is_copy = sentences.map(sentence_key).isin(set(others.map(sentence_key))).to_numpy(copy=True)
+    if len(sentences) and len(others):
+        similarity = word_pairs.transform(sentences) @ word_pairs.transform(others).T
+        is_copy[(similarity >= _NEAR_COPY).nonzero()[0]] = True
+    return is_copy

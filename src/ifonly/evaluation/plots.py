@@ -24,12 +24,22 @@ def canvas(columns: int = 1, width: float = 6.5, height: float = 3.2) -> tuple[F
     return figure, axes
 
 
+def loss_curve(history: pd.DataFrame) -> Figure:
+    figure, axes = canvas(height=3)
+    _draw_loss(axes, history)
+    return figure
+
+
+def _draw_loss(axes: Any, history: pd.DataFrame) -> None:
+    smoothed = history["loss"].rolling(max(1, len(history) // 25), min_periods=1, center=True).mean()
+    axes.plot(history["step"], history["loss"], color=BLUE, alpha=0.15)
+    axes.plot(history["step"], smoothed, color=BLUE)
+    axes.set(title="Training loss", xlabel="step", ylim=(0, None))
+
+
 def training_curves(history: pd.DataFrame, score_name: str) -> Figure:
     figure, (left, right) = canvas(2, width=8, height=3)
-    smoothed = history["loss"].rolling(max(1, len(history) // 25), min_periods=1, center=True).mean()
-    left.plot(history["step"], history["loss"], color=BLUE, alpha=0.15)
-    left.plot(history["step"], smoothed, color=BLUE)
-    left.set(title="Training loss", xlabel="step", ylim=(0, None))
+    _draw_loss(left, history)
     checks = history.dropna(subset="score")
     kept = checks[checks["kept"]].iloc[-1]
     right.plot(checks["step"], 100 * checks["score"], "o-", color=BLUE)

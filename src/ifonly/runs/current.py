@@ -6,6 +6,7 @@ import shutil
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -25,7 +26,16 @@ from ifonly.model.record import SUBTASK_OF_PART, default_model, write_model
 from ifonly.runs import machine
 from ifonly.runs.assignment import Assignment
 from ifonly.runs.fingerprints import fingerprint
-from ifonly.runs.folders import OUT_OF_FOLD, REPORT, WEIGHTS, RunFolder, RunRecord, on_split, run_folders
+from ifonly.runs.folders import (
+    OUT_OF_FOLD,
+    REPORT,
+    SECOND_SUBTASK,
+    WEIGHTS,
+    RunFolder,
+    RunRecord,
+    on_split,
+    run_folders,
+)
 from ifonly.runs.naming import slug
 from ifonly.runs.notebooks import Notebook, find_notebook, read_notebook, recorded
 from ifonly.runs.outputs import Outputs
@@ -39,6 +49,16 @@ _FIRST_NOTEBOOK = {1: "04_transformer", 2: "09_spans_qa"}
 
 class Saveable(Protocol):
     def save(self, folder: Path) -> None: ...
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A run's results on one subtask. `Run.save` explains the fields."""
+
+    dev: pd.DataFrame
+    test: pd.DataFrame
+    choices: dict[str, Any] | None = None
+    out_of_fold: tuple[pd.DataFrame, pd.DataFrame] | None = None
 
 
 def start_run(notebook: str, namespace: Mapping[str, Any], subtask: int | None = None) -> "Run":
@@ -154,31 +174,52 @@ class Run:
         `choices` records what was chosen on dev, such as a threshold. `model` is saved if it is given.
         A run on a fold passes `out_of_fold`: the fold's rows, and its predictions for them.
         """
-        split = self.split
-        tables = {"dev": self._table(split.dev, dev, "dev"), "test": self._table(split.test, test, "test")}
-        if out_of_fold is not None:
-            tables[OUT_OF_FOLD] = self._table(*out_of_fold, "out-of-fold")
-        texts = {half: table.to_csv(index=False, lineterminator="\n") for half, table in tables.items()}
-        path, record = self._describe(
-            split=f"{len(split.train)}/{len(split.dev)}",
-            split_hash=split.hash,
-            dev_scores=score(split.subtask, split.dev, tables["dev"]),
-            predictions_hash=digest(texts),
-            choices=choices or {},
-        )
+        return self._save({self.split.subtask: Predictions(dev, test, choices, out_of_fold)}, model)
+
+    def save_joint(
+        self, detection: Predictions, spans: Predictions, model: Saveable | None = None
+    ) -> RunFolder:
+        """Write one run folder that serves both subtasks, each on its frozen split."""
+        return self._save({1: detection, 2: spans}, model)
+
+    def _save(self, by_subtask: dict[int, Predictions], model: Saveable | None) -> RunFolder:
+        path = self._describe()[0]
         with staged_folder(path) as draft:
-            for half, text in texts.items():
-                (draft / f"{half}.csv").write_bytes(text.encode())
-            (draft / zip_name(split.subtask)).write_bytes(
-                submission_zip(split.subtask, split.test, tables["test"])
-            )
+            records = [
+                self._write_predictions(draft / place, subtask, predictions)
+                for place, (subtask, predictions) in zip(
+                    ("", SECOND_SUBTASK), by_subtask.items(), strict=False
+                )
+            ]
             if model is not None:
                 model.save(draft / WEIGHTS)
-            record.write(draft)
         self._drop_checkpoints()
-        folder = RunFolder(path, record)
+        folder = RunFolder(path, records[0])
         print(f"Saved the run. Its submission is {places.shown(folder.submission)}")
         return folder
+
+    def _write_predictions(self, folder: Path, subtask: int, predictions: Predictions) -> RunRecord:
+        split = self.dataset.split(subtask, self._scheme)
+        tables = {
+            "dev": _table(subtask, split.dev, predictions.dev, "dev"),
+            "test": _table(subtask, split.test, predictions.test, "test"),
+        }
+        if predictions.out_of_fold is not None:
+            tables[OUT_OF_FOLD] = _table(subtask, *predictions.out_of_fold, "out-of-fold")
+        texts = {half: table.to_csv(index=False, lineterminator="\n") for half, table in tables.items()}
+        _, record = self._describe(
+            subtask=subtask,
+            split=f"{len(split.train)}/{len(split.dev)}",
+            split_hash=split.hash,
+            dev_scores=score(subtask, split.dev, tables["dev"]),
+            predictions_hash=digest(texts),
+            choices=predictions.choices or {},
+        )
+        record.write(folder)
+        for half, text in texts.items():
+            (folder / f"{half}.csv").write_bytes(text.encode())
+        (folder / zip_name(subtask)).write_bytes(submission_zip(subtask, split.test, tables["test"]))
+        return record
 
     def finish(self, report: str | None = None) -> RunFolder:
         """Write the folder of a run that predicts nothing, with its HTML `report` if it made one."""
@@ -213,18 +254,6 @@ class Run:
         }
         return json.loads(json.dumps(recorded(values), default=str))
 
-    def _table(self, rows: pd.DataFrame, predictions: pd.DataFrame, half: str) -> pd.DataFrame:
-        subtask, name = self.split.subtask, f"The table of {half} predictions"
-        if len(predictions) != len(rows):
-            raise IfonlyError(f"{name} has {len(predictions)} rows, but there are {len(rows)} sentences.")
-        columns = [*PREDICTED_COLUMNS[subtask], *_BELIEF_COLUMNS[subtask]]
-        Table(name, predictions).require(columns)
-        if subtask == 1 and not predictions[PROBABILITY].between(0, 1).all():
-            raise IfonlyError(f"{name} has a probability that is not between 0 and 1.")
-        table = predictions if ID in predictions else predictions.assign(**{ID: rows[ID].values})
-        checked_csv(subtask, rows, table, name)
-        return table[[ID, *columns]]
-
     def _describe(self, **results: Any) -> tuple[Path, RunRecord]:
         """The folder and the record."""
         parameters = self._parameters()
@@ -233,7 +262,6 @@ class Run:
         needs = [RunFolder.open(path.parent / name) for name in assignment.needs]
         return path, RunRecord(
             notebook=self._notebook.name,
-            subtask=self.subtask,
             parameters=parameters,
             fingerprint=assignment.fingerprint,
             data=self.dataset.kind,
@@ -243,7 +271,7 @@ class Run:
             needs={need.name: need.record.predictions_hash for need in needs},
             paper_row=assignment.paper_row,
             substitute=assignment.substitute,
-            **results,
+            **{"subtask": self.subtask, **results},
         )
 
     def _by_hand(self, parameters: dict[str, Any]) -> Assignment:
@@ -279,3 +307,16 @@ def _open_in_jupyter(name: str) -> Notebook:
         except IfonlyError:
             pass  # a scratch notebook that calls start_run for its data
     return find_notebook(name, beside=Path.cwd())
+
+
+def _table(subtask: int, rows: pd.DataFrame, predictions: pd.DataFrame, half: str) -> pd.DataFrame:
+    name = f"The table of {half} predictions"
+    if len(predictions) != len(rows):
+        raise IfonlyError(f"{name} has {len(predictions)} rows, but there are {len(rows)} sentences.")
+    columns = [*PREDICTED_COLUMNS[subtask], *_BELIEF_COLUMNS[subtask]]
+    Table(name, predictions).require(columns)
+    if subtask == 1 and not predictions[PROBABILITY].between(0, 1).all():
+        raise IfonlyError(f"{name} has a probability that is not between 0 and 1.")
+    table = predictions if ID in predictions else predictions.assign(**{ID: rows[ID].values})
+    checked_csv(subtask, rows, table, name)
+    return table[[ID, *columns]]

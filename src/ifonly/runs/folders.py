@@ -24,6 +24,8 @@ FORMAT_VERSION = 1
 RECORD, WEIGHTS, NOTEBOOK, REPORT = "run.json", "weights", "notebook.ipynb", "report.html"
 HALVES = ("dev", "test")
 OUT_OF_FOLD = "oof"
+# A joint run's folder is that of subtask 1, and holds the one of subtask 2 under this name.
+SECOND_SUBTASK = "subtask2"
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Batches of similar length, so that little time goes on padding."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,11 +17,15 @@ _BATCHES_PER_POOL = 50
 
 
 def shuffled_batches(examples: Sequence[Example], size: int, rng: np.random.Generator) -> list[list[Example]]:
-    shuffled = [examples[index] for index in rng.permutation(len(examples))]
+    """Deal `examples` into batches. Those with different fields, as a joint model has, never share one."""
+    by_fields = defaultdict(list)
+    for index in rng.permutation(len(examples)):
+        by_fields[frozenset(examples[index])].append(examples[index])
     batches = []
-    for start in range(0, len(shuffled), size * _BATCHES_PER_POOL):
-        pool = sorted(shuffled[start : start + size * _BATCHES_PER_POOL], key=length)
-        batches += [pool[first : first + size] for first in range(0, len(pool), size)]
+    for shuffled in by_fields.values():
+        for start in range(0, len(shuffled), size * _BATCHES_PER_POOL):
+            pool = sorted(shuffled[start : start + size * _BATCHES_PER_POOL], key=length)
+            batches += [pool[first : first + size] for first in range(0, len(pool), size)]
     return [batches[index] for index in rng.permutation(len(batches))]
 
 

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 import transformers
@@ -12,20 +12,54 @@ from huggingface_hub import constants
 from torch import nn
 
 from ifonly.errors import IfonlyError, remedy
+from ifonly.training import lora
+from ifonly.training.backbones import Backbone, local_folder
 from ifonly.training.batching import Batch, Example
 
 
 class Encoder(nn.Module):
-    """Turns tokens into one vector each. `backbone` is a name on the Hugging Face hub, or a folder."""
+    """Turns tokens into one vector each. `backbone` is a name on the Hugging Face hub, or a folder.
 
-    def __init__(self, backbone: str | Path, frozen_layers: int = 0, dropout: float | None = None) -> None:
+    With a `lora_rank`, the layers above the frozen ones learn through an adapter of that rank.
+    """
+
+    def __init__(
+        self, backbone: str | Path, frozen_layers: int = 0, dropout: float | None = None, lora_rank: int = 0
+    ) -> None:
         super().__init__()
-        self.tokenizer, self.transformer = _load(str(backbone), dropout)
+        self._backbone = str(backbone)
+        self.tokenizer, self.transformer = _load(str(local_folder(self._backbone) or backbone), dropout)
         self.width: int = self.transformer.config.hidden_size
         self.depth: int = self.transformer.config.num_hidden_layers
         self._takes_types = "token_type_ids" in inspect.signature(self.transformer.forward).parameters
         if frozen_layers:
             self.freeze(frozen_layers)
+        if lora_rank:
+            self.add_adapter(lora_rank)
+
+    @classmethod
+    def from_adapter(cls, backbone: Backbone, folder: Path) -> Self:
+        """Load the adapter in `folder` over its backbone, ready to train further, without dropout."""
+        backbone.fetch()  # it checks that the files are those that the adapter was trained on
+        encoder = cls(backbone.name, dropout=0.0)
+        encoder.transformer = lora.with_saved_adapter(encoder.transformer, folder)
+        return encoder
+
+    @property
+    def has_adapter(self) -> bool:
+        return hasattr(self.transformer, "peft_config")
+
+    def add_adapter(self, rank: int) -> None:
+        """From now on, only an adapter over the layers that are not frozen learns."""
+        if rank < 1:
+            raise IfonlyError(f"lora_rank is {rank}, but must be 0 or more.")
+        self.transformer = lora.with_new_adapter(self.transformer, rank)
+
+    def save_adapter(self, folder: Path) -> Backbone:
+        """Write the adapter alone, and return what it takes to find its backbone again."""
+        backbone = Backbone.as_loaded(self._backbone)
+        lora.save_adapter(self.transformer, backbone.name, folder)
+        return backbone
 
     def tokenize(self, texts: Sequence[str], max_length: int, **options: Any) -> Any:
         """The tokenizer's encoding of `texts`, cut at `max_length` or the backbone's own limit."""
@@ -55,7 +89,8 @@ class Encoder(nn.Module):
     def save(self, folder: Path) -> None:
         """Write a folder that plain transformers can load."""
         with _quietly():
-            self.transformer.save_pretrained(folder)
+            # Otherwise BERT's weights would get their old names back, which its graph does not know.
+            self.transformer.save_pretrained(folder, save_original_format=False)
             self.tokenizer.save_pretrained(folder)
 
     def freeze(self, count: int) -> None:

@@ -179,7 +179,7 @@ def _backward(
     for rows in parts:
         batch = collate([examples[row] for row in rows], accelerator.device)
         logits = model(batch)
-        if skip_below:
+        if skip_below and logits.ndim == 1:  # a joint model's pointers learn from every sentence
             logits.register_hook(lambda gradient: thinned(gradient, skip_below / len(examples)))
         loss = model.loss(logits, batch) * len(rows) / len(examples)
         accelerator.backward(loss)
@@ -222,7 +222,7 @@ def _optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
 
 
 def _layers_above(name: str, model: Any) -> int:
-    """Of the encoder's weights `name`. ALBERT's one shared layer counts as the top one."""
+    """Count the encoder layers above this weight. ALBERT's one shared layer counts as the top one."""
     depth = getattr(model.encoder, "depth", 0)
     if layer := re.search(r"\.layers?\.(\d+)\.", name):
         return depth - 1 - int(layer[1])

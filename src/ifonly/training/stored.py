@@ -1,5 +1,6 @@
-"""A trained model as a folder: the encoder in Hugging Face's format, the head in safetensors."""
+"""Save a trained model as a folder, and load it: a whole encoder or an adapter, under a head."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,10 +9,18 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from ifonly.errors import IfonlyError
-from ifonly.files import read_record, write_record
+from ifonly.files import write_record
+from ifonly.training.backbones import Backbone
 from ifonly.training.encoder import Encoder
-
-FORMAT_VERSION = 1
+from ifonly.training.parts import (
+    ADAPTER,
+    ENCODER,
+    FORMAT_VERSION,
+    HEAD_RECORD,
+    HEAD_WEIGHTS,
+    read_head_record,
+    settings_of,
+)
 
 
 class EncoderModel(nn.Module):
@@ -25,18 +34,28 @@ class EncoderModel(nn.Module):
         raise NotImplementedError
 
     def save(self, folder: Path) -> None:
-        self.encoder.save(folder / "encoder")
-        save_file(self.head.state_dict(), folder / "head.safetensors")
-        write_record(folder / "head.json", FORMAT_VERSION, {"kind": self.kind, "settings": self.settings()})
+        record = {"kind": self.kind, "settings": self.settings()}
+        head = self.head.state_dict()
+        if self.encoder.has_adapter:
+            record["backbone"] = dataclasses.asdict(self.encoder.save_adapter(folder / ADAPTER))
+            head = {name: weights.half() for name, weights in head.items()}
+        else:
+            self.encoder.save(folder / ENCODER)
+        save_file(head, folder / HEAD_WEIGHTS)
+        write_record(folder / HEAD_RECORD, FORMAT_VERSION, record)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        record = read_record(folder / "head.json", FORMAT_VERSION)
-        if record["kind"] != cls.kind:
-            raise IfonlyError(f"{folder} holds a {record['kind']} model, not a {cls.kind} model.")
+        """Load the model in `folder`. From a joint model, take the half that is of this class."""
+        settings, record = settings_of(folder, cls.kind), read_head_record(folder)
         try:
-            model = cls(Encoder(folder / "encoder"), **record["settings"])
-            model.head.load_state_dict(load_file(folder / "head.safetensors"))
-        except (OSError, SafetensorError) as error:
+            if "backbone" in record:
+                encoder = Encoder.from_adapter(Backbone(**record["backbone"]), folder / ADAPTER)
+            else:
+                encoder = Encoder(folder / ENCODER)
+            model, head = cls(encoder, **settings), load_file(folder / HEAD_WEIGHTS)
+            prefix = "" if record["kind"] == cls.kind else f"{cls.kind}."
+            model.head.load_state_dict({name: head[prefix + name] for name in model.head.state_dict()})
+        except (OSError, SafetensorError, KeyError, ValueError) as error:
             raise IfonlyError(f"The weights in {folder} are missing or damaged: {error}") from None
         return model.eval()

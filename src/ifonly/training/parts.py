@@ -1,0 +1,32 @@
+"""The files of one trained model, which a saved model calls a part. This needs no torch."""
+
+from pathlib import Path
+from typing import Any
+
+from ifonly.errors import DamagedError, IfonlyError
+from ifonly.files import read_record
+
+FORMAT_VERSION = 2
+HEAD_RECORD, HEAD_WEIGHTS = "head.json", "head.safetensors"
+# A part has one of these two folders.
+ENCODER, ADAPTER = "encoder", "adapter"
+ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+# A joint part keeps the settings and the head of each of its two models under that model's kind.
+JOINT = "joint"
+
+
+def read_head_record(folder: Path) -> dict[str, Any]:
+    record = read_record(folder / HEAD_RECORD, FORMAT_VERSION)
+    if missing := [field for field in ("kind", "settings") if field not in record]:
+        raise DamagedError(f"{folder / HEAD_RECORD} is damaged: it lacks {missing[0]!r}.")
+    return record
+
+
+def settings_of(folder: Path, kind: str) -> dict[str, Any]:
+    """Read the settings of the model of this `kind`, which is all of `folder` or half of a joint one."""
+    record = read_head_record(folder)
+    if record["kind"] == JOINT and kind in record["settings"]:
+        return record["settings"][kind]
+    if record["kind"] != kind:
+        raise IfonlyError(f"{folder} holds a {record['kind']} model, not a {kind} model.")
+    return record["settings"]
