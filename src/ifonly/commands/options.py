@@ -18,3 +18,13 @@ Only = Annotated[
 ]
 TextColumn = Annotated[str | None, typer.Option(metavar="NAME", help="Default: found by itself.")]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook with several.")]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Of the text, such as cp1252. Default: found by itself.")
+]
+Model = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR|base",
+        help="A saved model's folder, or a shipped model. Default: the newest under outputs/, else base.",
+    ),
+]
