@@ -16,6 +16,7 @@ from ifonly.data.tables import parse_table, read_table
 from ifonly.data.task_files import labelled_rows
 from ifonly.errors import IfonlyError
 
+pytestmark = pytest.mark.filterwarnings("ignore::ifonly.errors.InputWarning")
 HEADER = ["sentenceID", "gold_label", "sentence"]
 SENTENCES = st.sampled_from(["NA", "null", "007"]) | st.text("ab é’\"',;\t\r\n|", min_size=2).filter(
     lambda text: len(text.strip()) > 1
@@ -42,7 +43,7 @@ def test_any_way_of_saving_gives_the_clean_rows(
     if "index" in extras:
         table = [[number - 1 if number else "", *row] for number, row in enumerate(table)]
     if "empty rows" in extras:
-        table = [its for row in table for its in ([], row, [""] * len(row))]
+        table = [line for row in table for line in ([], row, [""] * len(row))]
     if "title" in extras:
         table.insert(0, ["Our labels, as of May"])
     lines = []

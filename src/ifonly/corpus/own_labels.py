@@ -17,7 +17,7 @@ from ifonly.corpus.own_columns import (
 )
 from ifonly.corpus.own_spans import UNMARKED, export_column, read_spans
 from ifonly.data.columns import ABSENT, GOLD_LABEL, ID, OFFSETS, ROLES, SENTENCE
-from ifonly.data.rows import JSON_LINES, column_key, read_rows
+from ifonly.data.rows import JSON_LINES, PARQUET, column_key, read_rows, with_path
 from ifonly.data.sources import only_file
 from ifonly.data.splits import hold_out
 from ifonly.data.tables import Table, whole_table
@@ -105,7 +105,7 @@ def read_labelled_rows(
     known = [*TEXT_NAMES, *LABEL_NAMES, *ROLES, *OFFSETS, *filter(None, (text, label))]
     with source.open() as stream:
         records = read_rows(stream, str(source), source.suffix, known, sheet, encoding)
-        table = whole_table(records, [*ROLES, *OFFSETS])
+        table = whole_table(with_path(records, text), [*ROLES, *OFFSETS])
     export = export_column(table)
     cells = {column: table.cells[column].tolist() for column in table.cells if column != export}
     is_findings = holds_findings(cells)
@@ -117,7 +117,7 @@ def read_labelled_rows(
     if is_findings and label == IS_COUNTERFACTUAL and not is_named:
         say(f"Warning: {label} holds the model's own verdicts, unless you have corrected them.")
 
-    if is_findings and source.suffix not in JSON_LINES:
+    if is_findings and source.suffix not in (*JSON_LINES, *PARQUET):
         for column in table.cells.columns.intersection([text, *ROLES]):
             table.cells[column] = [_FORMULA_ESCAPE.sub("", cell) for cell in table.cells[column]]
     if is_findings:

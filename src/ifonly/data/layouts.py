@@ -26,7 +26,7 @@ def standard_path(part: Part) -> str:
 
 
 def find_tables(location: Path) -> dict[Part, Table]:
-    """The files that are in `location`, a folder or a zip. Some may be missing."""
+    """Read the files that are in `location`, a folder or a zip. Some may be missing."""
     sources = list(_sources(location))
     found: dict[Part, list[Source]] = {}
     # A full name wins over a bare train.csv or test.csv.

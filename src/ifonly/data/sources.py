@@ -1,40 +1,33 @@
-"""From a file, a member of a zip or standard input to lines of text, whatever its encoding."""
+"""Open a file, plain, compressed or in a zip, and turn its bytes into lines of text."""
 
-import bz2
 import codecs
-import gzip
+import importlib
 import io
-import lzma
 import re
+import sys
+import warnings
 import zipfile
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from ifonly.errors import IfonlyError
+from ifonly.errors import IfonlyError, InputWarning
 
 LONGEST_LINE = 10_000_000  # characters: a few thick novels
 LARGEST_UNPACKED = 500_000_000  # bytes; the task's largest file has under 3 million
 
-COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-
-# UTF-32's mark begins with UTF-16's, so it comes first.
-_MARKS = {
-    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
-    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
-    "utf-8-sig": (codecs.BOM_UTF8,),
-}
-_BLOCK = 1 << 16
-_UNDECODED = re.compile("[\udc80-\udcff]")
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".lzma": "lzma", ".zst": _ZSTD}
+# A few accents cannot tell one single-byte encoding from another, so only the usual one is a candidate.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_UNDECODED = re.compile("[\0\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
 class Source:
-    """A file, or one member of a zip."""
+    """A source is a file, or one member of a zip. Either may be compressed."""
 
     path: Path
     member: str | None = None
@@ -49,37 +42,53 @@ class Source:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        try:
-            stream = self.path.open("rb") if self.member is None else io.BytesIO(self._unpacked(self.member))
-        except OSError as error:
-            raise IfonlyError(f"Cannot read {self}: {error.strerror}.") from None
-        unpack = COMPRESSIONS.get(Path(self.member or self.path).suffix.lower())
-        with stream:
-            yield unpack(stream) if unpack else stream
+        with ExitStack() as stack:
+            try:
+                stream: IO[bytes] = stack.enter_context(self.path.open("rb"))
+                if self.member:
+                    archive = zipfile.ZipFile(stream)
+                    check_unpacked_size(archive.getinfo(self.member).file_size, str(self))
+                    stream = io.BytesIO(archive.read(self.member))  # This stops at the declared size.
+                if library := COMPRESSIONS.get(Path(self.member or self.path).suffix.lower()):
+                    stream = stack.enter_context(importlib.import_module(library).open(stream))
+                    # A first pass keeps nothing, and finds damage or too great a size before any work.
+                    check_unpacked_size(stream.seek(LARGEST_UNPACKED + 1), str(self))
+                    stream.seek(0)
+            except IfonlyError:
+                raise
+            except Exception as error:  # Each format's library has errors of its own.
+                if isinstance(error, OSError) and error.strerror:
+                    raise IfonlyError(f"Cannot read {self}: {error.strerror}.") from None
+                raise IfonlyError(f"Cannot unpack {self}: {error}.") from None
+            yield stream
 
     def read(self) -> bytes:
         with self.open() as stream:
             return stream.read()
 
-    def _unpacked(self, member: str) -> bytes:
-        try:
-            with zipfile.ZipFile(self.path) as archive:
-                check_unpacked_size(archive.getinfo(member).file_size, str(self))
-                return archive.read(member)  # which stops at the size that the zip declares
-        except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
-            raise IfonlyError(f"Cannot unpack {self}: {error}.") from None
+
+def warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=2)
 
 
 def check_unpacked_size(size: int, name: str) -> None:
     if size > LARGEST_UNPACKED:
         raise IfonlyError(
-            f"{name} unpacks to {size / 1e6:,.0f} MB, and the limit is {LARGEST_UNPACKED / 1e6:,.0f} MB. "
+            f"{name} unpacks to too much: the limit is {LARGEST_UNPACKED / 1e6:,.0f} MB. "
             "If it is the right file, unpack it or save it as CSV."
         )
 
 
+def seekable(stream: IO[bytes], name: str) -> IO[bytes]:
+    """Hold what a pipe gives in memory, for a format that is read from its end."""
+    if not stream.seekable():
+        stream = io.BytesIO(stream.read(LARGEST_UNPACKED + 1))
+        check_unpacked_size(stream.seek(0, io.SEEK_END), name)
+    return stream
+
+
 def zip_members(path: Path) -> list[str]:
-    """The files in a zip, without the folders and the metadata that macOS adds."""
+    """List the files in a zip, without the folders and the metadata that macOS adds."""
     try:
         with zipfile.ZipFile(path) as archive:
             names = archive.namelist()
@@ -91,7 +100,7 @@ def zip_members(path: Path) -> list[str]:
 
 
 def only_file(path: Path) -> Source:
-    """`path`; or, if that is a zip, the one file in it."""
+    """Give the file at `path` or, if that is a zip, the one file in it."""
     if path.suffix.lower() != ".zip":
         return Source(path)
     members = zip_members(path)
@@ -102,52 +111,64 @@ def only_file(path: Path) -> Source:
     return Source(path, members[0])
 
 
-def text_lines(stream: IO[bytes], name: str, encoding: str | None = None) -> Iterator[str]:
-    """Each line with its own ending, so that offsets count the text exactly as it was given."""
-    encoding = encoding or _encoding(stream)
-    # A byte that does not decode becomes a surrogate, so that the error can name its line.
-    text = io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline="")
-    number = 0
+def text_lines(
+    stream: IO[bytes], name: str, encoding: str | None = None, longest: int = LONGEST_LINE
+) -> Iterator[str]:
+    """Yield each line with its own ending, so that offsets count the text exactly as it was given."""
+    number, rest = 1, ""
     try:
-        for number, line in enumerate(iter(partial(text.readline, LONGEST_LINE + 1), ""), start=1):
-            if len(line) > LONGEST_LINE:
-                raise IfonlyError(
-                    f"{name}, line {number}: longer than the limit of {LONGEST_LINE:,} characters."
-                )
-            if "\0" in line:
-                raise IfonlyError(
-                    f"{name}, line {number}: this is not text. Save it as text or CSV, in UTF-8."
-                )
-            if _UNDECODED.search(line):
-                raise _undecodable(name, number)
-            yield line
+        for text in _decoded(stream, name, encoding):
+            lines = io.StringIO(rest + text, newline="").readlines()
+            for count, line in enumerate(lines, start=1):
+                rest = line  # The next block may go on with it.
+                if len(line) > longest:
+                    raise IfonlyError(
+                        f"{name}, line {number}: longer than the limit of {longest:,} characters, "
+                        "which holds for a line and for a cell."
+                    )
+                if _UNDECODED.search(line):
+                    raise UnicodeError
+                if line.endswith("\n") or count < len(lines):
+                    yield line
+                    number, rest = number + 1, ""
     except UnicodeError:
-        raise _undecodable(name, number + 1) from None
-    finally:
-        if not stream.closed:
-            text.detach()  # the stream is the caller's to close
+        raise IfonlyError(
+            f"{name}, line {number}: its encoding is mixed or unknown, or this is not text. "
+            "Save it as text or CSV in UTF-8, or give --encoding."
+        ) from None
+    if rest:
+        yield rest
 
 
-def _undecodable(name: str, line: int) -> IfonlyError:
-    return IfonlyError(f"{name}, line {line}: its encoding is mixed or unknown. Save the file in UTF-8.")
+def _decoded(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[str]:
+    """Decode the stream block by block. Plain ASCII needs no decoder, so chardet is asked when it ends."""
+    decoder = None
+    while block := getattr(stream, "read1", stream.read)(1 << 16):  # A pipe gives what it has so far.
+        block += b"" if block.endswith(b"\n") else stream.readline(LONGEST_LINE)
+        if decoder is None and (encoding or not block.isascii() or b"\0" in block):
+            encoding = encoding or _detected(block, name)
+            try:
+                "a".encode(encoding)
+            except LookupError:
+                raise IfonlyError(
+                    f"--encoding {encoding} is unknown. Try utf-8, cp1250 or mac-roman."
+                ) from None
+            # A byte that does not decode becomes a surrogate, so that the error can name its line.
+            decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
+            yield decoder.decode(block).removeprefix("\ufeff")
+        else:
+            yield decoder.decode(block) if decoder else block.decode("ascii")
+    yield decoder.decode(b"", final=True) if decoder else ""
 
 
-def _encoding(stream: IO[bytes]) -> str:
-    """By the byte-order mark; else UTF-8, unless the first bytes beyond ASCII are not that."""
-    if stream.seekable():
-        start = stream.tell()
-        head = beyond_ascii = stream.read(_BLOCK)
-        while beyond_ascii.isascii() and beyond_ascii and b"\0" not in head:
-            beyond_ascii = stream.read(_BLOCK)
-        beyond_ascii += stream.read(3)  # the rest of a character that the block cut
-        stream.seek(start)
-    else:
-        head = beyond_ascii = stream.peek(_BLOCK) if isinstance(stream, io.BufferedReader) else b""
-    for encoding, marks in _MARKS.items():
-        if head.startswith(marks):
-            return encoding
-    for encoding, high_bytes in (("utf-16-le", head[1::2]), ("utf-16-be", head[::2])):
-        if len(high_bytes) / 2 < high_bytes.count(0) and head.count(0) < 0.6 * len(head):
-            return encoding
-    readable = beyond_ascii.decode("utf-8", errors="ignore")
-    return "cp1252" if readable.isascii() and not beyond_ascii.isascii() else "utf-8"
+def _detected(block: bytes, name: str) -> str:
+    import chardet
+
+    # The first line beyond ASCII decides, so that a stray byte further on is named and garbles nothing.
+    sample = re.findall(rb"\A[\0-\x7f]*[^\n]*", block)[0]
+    encoding = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise UnicodeError
+    if encoding == "Windows-1252":
+        warn(f"{name} is not UTF-8, and is read as Windows-1252. If its accents look wrong, give --encoding.")
+    return encoding

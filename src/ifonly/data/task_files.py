@@ -16,12 +16,12 @@ def has_labels(table: Table, subtask: int) -> bool:
 
 
 def sentences_of(table: Table) -> pd.DataFrame:
-    """Ids and sentences, and nothing else."""
+    """Give the ids and sentences, and nothing else."""
     return _checked_sentences(table).reset_index(drop=True)
 
 
 def labelled_rows(table: Table, subtask: int) -> pd.DataFrame:
-    """Ids, sentences, and the label or the four offsets."""
+    """Give the ids, the sentences, and the label or the four offsets."""
     table.require(GOLD_COLUMNS[subtask])
     rows = _checked_sentences(table)
     if subtask == 1:

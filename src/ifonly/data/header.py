@@ -1,0 +1,60 @@
+"""Tell a table's header from the titles above it and from the data below it."""
+
+import re
+from itertools import pairwise
+from statistics import mode
+
+# A row's number as a spreadsheet shows it, and its cells.
+Numbered = tuple[int, list[str]]
+LOOK_AHEAD = 50
+
+
+def column_key(name: str) -> str:
+    """Give a key that is equal for names that differ only in case, spacing or punctuation."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def extent(cells: list[str]) -> int:
+    """Count the cells up to the last that is filled. Spreadsheets pad a title with empty ones."""
+    return max((number for number, cell in enumerate(cells, start=1) if cell.strip()), default=0)
+
+
+def count_known(cells: list[str], keys: set[str]) -> int:
+    return sum(len(cell) < 1000 and column_key(cell) in keys for cell in cells)
+
+
+def is_like_data(cells: list[str]) -> bool:
+    """Say whether a row begins with a number or a date, or holds a statement."""
+    is_stated = any(cell.rstrip().endswith((".", "!")) and len(cell.split(maxsplit=3)) > 3 for cell in cells)
+    return is_stated or cells[0].lstrip()[:1].isdigit()
+
+
+def header_position(head: list[Numbered], keys: set[str]) -> int:
+    """Find the header among the first rows. It is the first that is as wide as the table, as a rule."""
+    rows = [cells for _, cells in head]
+    size, reach = (mode(map(measure, reversed(rows))) for measure in (len, extent))
+    filled = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
+    known = [count_known(cells, keys) for cells in rows]
+    is_data = [is_like_data(cells) for cells in rows] + [False]
+    wide = [at for at, cells in enumerate(rows) if len(cells) >= size and extent(cells) >= reach]
+    first = next((at for at in wide if filled[at] >= min(2, size, max(filled))), 0)
+
+    # A header is itself narrow if some of its names are blank, or if the rows below it are ragged.
+    above = [at for at in range(first) if not is_data[at] and not rows[at][0].strip().endswith(":")]
+    if narrow := [at for at in above if known[at] or filled[at] > 1 or at in wide]:
+        at = max(narrow, key=lambda at: (known[at], filled[at], at))
+        is_named = known[at] > known[first] and (filled[at] > 1 or at in wide)
+        is_attached = known[at] or not known[first] or head[at][0] + 1 == head[first][0]
+        if is_named or (is_attached and is_data[first] and known[first] < 2):
+            return at
+    # A title can reach across the table too. What follows it must then be plainly a row of names.
+    for at in range(first + 1, min(len(rows), first + 6)):
+        is_set_off = head[at][0] > head[at - 1][0] + 1 or (size == 1 == at and " " in rows[0][0])
+        is_after_notes = all(cells[0].startswith(("#", "```")) and len(cells) == 1 for cells in rows[:at])
+        has_gaps = any(left and not right for left, right in pairwise(rows[first]))
+        is_under_groups = at == first + 1 and has_gaps and filled[at] >= len(rows[at]) and is_data[at + 1]
+        is_likelier = known[at] or extent(rows[at]) > extent(rows[first]) or len(rows[first]) > size
+        is_header = is_under_groups or (is_likelier and (is_set_off or is_after_notes))
+        if is_header and not is_data[at] and not known[first]:
+            return at
+    return first
