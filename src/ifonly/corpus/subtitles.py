@@ -68,7 +68,8 @@ def _turns(cues: list[_Cue], split: bool) -> Iterator[list[tuple[int, str]]]:
 
 
 def _cues(lines: Iterable[str], name: str) -> list[_Cue]:
-    kept, size = [], 0
+    kept: list[str] = []
+    size = 0
     for line in lines:
         size += len(line)
         check_unpacked_size(size, name)
@@ -108,7 +109,7 @@ def _web_vtt(text: str, name: str) -> list[_Cue]:
     from webvtt.errors import MalformedCaptionError, MalformedFileError
 
     try:
-        captions = webvtt.from_string(text)
+        captions = webvtt.from_string(text).captions
     except (MalformedCaptionError, MalformedFileError) as error:
         raise IfonlyError(f"{name} is not valid WebVTT: {error}") from None
     return [_Cue(cue.start_in_seconds, cue.end_in_seconds, cue.text, cue.voice) for cue in captions]

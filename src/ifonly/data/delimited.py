@@ -41,7 +41,7 @@ def _fit(head: list[str], delimiter: str, keys: set[str], is_csv: bool) -> tuple
     is_table = bool(known) or len(header) > 1
     is_header = is_table and not is_like_data(header)
     is_grid = is_header and len(header) > 1 and even == len(rows) - at > 2 and not header[1].startswith(" ")
-    return (is_grid, known, is_header, even if is_table else 1), header
+    return (is_grid, known, is_header, known and len(header) > 1, even if is_table else 1), header
 
 
 def _rows(

@@ -36,11 +36,12 @@ def header_position(head: list[Numbered], keys: set[str]) -> int:
     filled = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
     known = [count_known(cells, keys) for cells in rows]
     is_data = [is_like_data(cells) for cells in rows] + [False]
+    is_note = [cells[0].strip().endswith(":") and not cells[-1].strip().endswith(":") for cells in rows]
     wide = [at for at, cells in enumerate(rows) if len(cells) >= size and extent(cells) >= reach]
     first = next((at for at in wide if filled[at] >= min(2, size, max(filled))), 0)
 
     # A header is itself narrow if some of its names are blank, or if the rows below it are ragged.
-    above = [at for at in range(first) if not is_data[at] and not rows[at][0].strip().endswith(":")]
+    above = [at for at in range(first) if not is_data[at] and not is_note[at]]
     if narrow := [at for at in above if known[at] or filled[at] > 1 or at in wide]:
         at = max(narrow, key=lambda at: (known[at], filled[at], at))
         is_named = known[at] > known[first] and (filled[at] > 1 or at in wide)
@@ -53,7 +54,7 @@ def header_position(head: list[Numbered], keys: set[str]) -> int:
         is_after_notes = all(cells[0].startswith(("#", "```")) and len(cells) == 1 for cells in rows[:at])
         has_gaps = any(left and not right for left, right in pairwise(rows[first]))
         is_under_groups = at == first + 1 and has_gaps and filled[at] >= len(rows[at]) and is_data[at + 1]
-        is_likelier = known[at] or extent(rows[at]) > extent(rows[first]) or len(rows[first]) > size
+        is_likelier = known[at] or extent(rows[at]) > extent(rows[first]) or is_note[first]
         is_header = is_under_groups or (is_likelier and (is_set_off or is_after_notes))
         if is_header and not is_data[at] and not known[first]:
             return at

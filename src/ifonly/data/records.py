@@ -37,6 +37,7 @@ def json_records(stream: IO[bytes], name: str, suffix: str, encoding: str | None
     filled = ((number, line) for number, line in lines if line.strip())
     if (first := next(filled, None)) is None:
         return
+    values: Iterator[tuple[int, Any]]
     second = list(islice(filled, 1)) if first[1].rstrip().endswith("}") else []
     if _is_record(first[1], is_alone=not second):
         values = ((number, _parsed(line, name, number)) for number, line in chain([first], second, filled))
