@@ -24,9 +24,9 @@ def count_known(cells: list[str], keys: set[str]) -> int:
 
 
 def is_like_data(cells: list[str]) -> bool:
-    """Say whether a row begins with a number or a date, or holds a statement."""
+    """Say whether a row holds a statement, or begins with a date or a number. A year may be a name."""
     is_stated = any(cell.rstrip().endswith((".", "!")) and len(cell.split(maxsplit=3)) > 3 for cell in cells)
-    return is_stated or cells[0].lstrip()[:1].isdigit()
+    return is_stated or bool(re.match(r"\s*(?!(19|20)\d\d\s*$)\d", cells[0]))
 
 
 def header_position(head: list[Numbered], keys: set[str]) -> int:
