@@ -5,10 +5,11 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
 SAMPLE = PACKAGE / "data" / "sample"
+SHIPPED = PACKAGE / "shipped"  # the trained models that travel in the package, a folder each
 
 
 def checkout() -> Path | None:
-    """The repository's root, or None if ifonly was installed from a wheel."""
+    """Return the repository's root, or None if ifonly was installed from a wheel."""
     root = PACKAGE.parents[1]
     return root if (root / "run_all.sh").is_file() else None
 
@@ -39,7 +40,7 @@ def cache_dir() -> Path:
 
 
 def shown(path: Path) -> str:
-    """A path as a person would type it from the working directory."""
+    """Write a path as a person would type it from the working directory."""
     path = path.absolute()
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 

@@ -14,12 +14,12 @@ from ifonly.detect.transformer import Detector
 from ifonly.errors import IfonlyError
 from ifonly.files import link_or_copy, read_record, staged_folder
 from ifonly.fitting.distillation import Check, build_shortcuts
-from ifonly.fitting.export import ExportError, export
-from ifonly.model.graphs import GRAPH
+from ifonly.fitting.export import ExportError, export, has_graph
 from ifonly.model.record import (
     FORMAT_VERSION,
     SMALL_BACKBONE,
     SPEED_RECORD,
+    part_folder,
     read_model_record,
     write_speed_record,
 )
@@ -49,9 +49,9 @@ def accelerate(
     record = read_model_record(folder)
     kinds: dict[str, type[Detector] | type[Pointers]] = {"detector": Detector, "spans": Pointers}
     for part, kind in kinds.items():
-        if part in record and not (folder / part / GRAPH).is_file():
+        if part in record and not has_graph(part_folder(folder, part)):
             try:
-                export(folder / part, kind)
+                export(part_folder(folder, part), kind)
             except ExportError as error:
                 say(f"The {part} model will run on torch, which is slower: {error}.")
     check = _add_shortcuts(folder, say, *rows, unlabelled, student) if rows else None
@@ -62,14 +62,14 @@ def accelerate(
 def accelerate_on_task(
     folder: Path, say: Callable[[str], None], dataset: Dataset, student: str | None = None
 ) -> None:
-    """For a detector of subtask 1. Subtask 2's training sentences are more for the student to learn from."""
+    """Accelerate a model of the task's data. The student also learns from subtask 2's training sentences."""
     split = dataset.splits[1]
     unlabelled = unseen_in(split, dataset.splits[2].train[SENTENCE])
     accelerate(folder, say, (split.train, split.dev), unlabelled, student)
 
 
 def copy_shortcuts(source: Path, target: Path) -> None:
-    """Between two saved models with the same detector."""
+    """Copy the short cuts between two saved models with the same detector."""
     if (source / SHORTCUTS).is_dir() and (source / SPEED_RECORD).is_file():
         with staged_folder(target / SHORTCUTS) as draft:
             shutil.copytree(source / SHORTCUTS, draft, copy_function=link_or_copy, dirs_exist_ok=True)
@@ -84,7 +84,7 @@ def _add_shortcuts(
     unlabelled: Iterable[str],
     student: str | None,
 ) -> Check | None:
-    teacher = Detector.load(folder / "detector")
+    teacher = Detector.load(part_folder(folder, "detector"))
     if not student and teacher.encoder.depth * teacher.encoder.width**2 < _SMALLEST_TEACHER:
         say("No short cuts: the detector is small already.")
         return None

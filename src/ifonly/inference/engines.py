@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ifonly.model.adapters import runnable
 from ifonly.model.graphs import GRAPH, GraphDetector, GraphPointers
 
 
@@ -21,7 +22,8 @@ def has_cuda() -> bool:
 
 
 def open_detector(folder: Path) -> Any:
-    """Something with `probabilities(sentences)` and `threshold`."""
+    """Open an engine that has `probabilities(sentences)` and `threshold`."""
+    folder = runnable(folder)
     if (folder / GRAPH).is_file() and not has_cuda():
         return GraphDetector(folder)
     from ifonly.detect.transformer import Detector  # it predicts in half precision on CUDA
@@ -30,7 +32,8 @@ def open_detector(folder: Path) -> Any:
 
 
 def open_pointers(folder: Path) -> Any:
-    """Something with `candidates(sentences)` and `no_consequent_threshold`."""
+    """Open an engine that has `candidates(sentences)`, `no_consequent_threshold` and `clean_up`."""
+    folder = runnable(folder)
     if (folder / GRAPH).is_file() and not has_cuda():
         return GraphPointers(folder)
     from ifonly.spans.pointers import Pointers

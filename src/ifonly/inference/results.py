@@ -1,10 +1,13 @@
 """What a model says about one sentence."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ifonly.data.columns import NO_SPAN, OFFSETS, PROBABILITY, ROLES, SENTENCE, Offsets
 from ifonly.evaluation.highlights import Html, highlight, legend
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 IS_COUNTERFACTUAL = "is_counterfactual"
 COLUMNS = [SENTENCE, IS_COUNTERFACTUAL, PROBABILITY, *ROLES, *OFFSETS]
@@ -34,20 +37,20 @@ class Result:
 
     @property
     def offsets(self) -> Offsets:
-        """As the task writes them: -1 where there is no span."""
+        """The four offsets as the task writes them, with -1 where there is no span."""
         first, second = (
-            (its.start, its.end) if its else NO_SPAN for its in (self.antecedent, self.consequent)
+            (span.start, span.end) if span else NO_SPAN for span in (self.antecedent, self.consequent)
         )
         return (*first, *second)
 
     def marks(self) -> dict[str, Span]:
-        """COUNTERFACTUAL for the whole sentence, ANTECEDENT and CONSEQUENT: those that it has."""
+        """Return the spans that it has, by label. COUNTERFACTUAL is the whole sentence."""
         whole = Span(self.sentence, 0, len(self.sentence) - 1) if self.is_counterfactual else None
         spans = {"COUNTERFACTUAL": whole, "ANTECEDENT": self.antecedent, "CONSEQUENT": self.consequent}
         return {label: span for label, span in spans.items() if span}
 
     def as_dict(self) -> dict[str, Any]:
-        """The columns that `ifonly predict` writes."""
+        """Return the columns that `ifonly predict` writes."""
         texts = [span.text if span else "" for span in (self.antecedent, self.consequent)]
         values = [self.sentence, self.is_counterfactual, self.probability, *texts, *self.offsets]
         return dict(zip(COLUMNS, values, strict=True))
@@ -59,16 +62,27 @@ class Result:
 class Results(list[Result]):
     """A list that Jupyter shows as a table, with the spans highlighted."""
 
+    row_labels: "pd.Index | None" = None  # the index of the pandas column that was read
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Make a row for each sentence, indexed as the column that went in, or else by the text's number."""
+        import pandas as pd  # slow to import
+
+        numbers = pd.Index([result.text_index for result in self], dtype=int, name="text_index")
+        rows = [result.as_dict() | {"start": result.start} for result in self]
+        index = numbers if self.row_labels is None else self.row_labels[numbers]
+        return pd.DataFrame(rows, index, [*COLUMNS, "start"])
+
     def _repr_html_(self) -> str:
         cell = '<td style="text-align:left">{}</td>'
         row = Html(f"<tr>{cell}<td>{{:.2f}}</td>{cell}</tr>")
         rows = Html("").join(
             row.format(
-                "yes" if its.is_counterfactual else "no",
-                its.probability,
-                highlight(its.sentence, its.offsets),
+                "yes" if result.is_counterfactual else "no",
+                result.probability,
+                highlight(result.sentence, result.offsets),
             )
-            for its in self[:_MOST_SHOWN]
+            for result in self[:_MOST_SHOWN]
         )
         head = '<tr><th>counterfactual</th><th>probability</th><th style="text-align:left">sentence</th></tr>'
         rest = f"<p>And {len(self) - _MOST_SHOWN:,} more.</p>" if len(self) > _MOST_SHOWN else ""

@@ -1,8 +1,13 @@
 """A spaCy component: `nlp.add_pipe("ifonly")`."""
 
-from typing import TYPE_CHECKING, Any
+import shutil
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 from spacy.language import Language
+from spacy.util import minibatch
 
 if TYPE_CHECKING:  # spaCy imports this module whenever it starts, so it must stay light
     from ifonly.inference.finder import Finder
@@ -15,32 +20,67 @@ class Component:
     probability for each span.
     """
 
-    def __init__(self, finder: "Finder", spans_key: str) -> None:
+    def __init__(self, finder: "Finder | partial[Finder]", spans_key: str) -> None:
+        # A partial call opens the model on first use. By then, `from_disk` may have found it elsewhere.
         self._finder, self._spans_key = finder, spans_key
 
+    @property
+    def finder(self) -> "Finder":
+        if isinstance(self._finder, partial):
+            self._finder = self._finder()
+        return self._finder
+
     def __call__(self, doc: Any) -> Any:
-        # A pipeline that has found its own sentences keeps them.
-        has_sentences = len(doc) > 1 and doc.has_annotation("SENT_START")
-        parts = [(its.start_char, its.text) for its in doc.sents] if has_sentences else [(0, doc.text)]
-        spans, probabilities = [], []
-        results = self._finder.stream((text for _, text in parts), split=not has_sentences)
-        for number, result in enumerate(results):
-            for label, span in result.marks().items():
-                start = parts[result.text_index][0] + result.start + span.start
-                # "expand": a span may end inside one of spaCy's tokens.
-                spans.append(
-                    doc.char_span(
-                        start, start + len(span.text), label, alignment_mode="expand", span_id=str(number)
+        return next(self.pipe([doc]))
+
+    def pipe(self, docs: Iterable[Any], batch_size: int = 256) -> Iterator[Any]:
+        """Mark `docs`. The sentences of `batch_size` documents go through the model together."""
+        for batch in minibatch(docs, batch_size):
+            sentences = [(doc, *sentence) for doc in batch for sentence in _sentences(doc)]
+            results = self.finder.stream((text for *_, text in sentences), split=False)
+            for doc in batch:
+                doc.spans[self._spans_key] = []
+                doc.spans[self._spans_key].attrs["probabilities"] = []
+            for (doc, number, start, _), result in zip(sentences, results, strict=True):
+                group = doc.spans[self._spans_key]
+                for label, span in result.marks().items():
+                    first, stop = start + span.start, start + span.end + 1
+                    # It expands, as a span may end inside one of spaCy's tokens.
+                    group.append(
+                        doc.char_span(first, stop, label, alignment_mode="expand", span_id=str(number))
                     )
-                )
-                probabilities.append(result.probability)
-        doc.spans[self._spans_key] = spans
-        doc.spans[self._spans_key].attrs["probabilities"] = probabilities
-        return doc
+                    group.attrs["probabilities"].append(result.probability)
+            yield from batch
+
+    def to_disk(self, path: str | Path, exclude: Iterable[str] = ()) -> None:
+        """Copy the model into the saved pipeline, so that this can be moved."""
+        from ifonly.files import staged_folder
+
+        with staged_folder(Path(path)) as draft:
+            shutil.copytree(self.finder.folder, draft, dirs_exist_ok=True)
+
+    def from_disk(self, path: str | Path, exclude: Iterable[str] = ()) -> Self:
+        # A pipeline that an earlier release saved holds no model, and keeps the one in its config.
+        if Path(path).is_dir() and isinstance(self._finder, partial):
+            self._finder = partial(self._finder, model=Path(path).resolve())
+        return self
 
 
-@Language.factory("ifonly", default_config={"model": None, "exact": False, "spans_key": "ifonly"})
-def make_component(nlp: Any, name: str, model: str | None, exact: bool, spans_key: str) -> Component:
+def _sentences(doc: Any) -> Iterator[tuple[int, int, str]]:
+    """Yield each sentence's number, start and text. A pipeline that found its own keeps those."""
+    from ifonly.text.sentences import split_text
+
+    if len(doc) > 1 and doc.has_annotation("SENT_START"):
+        return ((number, sentence.start_char, sentence.text) for number, sentence in enumerate(doc.sents))
+    return ((number, sentence.start, sentence.text) for number, sentence in enumerate(split_text(doc.text)))
+
+
+@Language.factory(
+    "ifonly", default_config={"model": None, "exact": False, "spans_key": "ifonly", "threshold": None}
+)
+def make_component(
+    nlp: Any, name: str, model: str | None, exact: bool, spans_key: str, threshold: float | None = None
+) -> Component:
     from ifonly.inference.finder import load
 
-    return Component(load(model, exact=exact), spans_key)
+    return Component(partial(load, model=model, exact=exact, threshold=threshold), spans_key)

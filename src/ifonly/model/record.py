@@ -8,13 +8,14 @@ from typing import Any
 
 from ifonly import places
 from ifonly.errors import DamagedError, IfonlyError
-from ifonly.evaluation.scores import Scores
 from ifonly.files import link_or_copy, read_record, staged_folder, write_record, write_whole
 from ifonly.model.card import model_card
+from ifonly.training.parts import JOINT
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD, SPEED_RECORD, _CARD = "model.json", "speed.json", "README.md"
 SMALL_BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_SHIPPED = "base"
 SUBTASK_OF_PART = {"detector": 1, "spans": 2}
 
 
@@ -25,50 +26,63 @@ class Part:
     weights: Path
     run: str
     parameters: dict[str, Any]
-    dev_scores: Scores
+    dev_scores: dict[str, float]
     predictions_hash: str
 
 
 def read_model_record(folder: Path) -> dict[str, Any]:
     if not (folder / RECORD).is_file():
-        raise IfonlyError(f"{folder} is not a saved model: it has no {RECORD}. ./run_all.sh trains one.")
+        shipped = ", ".join(sorted(path.parent.name for path in places.SHIPPED.glob(f"*/{RECORD}")))
+        raise IfonlyError(
+            f"{folder} is not a saved model: it has no {RECORD}. The shipped ones are: {shipped}."
+        )
     record = read_record(folder / RECORD, FORMAT_VERSION)
     if missing := [field for field in ("data", "detector") if field not in record]:
         raise DamagedError(f"{folder / RECORD} is damaged: it lacks {missing[0]!r}. Copy or train it again.")
     return record
 
 
+def part_folder(folder: Path, part: str) -> Path:
+    """Return where the saved model in `folder` keeps its "detector" or its "spans"."""
+    return folder / (JOINT if read_model_record(folder).get("joint") else part)
+
+
+def find_model(name: str | Path | None) -> Path:
+    """Resolve a folder, or a shipped model's name, or None for the default. A folder wins over a name."""
+    if name is None:
+        return default_model()
+    folder = Path(name).expanduser()
+    is_shipped = len(folder.parts) == 1 and (places.SHIPPED / folder / RECORD).is_file()
+    return places.SHIPPED / folder if is_shipped and not folder.is_dir() else folder
+
+
 def default_model() -> Path:
-    """The newest model that a profile left. One that learned from the sample comes last."""
-    found = list(places.outputs_dir().glob(f"*/model/{RECORD}"))
-    if not found:
-        command = "./run_all.sh" if places.checkout() else "ifonly run"
-        raise IfonlyError(
-            f"There is no saved model in {places.shown(places.outputs_dir())}. Name one with --model, or "
-            f"train just the two models:\n  {command} quick --only roberta pointers"
-        )
-    return max(found, key=lambda path: (not _is_of_sample(path), path.stat().st_mtime_ns)).parent
-
-
-def _is_of_sample(record: Path) -> bool:
-    return read_model_record(record.parent)["data"] == "sample"
+    """Return the newest model that a profile trained on more than the sample, or else the shipped one."""
+    records = places.outputs_dir().glob(f"*/model/{RECORD}")
+    for record in sorted(records, key=lambda path: path.stat().st_mtime_ns, reverse=True):
+        if read_model_record(record.parent)["data"] != "sample":
+            return record.parent
+    return places.SHIPPED / DEFAULT_SHIPPED
 
 
 def write_model(folder: Path, parts: dict[str, Part], data: str, description: str = "") -> None:
     """Assemble `parts`, trained on the kind of `data`, in `folder`, unless they are there already.
 
-    `description` names data that is not the task's.
+    `description` names data that is not the task's. Two parts with the same weights make a joint model.
     """
     record: dict[str, Any] = {"data": data} | ({"description": description} if description else {})
     for name, part in parts.items():
         record[name] = {field: value for field, value in vars(part).items() if field != "weights"}
-    if (folder / RECORD).is_file() and all(_holds(folder / name, its.weights) for name, its in parts.items()):
+    sources = {name: part.weights for name, part in parts.items()}
+    if len(set(sources.values())) < len(sources):
+        record["joint"], sources = True, {JOINT: sources["detector"]}
+    if (folder / RECORD).is_file() and all(_holds(folder / name, source) for name, source in sources.items()):
         with suppress(DamagedError):
             if read_record(folder / RECORD, FORMAT_VERSION) == record:
                 return
     with staged_folder(folder) as draft:
-        for name, part in parts.items():
-            shutil.copytree(part.weights, draft / name, copy_function=link_or_copy)
+        for name, source in sources.items():
+            shutil.copytree(source, draft / name, copy_function=link_or_copy)
         (draft / _CARD).write_text(model_card(record), encoding="utf-8")
         write_record(draft / RECORD, FORMAT_VERSION, record)
 

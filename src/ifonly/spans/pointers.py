@@ -10,14 +10,12 @@ from torch import nn
 from ifonly.data.columns import OFFSETS, ROLES, SENTENCE, role_spans
 from ifonly.spans.alignment import windows
 from ifonly.spans.candidates import Candidates
-from ifonly.spans.pointing import four_pointer_candidates, pointer_input, pointer_targets
+from ifonly.spans.pointing import FORBIDDEN, pointed_candidates, pointer_input, pointer_targets
 from ifonly.training.batching import Batch, Example
 from ifonly.training.device import full_precision
 from ifonly.training.encoder import Encoder
 from ifonly.training.loop import predict_logits
 from ifonly.training.stored import EncoderModel
-
-_FORBIDDEN = -1e4
 
 
 class Pointers(EncoderModel):
@@ -46,27 +44,25 @@ class Pointers(EncoderModel):
         }
 
     def examples(self, rows: pd.DataFrame) -> list[Example]:
-        """One training example per window of each labelled row."""
+        """Make a training example per window of each labelled row."""
         all_windows = windows(self.encoder, rows[SENTENCE], self.max_length)
         labels = zip(rows[SENTENCE], *(role_spans(rows, role) for role in ROLES), strict=True)
         return [
             pointer_input(window) | pointer_targets(window, spans, sentence)
-            for (sentence, *spans), its_windows in zip(labels, all_windows, strict=True)
-            for window in its_windows
+            for (sentence, *spans), sentence_windows in zip(labels, all_windows, strict=True)
+            for window in sentence_windows
         ]
 
     def forward(self, batch: Batch) -> torch.Tensor:
-        """Logits of shape (sentences, pointers, tokens)."""
+        """Return logits of shape (sentences, pointers, tokens)."""
         tokens = self.encoder(batch)
         with full_precision(tokens):
             logits = self.head(tokens.float()).transpose(1, 2)
-            return logits.masked_fill(batch["allowed"][:, None] == 0, _FORBIDDEN)
+            return logits.masked_fill(batch["allowed"][:, None] == 0, FORBIDDEN)
 
     def loss(self, logits: torch.Tensor, batch: Batch) -> torch.Tensor:
         return nn.functional.cross_entropy(logits.flatten(0, 1), batch["targets"].flatten())
 
     def candidates(self, sentences: Iterable[str], step: str | None = None) -> list[Candidates]:
-        all_windows = windows(self.encoder, sentences, self.max_length)
-        inputs = [pointer_input(window) for its in all_windows for window in its]
-        logits = iter(predict_logits(self, inputs, step))
-        return [four_pointer_candidates(its, [next(logits) for _ in its]) for its in all_windows]
+        by_sentence = windows(self.encoder, sentences, self.max_length)
+        return pointed_candidates(by_sentence, lambda inputs: predict_logits(self, inputs, step))

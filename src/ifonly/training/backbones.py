@@ -10,7 +10,7 @@ from ifonly.errors import IfonlyError, remedy
 
 WEIGHTS = "model.safetensors"
 # The files that decide a backbone's answers. A backbone has one of the two kinds of weights.
-_DECIDING = ("config.json", "tokenizer.json", WEIGHTS, "pytorch_model.bin")
+_DECIDING = ("config.json", "tokenizer.json", "tokenizer_config.json", WEIGHTS, "pytorch_model.bin")
 _FOLDER_VARIABLE = "IFONLY_BACKBONES"
 
 

@@ -1,0 +1,68 @@
+"""Show which words a verdict rests on, by leaving each out in turn."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ifonly.evaluation.highlights import Html
+
+_WORD = re.compile("\\w+(?:['\u2019]\\w+)*")
+_SUREST = 1e-9
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """`effect` is how far the log-odds fall without this word: above 0, it speaks for a counterfactual."""
+
+    text: str
+    start: int
+    end: int
+    probability_without: float
+    effect: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Jupyter shows the sentence with each word shaded by its effect."""
+
+    sentence: str
+    probability: float
+    words: list[Word]
+
+    def _repr_html_(self) -> str:
+        # Effects below one unit of log-odds stay pale, even where no word has more.
+        largest = max([1.0, *(abs(word.effect) for word in self.words)])
+        shaded, position = Html(), 0
+        for word in self.words:
+            colour = "31,102,179" if word.effect > 0 else "217,130,43"
+            shaded += Html(
+                '{}<span title="{:.3f} without it" style="background:rgba({},{:.2f})">{}</span>'
+            ).format(
+                self.sentence[position : word.start],
+                word.probability_without,
+                colour,
+                0.6 * abs(word.effect) / largest,
+                word.text,
+            )
+            position = word.end + 1
+        page = Html(
+            "<p>{}{}</p><p><small>Probability {:.3f}. Blue words raise it; orange ones lower it.</small></p>"
+        )
+        return page.format(shaded, self.sentence[position:], self.probability)._repr_html_()
+
+
+def explain(sentence: str, probabilities: Callable[[list[str]], list[float]]) -> Explanation:
+    found = list(_WORD.finditer(sentence))
+    whole, *without = probabilities(
+        [sentence, *(sentence[: word.start()] + sentence[word.end() :] for word in found)]
+    )
+    words = [
+        Word(word[0], word.start(), word.end() - 1, probability, _log_odds(whole) - _log_odds(probability))
+        for word, probability in zip(found, without, strict=True)
+    ]
+    return Explanation(sentence, whole, words)
+
+
+def _log_odds(probability: float) -> float:
+    return math.log(max(probability, _SUREST) / max(1 - probability, _SUREST))
