@@ -16,7 +16,7 @@ import shutil
 import site
 import subprocess
 import sys
-from importlib.metadata import distributions
+from importlib.metadata import distributions, version
 from pathlib import Path
 
 keep_on_drive = True  # on Colab, offer to keep the outputs in Google Drive for the next notebook
@@ -26,15 +26,18 @@ if not any(distributions(name="ifonly")):
     for archive in Path.cwd().glob("ifonly*.zip"):
         if not archive.with_suffix("").exists():
             shutil.unpack_archive(archive, archive.with_suffix(""))
-    shelves = [Path.cwd(), Path("/content/drive/MyDrive"), Path("/kaggle/input")]
+    kaggle = Path("/kaggle/input")  # a dataset is at SLUG, or at datasets/OWNER/SLUG
+    shelves = [Path.cwd(), Path("/content/drive/MyDrive"), kaggle, *kaggle.glob("datasets/*")]
     nearby = [Path.cwd(), *Path.cwd().parents]
-    nearby += [its for depth in ("*", "*/*") for shelf in shelves for its in shelf.glob(depth)]
-    copy = next((its for its in nearby if os.access(its / "src" / "ifonly", os.R_OK)), None)
+    nearby += [folder for depth in ("*", "*/*") for shelf in shelves for folder in shelf.glob(depth)]
+    copy = next((folder for folder in nearby if os.access(folder / "src" / "ifonly", os.R_OK)), None)
     if copy is None and not repository:
         raise RuntimeError(f"Upload ifonly's repository into {{Path.cwd()}}, as a folder or as ifonly.zip.")
     source = (["-e", copy] if os.access(copy, os.W_OK) else [copy]) if copy else [f"git+{{repository}}"]
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--root-user-action=ignore"]
-    subprocess.run([*pip, *source], check=True)
+    # The runtime's torch matches its GPU and its torchvision, so pip must leave them as they are.
+    present = [name for name in ("torch", "torchvision", "torchaudio") if any(distributions(name=name))]
+    subprocess.run([*pip, *(f"{{name}}=={{version(name)}}" for name in present), *source], check=True)
     site.main()  # finds the new package without a restart
 
 from ifonly import hosted
@@ -50,7 +53,7 @@ def repository(root: Path) -> str:
 
 
 def synced(path: Path, address: str) -> str:
-    """The notebook's file as it should be."""
+    """Return the text that the notebook's file should have."""
     notebook = json.loads(path.read_bytes())
     opening, setup = notebook["cells"][:2]
     text = _BADGE.sub("", "".join(opening["source"]))
