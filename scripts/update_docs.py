@@ -18,7 +18,7 @@ from ifonly.data.dataset import Dataset, load_dataset, load_test_labels
 from ifonly.evaluation import plots
 from ifonly.evaluation.published import IITK_SPLIT, LEADERBOARD, PAPER_ROWS
 from ifonly.runs import results
-from ifonly.runs.folders import to_submit
+from ifonly.runs.folders import on_split, to_submit
 from ifonly.runs.profiles import load_profile, with_needs
 from ifonly.runs.reference import saved_runs
 
@@ -59,10 +59,8 @@ Reference = dict[tuple[str, int], Measured]
 def measure(dataset: Dataset) -> Reference:
     labels, found = load_test_labels(dataset), {}
     for profile, subtask in product(PROFILE_COLOURS, (1, 2)):
-        folders = [
-            run for run in saved_runs(places.reference_dir() / profile) if run.record.subtask == subtask
-        ]
         splits = dataset.every_split(subtask)
+        folders = on_split(saved_runs(places.reference_dir() / profile), *splits)
         rows = results.measure(folders, splits, labels[subtask])
         found[profile, subtask] = Measured(rows, to_submit(folders, splits).name)
     return found
@@ -99,7 +97,7 @@ def beside_papers(survey: pd.DataFrame, subtask: int) -> pd.DataFrame:
             theirs = f"{figure.f1:.1f} / {figure.exact_match:.1f}"
             scores = ours["f1"].map("{:.1f} / ".format) + ours["exact_match"].map("{:.1f}".format)
         groups = scores.groupby(ours["substitute"]).agg(", ".join).items()
-        rows += [(figure.system, theirs, its, substitute) for substitute, its in groups]
+        rows += [(figure.system, theirs, figures, substitute) for substitute, figures in groups]
     metrics = "F1" if subtask == 1 else "F1 / exact match"
     return pd.DataFrame(rows, columns=["System", f"The paper's {metrics}", "Ours", "Our substitutes"])
 
@@ -130,7 +128,8 @@ def draw(reference: Reference) -> None:
     for (subtask, task), axes in zip({1: "detection", 2: "spans"}.items(), panels, strict=True):
         title = f"Subtask {subtask}, {task}: F1 on test"
         ours = pd.concat(
-            reference[its, subtask].submission.assign(name=f"ifonly, {its}") for its in HEADLINE_PROFILES
+            reference[profile, subtask].submission.assign(name=f"ifonly, {profile}")
+            for profile in HEADLINE_PROFILES
         )
         ranking = plots.ranking(results.beside_leaderboard(ours, subtask, is_comparable=True), title)
         ranking.savefig(places.home() / "docs" / f"subtask{subtask}.png", dpi=110)
@@ -145,12 +144,12 @@ def draw_against_time(axes: Axes, reference: Reference, subtask: int) -> None:
     for profile, colour in PROFILE_COLOURS.items():
         runs, measured = {run.name: run for run in load_profile(profile).runs}, reference[profile, subtask]
         rows = measured.rows[measured.rows["f1"] >= LOWEST_F1_DRAWN]
-        costs = {name: sum(its.minutes for its in with_needs([run], runs)) for name, run in runs.items()}
+        costs = {name: sum(need.minutes for need in with_needs([run], runs)) for name, run in runs.items()}
         minutes = rows["name"].map(costs)
         axes.plot(minutes, rows["f1"], "o", color=colour, alpha=0.45, label=profile)
         is_submitted = rows["name"] == measured.submitted
         axes.plot(minutes[is_submitted], rows["f1"][is_submitted], "*", color=colour, markersize=15, zorder=3)
-    winner = next(its for its in LEADERBOARD if (its.subtask, its.system) == (subtask, WINNERS[subtask]))
+    winner = next(row for row in LEADERBOARD if (row.subtask, row.system) == (subtask, WINNERS[subtask]))
     axes.axhline(winner.f1, color="black", linestyle="--", linewidth=1, label="the winner")
     axes.set(xscale="log", xlabel="estimated minutes on two cores with bfloat16", ylabel="F1 (%)")
     axes.set_xticks([5, 10, 30, 100, 300], ["5", "10", "30", "100", "300"])

@@ -98,16 +98,16 @@ def _wrap_up(
 def _save_model(console: Console, profile: Profile, dataset: Dataset, outputs: Outputs) -> None:
     folders: dict[str, RunFolder] = {}
     for part, run in profile.model.items():
-        folder, split = outputs.folder(run), dataset.splits[SUBTASK_OF_PART[part]]
-        if folder and folder.record.subtask != split.subtask:
-            raise IfonlyError(
-                f"The profile's [model] {part} must be a run of subtask {split.subtask}, not {run}."
-            )
-        if folder and on_split([folder], *dataset.every_split(split.subtask)):
-            folders[part] = folder
+        folder, subtask = outputs.folder(run), SUBTASK_OF_PART[part]
+        if folder is None:
+            continue
+        if subtask not in [served.record.subtask for served in folder.per_subtask()]:
+            raise IfonlyError(f"The profile's [model] {part} must be a run of subtask {subtask}, not {run}.")
+        if on_this_data := on_split([folder], *dataset.every_split(subtask)):
+            folders[part] = on_this_data[0]
     if len(folders) < len(SUBTASK_OF_PART):
         return
-    if bare := [folder.name for folder in folders.values() if not folder.weights.is_dir()]:
+    if bare := sorted({folder.name for folder in folders.values() if not folder.weights.is_dir()}):
         console.print(
             f"No model saved: restored runs have no weights. To train them: --force --only {' '.join(bare)}"
         )

@@ -123,7 +123,7 @@ class Run:
         if self._assignment:
             offered = [RunFolder.open(self.siblings_dir / name) for name in self._assignment.needs]
             usable = on_split(offered, self.split)
-            if strangers := [folder.name for folder in offered if folder not in usable]:
+            if strangers := [folder.name for folder in offered if not on_split([folder], self.split)]:
                 raise IfonlyError(f"{strangers[0]} is on another subtask or split, so it cannot be a member.")
         else:
             offered = on_split(self.siblings(), self.split)
@@ -151,10 +151,11 @@ class Run:
             return None
         needs = [RunFolder.open(self.siblings_dir / name) for name in self._assignment.needs]
         parts = {
-            part: need.as_part()
+            part: folder.as_part()
             for part, subtask in SUBTASK_OF_PART.items()
             for need in needs
-            if need.record.subtask == subtask and need.weights.is_dir()
+            for folder in need.per_subtask()
+            if folder.record.subtask == subtask and folder.weights.is_dir()
         }
         if "detector" not in parts:
             return None
@@ -195,7 +196,8 @@ class Run:
                 model.save(draft / WEIGHTS)
         self._drop_checkpoints()
         folder = RunFolder(path, records[0])
-        print(f"Saved the run. Its submission is {places.shown(folder.submission)}")
+        zips = [places.shown(part.submission) for part in folder.per_subtask()]
+        print(f"Saved the run. Its {'submissions are' if zips[1:] else 'submission is'} {' and '.join(zips)}")
         return folder
 
     def _write_predictions(self, folder: Path, subtask: int, predictions: Predictions) -> RunRecord:
@@ -268,7 +270,7 @@ class Run:
             seconds=round(time.time() - self._started, 1),
             hardware=machine.hardware(),
             libraries=machine.libraries(),
-            needs={need.name: need.record.predictions_hash for need in needs},
+            needs={need.name: need.all_predictions_hash for need in needs},
             paper_row=assignment.paper_row,
             substitute=assignment.substitute,
             **{"subtask": self.subtask, **results},

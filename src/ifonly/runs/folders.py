@@ -16,7 +16,7 @@ from ifonly.data.splits import Split
 from ifonly.errors import DamagedError, IfonlyError
 from ifonly.evaluation.scores import Scores
 from ifonly.evaluation.submissions import zip_name
-from ifonly.files import read_record, write_record
+from ifonly.files import digest, read_record, write_record
 from ifonly.model.record import Part
 from ifonly.runs.notebooks import Parameters
 
@@ -75,7 +75,24 @@ class RunFolder:
 
     @property
     def name(self) -> str:
-        return self.path.name
+        return self._home.name
+
+    @property
+    def _home(self) -> Path:
+        """The run's own folder, which for a joint run's second subtask is one level up."""
+        is_inner = self.path.name == SECOND_SUBTASK and (self.path.parent / RECORD).is_file()
+        return self.path.parent if is_inner else self.path
+
+    def per_subtask(self) -> list["RunFolder"]:
+        """List this folder and, in a joint run, that of its second subtask. Both have the run's name."""
+        second = self.path / SECOND_SUBTASK
+        return [self, RunFolder.open(second)] if (second / RECORD).is_file() else [self]
+
+    @property
+    def all_predictions_hash(self) -> str:
+        """This changes when the predictions for any of the run's subtasks do."""
+        hashes = [folder.record.predictions_hash for folder in self.per_subtask()]
+        return hashes[0] if len(hashes) == 1 else digest(hashes)
 
     @property
     def submission(self) -> Path:
@@ -85,7 +102,7 @@ class RunFolder:
 
     @property
     def weights(self) -> Path:
-        return self.path / WEIGHTS
+        return self._home / WEIGHTS
 
     def as_part(self) -> Part:
         """For a saved model."""
@@ -96,7 +113,10 @@ class RunFolder:
         """False if someone has deleted one of the predictions' files."""
         if self.record.subtask is None:
             return True
-        return self.submission.is_file() and all((self.path / f"{half}.csv").is_file() for half in HALVES)
+        return all(
+            folder.submission.is_file() and all((folder.path / f"{half}.csv").is_file() for half in HALVES)
+            for folder in self.per_subtask()
+        )
 
     def tables(self) -> list[str]:
         """The names that `csv` and `predictions` take for this run."""
@@ -128,8 +148,13 @@ def run_folders(parent: Path) -> list[RunFolder]:
 
 
 def on_split(folders: Iterable[RunFolder], *splits: Split) -> list[RunFolder]:
-    """The runs on one of `splits`. Only runs on the same split compete or vote together."""
-    return [folder for folder in folders if any(folder.record.split_hash == split.hash for split in splits)]
+    """Keep the runs on one of `splits`, and of a joint run the subtask that is.
+
+    Only runs on the same split compete or vote together.
+    """
+    hashes = {split.hash for split in splits}
+    by_path = {part.path: part for folder in folders for part in folder.per_subtask()}
+    return [folder for folder in by_path.values() if folder.record.split_hash in hashes]
 
 
 def best_on_dev(folders: Iterable[RunFolder]) -> RunFolder | None:

@@ -85,5 +85,6 @@ class LiveProgress:
             self._bars.remove_task(bar)
             line += f" in {duration(time.monotonic() - began)}"
         if folder and folder.record.dev_scores:
-            line += f", dev F1 {100 * folder.record.dev_scores['f1']:.1f}"
+            scores = [f"{100 * part.record.dev_scores['f1']:.1f}" for part in folder.per_subtask()]
+            line += f", dev F1 {' and '.join(scores)}"
         self._console.print(f"{line}. {error}" if error else line, style="red" if error else None)

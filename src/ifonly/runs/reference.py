@@ -53,9 +53,11 @@ def save(
 
     for folder in folders:
         with staged_folder(reference / profile.name / folder.name) as draft:
-            for half in folder.tables():
-                (draft / f"{half}.csv.gz").write_bytes(gzip.compress(folder.csv(half), mtime=0))
-            dataclasses.replace(folder.record, restored_for="").write(draft)
+            for part in folder.per_subtask():
+                target = draft / part.path.relative_to(folder.path)
+                dataclasses.replace(part.record, restored_for="").write(target)
+                for half in part.tables():
+                    (target / f"{half}.csv.gz").write_bytes(gzip.compress(part.csv(half), mtime=0))
     for folder in kept:
         if folder.name not in {*current, *(run.name for run in profile.runs)}:
             shutil.rmtree(folder.path)
@@ -77,20 +79,30 @@ def restore(
         folder = saved.get(run.name)
         if folder is None or folder.record.subtask is None or outputs.folder(run.name):
             continue
-        record, split = folder.record, dataset.splits[folder.record.subtask]
-        if record.split_hash not in hashes:
+        if any(part.record.split_hash not in hashes for part in folder.per_subtask()):
             raise IfonlyError(f"{folder.path} was made from other data than that in {dataset.location}.")
         # It stands for today's code, so that only a later edit retrains it; not for other parameters.
         # A parameter that the notebook has gained since then was at its default.
-        is_same_run = recorded(run.notebook.defaults) | record.parameters == recorded(run.parameters)
-        with staged_folder(outputs.runs / run.name) as draft:
-            for half in folder.tables():
-                (draft / f"{half}.csv").write_bytes(folder.csv(half))
-            submission = submission_zip(split.subtask, split.test, folder.predictions("test"))
-            (draft / zip_name(split.subtask)).write_bytes(submission)
-            dataclasses.replace(record, restored_for=current[run.name] if is_same_run else "").write(draft)
+        is_same_run = recorded(run.notebook.defaults) | folder.record.parameters == recorded(run.parameters)
+        _unpack(folder, outputs.runs / run.name, dataset, current[run.name] if is_same_run else "")
         restored.append(run.name)
     return restored
+
+
+def _unpack(saved: RunFolder, path: Path, dataset: Dataset, restored_for: str) -> None:
+    with staged_folder(path) as draft:
+        for subtask, split in dataset.splits.items():
+            for part in _of_subtask([saved], subtask):
+                target = draft / part.path.relative_to(saved.path)
+                dataclasses.replace(part.record, restored_for=restored_for).write(target)
+                for half in part.tables():
+                    (target / f"{half}.csv").write_bytes(part.csv(half))
+                submission = submission_zip(subtask, split.test, part.predictions("test"))
+                (target / zip_name(subtask)).write_bytes(submission)
+
+
+def _of_subtask(folders: Sequence[RunFolder], subtask: int) -> list[RunFolder]:
+    return [part for folder in folders for part in folder.per_subtask() if part.record.subtask == subtask]
 
 
 def _planned(
@@ -109,7 +121,7 @@ def saved_runs(folder: Path) -> list[RunFolder]:
 def _write_summary(profile: str, dataset: Dataset, labels: dict[int, pd.DataFrame], reference: Path) -> None:
     rows = []
     for subtask, split in dataset.splits.items():
-        folders = [run for run in saved_runs(reference / profile) if run.record.subtask == subtask]
+        folders = _of_subtask(saved_runs(reference / profile), subtask)
         rows += [_result_row(profile, folder, labels[subtask], subtask) for folder in folders]
         if best := to_submit(folders, dataset.every_split(subtask)):
             submission = submission_zip(subtask, split.test, best.predictions("test"))

@@ -114,8 +114,11 @@ class Runner:
     def _fingerprint(self, run: RunSpec) -> str:
         if not run.notebook.is_report:
             return self._fingerprints[run.name]
-        scored = [folder for folder in self._outputs.folders() if folder.record.subtask]
-        records = {folder.name: dataclasses.asdict(folder.record) for folder in scored}
+        records = {
+            folder.name: [dataclasses.asdict(part.record) for part in folder.per_subtask()]
+            for folder in self._outputs.folders()
+            if folder.record.subtask
+        }
         try:
             labels = digest([rows.values.tolist() for rows in load_test_labels(self._dataset).values()])
         except IfonlyError as error:
@@ -128,7 +131,7 @@ class Runner:
             return None
         record = folder.record
         # Beyond the fingerprint: a member may have failed last time, or been retrained to other predictions.
-        needs = {need: finished[need].record.predictions_hash for need in run.needs if need in finished}
+        needs = {need: finished[need].all_predictions_hash for need in run.needs if need in finished}
         lacks_weights = run.parameters.get("keep_weights") and not (
             folder.weights.is_dir() or record.restored_for
         )
@@ -205,7 +208,8 @@ def _identity(folder: Path) -> tuple[int, int] | None:
 
 def _relabelled(folder: RunFolder, run: RunSpec) -> RunFolder:
     """A new paper_row or substitute in the profile reaches the record without retraining."""
-    record = dataclasses.replace(folder.record, paper_row=run.paper_row, substitute=run.substitute)
-    if record != folder.record:
-        record.write(folder.path)
-    return RunFolder(folder.path, record)
+    for part in folder.per_subtask():
+        record = dataclasses.replace(part.record, paper_row=run.paper_row, substitute=run.substitute)
+        if record != part.record:
+            record.write(part.path)
+    return RunFolder.open(folder.path)

@@ -43,14 +43,15 @@ def print_gpu_warning(console: Console, profile: str, pending: Sequence[RunSpec]
 def print_outcomes(console: Console, outcomes: Sequence[Outcome]) -> None:
     table = _table(["run", "state"], ["subtask", "time", "dev F1", "dev exact"])
     for outcome in outcomes:
-        figures = []
-        if outcome.folder:
-            record = outcome.folder.record
-            scores = [record.dev_scores.get(metric) for metric in ("f1", "exact_match")]
-            figures = [str(record.subtask or ""), duration(record.seconds)]
-            figures += ["" if value is None else f"{100 * value:.1f}" for value in scores]
         style = "red" if outcome.state is State.FAILED else None
-        table.add_row(outcome.run.name, outcome.state.value, *figures, style=style)
+        if outcome.folder is None:
+            table.add_row(outcome.run.name, outcome.state.value, style=style)
+            continue
+        for folder in outcome.folder.per_subtask():
+            scores = [folder.record.dev_scores.get(metric) for metric in ("f1", "exact_match")]
+            figures = [str(folder.record.subtask or ""), duration(folder.record.seconds)]
+            figures += ["" if value is None else f"{100 * value:.1f}" for value in scores]
+            table.add_row(outcome.run.name, outcome.state.value, *figures, style=style)
     console.print(table)
 
 

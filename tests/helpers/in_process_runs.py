@@ -1,0 +1,51 @@
+"""Run a profile as `ifonly run` does, but with each notebook's cells in this process: a kernel is slow."""
+
+import os
+from pathlib import Path
+from unittest import mock
+
+from helpers.commands import in_process
+from ifonly.runs.notebooks import read_notebook
+from ifonly.runs.outputs import Outputs
+
+
+class WithoutKernel:
+    """This stands in for `Execution`. It leaves out the set-up cell and the display cells."""
+
+    def __init__(self, assignment, parameters, executed, gpu):
+        executed.parent.mkdir(parents=True, exist_ok=True)
+        executed.write_text("{}")
+        self._error, namespace = None, dict(parameters)
+        with mock.patch.dict(os.environ, assignment.as_environment()):
+            try:
+                for cell in read_notebook(Path(assignment.notebook)).code:
+                    if not cell.tags:
+                        exec(cell.source, namespace)
+            except Exception as error:
+                self._error = f"{type(error).__name__}: {error}"
+
+    def has_ended(self):
+        return True
+
+    def error(self):
+        return self._error
+
+    def close(self):
+        pass
+
+
+def run(folder, *arguments, status=0):
+    """Run the profile that `write_profile` left in `folder`, and return what it printed."""
+    with mock.patch("ifonly.runs.runner.Execution", WithoutKernel):
+        result = in_process("run", folder / "mine.toml", "--out", folder / "out", *arguments)
+    assert result.returncode == status, result.stdout + result.stderr
+    return result.stdout
+
+
+def reference(direction, folder, *arguments, out="out"):
+    options = ["--out", folder / out, "--reference", folder / "reference", *arguments]
+    return in_process("reference", direction, folder / "mine.toml", *options)
+
+
+def outputs(folder, out="out"):
+    return Outputs(folder / out / "mine")

@@ -1,0 +1,125 @@
+"""One run that serves both subtasks."""
+
+import re
+import shutil
+from unittest import mock
+
+import pandas as pd
+import pytest
+from helpers.in_process_runs import outputs, reference, run
+from helpers.toy import write_notebook, write_profile
+
+from ifonly import places
+from ifonly.runs import command, current
+from ifonly.runs.assignment import VARIABLE, Assignment
+from ifonly.runs.current import start_run
+from ifonly.runs.notebooks import read_notebook
+
+PARAMETERS = "data_dir = None\nkeep_weights = False\n"
+RECIPE = """import os
+from types import SimpleNamespace
+
+import pandas as pd
+
+from ifonly.detect.thresholds import label_predictions
+from ifonly.runs.current import Predictions, start_run
+
+run = start_run("toy", globals())
+first, second = run.dataset.splits.values()
+
+
+def detect(rows):
+    return label_predictions(rows["sentence"].str.contains("have").to_numpy(float), 0.5)
+
+
+def point(rows):
+    end = int(os.environ.get("TOY_END", 5))
+    offsets = {"antecedent_startid": 0, "antecedent_endid": end}
+    offsets |= {"consequent_startid": -1, "consequent_endid": -1, "no_consequent": 1.0}
+    beliefs = {"antecedent_starts": "0:1", "antecedent_ends": f"{end}:1"}
+    beliefs |= {"consequent_starts": "7:1", "consequent_ends": "8:1"}
+    return pd.DataFrame(offsets | beliefs, index=rows.index)
+
+
+def save(folder):
+    folder.mkdir()
+    (folder / "head.json").write_text("{}")
+
+
+run.save_joint(
+    Predictions(detect(first.dev), detect(first.test)),
+    Predictions(point(second.dev), point(second.test)),
+    SimpleNamespace(save=save) if keep_weights else None,
+)
+"""
+VOTES = {
+    "vote": 'notebook = "06_ensemble"\nneeds = ["both"]',
+    "spans": 'notebook = "11_spans_ensemble"\nneeds = ["both"]',
+}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    write_notebook(tmp_path, RECIPE, parameters=PARAMETERS)
+    return tmp_path
+
+
+def test_it_serves_both_submissions_the_closing_lines_and_the_report(folder):
+    write_profile(folder, both="", report='notebook = "12_report"')
+    screen = run(folder)
+    assert screen.count("from both: dev F1") == 2
+    assert re.findall(r"both +done +(\d)", screen) == ["1", "2"]
+    for subtask, part in enumerate(outputs(folder).folder("both").per_subtask(), start=1):
+        assert outputs(folder).submission(subtask).read_bytes() == part.submission.read_bytes()
+    assert outputs(folder).report.read_text(encoding="utf-8").count("The worst errors of both on dev") == 2
+
+
+def test_both_ensembles_take_it_and_follow_a_change_in_its_second_subtask(folder, monkeypatch):
+    write_profile(folder, both="", **VOTES)
+    run(folder)
+    assert [outputs(folder).folder(name).record.choices["members"] for name in VOTES] == [["both"]] * 2
+    assert "0 of 3 runs would run" in run(folder, "--dry-run")
+    monkeypatch.setenv("TOY_END", "6")
+    run(folder, "--only", "both", "--force")
+    assert "spans: done" in run(folder)
+    assert set(outputs(folder).folder("spans").predictions("test")["antecedent_endid"]) == {6}
+
+
+def test_by_hand_it_is_a_member_for_either_subtask(folder, monkeypatch):
+    monkeypatch.setenv("IFONLY_OUT", str(folder))
+    monkeypatch.chdir(folder)
+    exec(RECIPE, {"data_dir": "sample", "keep_weights": False})
+    for subtask, notebook in ((1, "06_ensemble"), (2, "11_spans_ensemble")):
+        [member] = start_run(notebook, {"data_dir": "sample"}, subtask).members()
+        assert (member.name.split("-")[0], member.record.subtask) == ("toy", subtask)
+
+
+def test_both_parts_of_a_saved_model_get_the_same_weights(folder, monkeypatch):
+    write_profile(folder, 'model = { detector = "both", spans = "both" }', both="")
+    monkeypatch.setattr("ifonly.runs.command._accelerate", mock.Mock())
+    for module in (command, current):
+        monkeypatch.setattr(module, "write_model", mock.Mock())
+    run(folder)
+    notebook = read_notebook(places.notebooks_dir() / "13_your_own_text.ipynb")
+    assignment = Assignment(str(notebook.path), str(outputs(folder).runs / "own"), "", 0.0, ["both"])
+    monkeypatch.setenv(VARIABLE, assignment.as_environment()[VARIABLE])
+    assert start_run(notebook.name, notebook.defaults).saved_model()
+
+    for module in (command, current):
+        detector, spans = module.write_model.call_args[0][1].values()
+        assert detector.weights == spans.weights == outputs(folder).runs / "both" / "weights"
+        assert detector.run == spans.run == "both"
+        assert "exact_match" in spans.dev_scores and "exact_match" not in detector.dev_scores
+
+
+def test_the_reference_keeps_both_subtasks(folder):
+    write_profile(folder, both="", **VOTES)
+    run(folder)
+    zips = [outputs(folder).submission(subtask).read_bytes() for subtask in (1, 2)]
+    assert reference("save", folder).returncode == 0
+    results = pd.read_csv(folder / "reference" / "results.csv")
+    assert results.loc[results["run"] == "both", "subtask"].tolist() == [1, 2]
+    shutil.rmtree(folder / "out")
+    assert reference("restore", folder).returncode == 0
+    assert run(folder).count(": up to date") == 3
+    assert [outputs(folder).submission(subtask).read_bytes() for subtask in (1, 2)] == zips
