@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 METRICS = ("precision", "recall", "f1", "kappa")
-_DRAWS = 20_000
+_DRAWS = 10_000
 # A row's outcome is numbered 2 * verdict + label: a true negative, a miss, a false alarm or a hit.
 _IS_ERROR = np.array([False, True, True, False])
 _VERDICT = np.array([0, 0, 1, 1])
