@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ifonly.errors import IfonlyError
@@ -17,7 +17,7 @@ finished: set[Path] = set()
 
 
 def folder() -> Path | None:
-    """None if nothing is to be kept."""
+    """Return the folder for checkpoints, or None if none are to be kept."""
     return _folder
 
 
@@ -39,15 +39,28 @@ def checkpoints_in(path: Path) -> Iterator[None]:
 
 @contextmanager
 def work_beside(target: Path) -> Iterator[Path]:
-    """A locked folder for the checkpoints and drafts of `target`. It stays until the block succeeds."""
+    """Yield a locked folder for the checkpoints and drafts of `target`. It stays until the block succeeds."""
     work = target.with_name(f"{target.name}.unfinished")
     with locked(work, f"Another ifonly is writing to {target}."), checkpoints_in(work):
         yield work
-    shutil.rmtree(work, ignore_errors=True)
+    discard(work)
+
+
+def discard(path: Path) -> None:
+    """Delete a checkpoint, or a folder of them.
+
+    Each is emptied first, since what lies in Google Drive's bin still counts against the quota.
+    """
+    for file in [path] if path.is_file() else list(path.rglob("*.safetensors")):
+        with suppress(OSError):
+            if file.stat().st_nlink == 1:  # weights that a saved model shares by a hard link must stay whole
+                os.truncate(file, 0)
+            file.unlink()
+    shutil.rmtree(path, ignore_errors=True)
 
 
 def interval() -> float:
-    """Seconds between checkpoints."""
+    """Return the seconds between checkpoints."""
     value = os.environ.get("IFONLY_CHECKPOINT_SECONDS") or _SECONDS
     try:
         return float(value)

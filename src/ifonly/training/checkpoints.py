@@ -4,6 +4,7 @@ import hashlib
 import json
 import time
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,43 +24,56 @@ _WEIGHTS_SAMPLED = 256
 
 
 class Checkpoint:
-    """One file, named by the `model` as it is now, the `examples` and the `settings`.
+    """A file that is named by the `model` as it is now, the `examples` and the `settings`.
 
     So no other computation can find it. Without a folder from `resuming`, it keeps nothing.
     """
 
     def __init__(self, model: nn.Module, examples: Iterable[Example], settings: object) -> None:
         folder, self._interval, self._saved = resuming.folder(), resuming.interval(), time.monotonic()
-        self._path = folder / f"{_key(model, examples, settings)}.safetensors" if folder else None
+        self._stem = folder / _key(model, examples, settings) if folder else None
 
     def is_due(self, early: bool = False) -> bool:
-        """`early` is for the moment before something long that cannot be saved halfway."""
+        """Say whether to save now. `early` is for just before a long step that cannot be saved halfway."""
         wait = self._interval / 3 if early else self._interval
-        return self._path is not None and time.monotonic() - self._saved >= wait
+        return self._stem is not None and time.monotonic() - self._saved >= wait
+
+    def _files(self) -> list[Path]:
+        """List the saves, oldest first. There are two only after a kill between writing and discarding."""
+        return (
+            sorted(self._stem.parent.glob(f"{self._stem.name}*.safetensors"), key=_number)
+            if self._stem
+            else []
+        )
 
     def save(self, groups: Mapping[str, Mapping[str, torch.Tensor]], notes: dict[str, Any]) -> None:
-        if self._path is None:
+        if self._stem is None:
             return
         tensors = {
             f"{group}/{name}": tensor.detach().cpu().contiguous()
             for group, members in groups.items()
             for name, tensor in members.items()
         }
-        with staged_file(self._path) as draft:
+        # Under a new name, so that the earlier one can be discarded once this one is whole.
+        earlier = self._files()
+        number = _number(earlier[-1]) + 1 if earlier else 1
+        with staged_file(self._stem.with_suffix(f".{number}.safetensors")) as draft:
             save_file(tensors, draft, {"format_version": str(FORMAT_VERSION), "notes": json.dumps(notes)})
+        for path in earlier:
+            resuming.discard(path)
         self._saved = time.monotonic()
 
     def finish(self) -> None:
-        if self._path:
-            resuming.finished.add(self._path)
+        if self._stem:
+            resuming.finished.add(self._stem)
 
     def load(self) -> tuple[dict[str, Tensors], dict[str, Any]] | None:
-        """What was saved last. None if there is nothing, or nothing readable."""
-        if self._path is None or self._path in resuming.finished or not self._path.is_file():
+        """Return what was saved last, or None if there is nothing, or nothing readable."""
+        if self._stem in resuming.finished or not (files := self._files()):
             return None
         groups: dict[str, Tensors] = {}
         try:
-            with safe_open(self._path, "pt") as file:
+            with safe_open(files[-1], "pt") as file:
                 metadata = file.metadata()
                 for key in file.keys():  # noqa: SIM118 (it is no dict)
                     group, name = key.split("/", 1)
@@ -70,6 +84,10 @@ class Checkpoint:
             pass
         print("A checkpoint cannot be read, so this step starts again.")
         return None
+
+
+def _number(path: Path) -> int:
+    return int(path.stem.partition(".")[2] or 0)
 
 
 def _key(model: nn.Module, examples: Iterable[Example], settings: object) -> str:

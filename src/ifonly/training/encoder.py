@@ -1,20 +1,18 @@
 """Any Hugging Face encoder with its tokenizer, as a plain torch module."""
 
 import inspect
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import torch
-import transformers
-from huggingface_hub import constants
 from torch import nn
 
-from ifonly.errors import IfonlyError, remedy
+from ifonly.errors import IfonlyError
 from ifonly.training import lora
 from ifonly.training.backbones import Backbone, local_folder
 from ifonly.training.batching import Batch, Example
+from ifonly.training.pretrained import load_pretrained, quietly
 
 
 class Encoder(nn.Module):
@@ -28,7 +26,9 @@ class Encoder(nn.Module):
     ) -> None:
         super().__init__()
         self._backbone = str(backbone)
-        self.tokenizer, self.transformer = _load(str(local_folder(self._backbone) or backbone), dropout)
+        self.tokenizer, self.transformer = load_pretrained(
+            str(local_folder(self._backbone) or backbone), dropout
+        )
         self.width: int = self.transformer.config.hidden_size
         self.depth: int = self.transformer.config.num_hidden_layers
         self._takes_types = "token_type_ids" in inspect.signature(self.transformer.forward).parameters
@@ -62,7 +62,7 @@ class Encoder(nn.Module):
         return backbone
 
     def tokenize(self, texts: Sequence[str], max_length: int, **options: Any) -> Any:
-        """The tokenizer's encoding of `texts`, cut at `max_length` or the backbone's own limit."""
+        """Encode `texts`, cut at `max_length` or the backbone's own limit."""
         return self.tokenizer(
             list(texts),
             max_length=min(max_length, self.tokenizer.model_max_length),
@@ -71,14 +71,14 @@ class Encoder(nn.Module):
         )
 
     def example(self, encoding: Any, row: int) -> Example:
-        """One row of `tokenize`'s result as a model's input."""
+        """Turn one row of `tokenize`'s result into a model's input."""
         ids = encoding["input_ids"][row]
         # XLNet has its classification token last; an encoder with none uses its first token.
         cls_index = len(ids) - 1 if ids[-1] == self.tokenizer.cls_token_id else 0
         return {"input_ids": ids, "token_type_ids": encoding["token_type_ids"][row], "cls_index": cls_index}
 
     def forward(self, batch: Batch, every_layer: bool = False) -> torch.Tensor:
-        """The last layer's vectors; or every layer's, stacked along a first dimension."""
+        """Return the last layer's vectors; or every layer's, stacked along a first dimension."""
         has_types = self._takes_types and "token_type_ids" in batch
         fields = ["input_ids", "attention_mask"] + (["token_type_ids"] if has_types else [])
         output = self.transformer(
@@ -88,7 +88,7 @@ class Encoder(nn.Module):
 
     def save(self, folder: Path) -> None:
         """Write a folder that plain transformers can load."""
-        with _quietly():
+        with quietly():
             # Otherwise BERT's weights would get their old names back, which its graph does not know.
             self.transformer.save_pretrained(folder, save_original_format=False)
             self.tokenizer.save_pretrained(folder)
@@ -103,48 +103,3 @@ class Encoder(nn.Module):
         embeddings = getattr(self.transformer, "embeddings", None) or self.transformer.get_input_embeddings()
         for module in (embeddings, *list(layers)[:count]):
             module.requires_grad_(False)
-
-
-def _load(backbone: str, dropout: float | None) -> tuple[Any, Any]:
-    try:
-        with _quietly():
-            config = transformers.AutoConfig.from_pretrained(backbone)
-            for name, value in config.to_dict().items():
-                if dropout is not None and "dropout" in name and isinstance(value, float):
-                    setattr(config, name, dropout)
-            if hasattr(config, "use_mems_eval"):
-                config.use_mems_eval = False  # XLNet would build memories that nothing reads
-            # At sentence length fused attention is no faster, and on CUDA it has turned the loss into NaN.
-            # On CUDA, kernels from the hub would be fetched in the middle of a run, which fails offline.
-            model = transformers.AutoModel.from_pretrained(
-                backbone, config=config, dtype=torch.float32, attn_implementation="eager", use_kernels=False
-            )
-            return transformers.AutoTokenizer.from_pretrained(backbone), model
-    except Exception as error:  # the hub, tokenizers and safetensors share no base class
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
-        advice = remedy(str(error)) or _advice(backbone)
-        raise IfonlyError(f"Cannot load the backbone {backbone!r}. {advice} The cause: {cause}") from error
-
-
-def _advice(backbone: str) -> str:
-    if Path(backbone).is_dir():
-        return "Its folder is incomplete or damaged: copy or train it again."
-    cached = Path(constants.HF_HUB_CACHE) / f"models--{backbone.replace('/', '--')}"
-    if any(cached.glob("snapshots/*/*")):
-        return f"Its download is incomplete or damaged: delete {cached}, and try again while online."
-    return "Check the name and the connection to huggingface.co, or give a folder."
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Hide the bars, and the report that the pre-training head goes unused: that is intended."""
-    logging = transformers.logging
-    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if had_bars:
-            logging.enable_progress_bar()

@@ -89,7 +89,7 @@ def train(
     skip_below = recipe.skip_below if accelerator.device.type == "cpu" else 0.0
     if skip_below:
         use_skipping_linears(model)
-    checkpoint = Checkpoint(model, chain.from_iterable(epochs), (recipe, [len(its) for its in epochs]))
+    checkpoint = Checkpoint(model, chain.from_iterable(epochs), (recipe, [len(epoch) for epoch in epochs]))
     optimizer = _optimizer(model.to(accelerator.device), recipe)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, _warm_up_then_decay(len(steps), recipe))
     prepared, optimizer, schedule = accelerator.prepare(model, optimizer, schedule)
@@ -108,7 +108,13 @@ def train(
             loss = passes.fitted(examples, partial(_backward, prepared, examples, accelerator, skip_below))
             if not math.isfinite(loss):
                 raise IfonlyError(f"The loss became {loss} at step {number}. Lower the learning rate.")
-            accelerator.clip_grad_norm_(state.trainable.values(), recipe.max_gradient_norm)
+            norm = float(accelerator.clip_grad_norm_(state.trainable.values(), recipe.max_gradient_norm))
+            # In float16, gradients overflow now and then by design, and the scaler skips that step.
+            if not math.isfinite(norm) and accelerator.scaler is None:
+                raise IfonlyError(
+                    f"The gradient became {norm} at step {number}, though the loss is {loss:.3g}. Suspect a "
+                    "kernel or the precision before the learning rate: try IFONLY_PRECISION=float32."
+                )
             optimizer.step()
             schedule.step()
             optimizer.zero_grad()
@@ -142,7 +148,7 @@ def train(
 def predict_logits(
     model: nn.Module, examples: Sequence[Example], step: str | None = None
 ) -> list[np.ndarray]:
-    """The logits of each example, in the order given. Logits per token may end in padding.
+    """Return the logits of each example, in the order given. Logits per token may end in padding.
 
     A call that names its `step` is taken to be long: it shows its progress, and keeps checkpoints.
     """
@@ -156,7 +162,7 @@ def predict_logits(
         for part in parts:
             batch = collate([examples[rows[at]] for at in part], accelerator.device)
             found = model(batch).float().cpu()
-            logits.update({str(rows[at]): its.clone() for at, its in zip(part, found, strict=True)})
+            logits.update({str(rows[at]): row.clone() for at, row in zip(part, found, strict=True)})
 
     batches = [
         rows for rows in sorted_batches(examples, _PREDICTION_BATCH_TOKENS) if str(rows[0]) not in logits
@@ -188,7 +194,7 @@ def _backward(
 
 
 def _plan_steps(epochs: Sequence[Sequence[Example]], recipe: Recipe) -> list[tuple[int, list[Example], bool]]:
-    """Every step's epoch, its examples, and whether the held-out score follows it."""
+    """List every step's epoch, its examples, and whether the held-out score follows it."""
     if not epochs or not all(epochs):
         raise IfonlyError("There is nothing to train on: it takes at least one epoch, with examples in each.")
     rng = np.random.default_rng(recipe.seed)

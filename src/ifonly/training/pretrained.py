@@ -1,0 +1,85 @@
+"""Load a backbone with transformers, and refuse one that would train on nonsense."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from huggingface_hub import constants
+
+from ifonly.errors import IfonlyError, remedy
+
+
+def load_pretrained(backbone: str, dropout: float | None) -> tuple[Any, Any]:
+    """Return the tokenizer and the model. With `dropout` None, the model keeps its own."""
+    try:
+        with quietly():
+            config = transformers.AutoConfig.from_pretrained(backbone)
+            for name, value in config.to_dict().items():
+                if dropout is not None and "dropout" in name and isinstance(value, float):
+                    setattr(config, name, dropout)
+            if hasattr(config, "use_mems_eval"):
+                config.use_mems_eval = False  # XLNet would build memories that nothing reads
+            # At sentence length fused attention is no faster, and on CUDA it has turned the loss into NaN.
+            # On CUDA, kernels from the hub would be fetched in the middle of a run, which fails offline.
+            model, report = transformers.AutoModel.from_pretrained(
+                backbone,
+                config=config,
+                dtype=torch.float32,
+                attn_implementation="eager",
+                use_kernels=False,
+                output_loading_info=True,
+            )
+            tokenizer = transformers.AutoTokenizer.from_pretrained(backbone)
+    except Exception as error:  # the hub, tokenizers and safetensors share no base class
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        advice = remedy(str(error)) or _advice(backbone, error)
+        raise IfonlyError(f"Cannot load the backbone {backbone!r}. {advice} The cause: {cause}") from error
+    # Transformers lets both of these pass. No head of ours reads the pooler, so that may be missing.
+    if missing := sorted(name for name in report["missing_keys"] if not name.startswith("pooler.")):
+        raise IfonlyError(
+            f"The backbone {backbone!r} lacks {len(missing)} weights, such as {missing[0]}, or has them "
+            "under other names. They would be random. Save the encoder alone, with its save_pretrained."
+        )
+    # Some tokenizers make up a piece or two beside their special tokens.
+    if len(tokenizer) <= len(tokenizer.all_special_tokens) + 2:
+        raise IfonlyError(
+            f"The backbone {backbone!r} has no tokenizer files, so every word would be unknown to it. "
+            "Save its tokenizer into the same folder."
+        )
+    return tokenizer, model
+
+
+def _advice(backbone: str, error: Exception) -> str:
+    if isinstance(error, ImportError) or re.search(
+        "pip install (?!.*transformers)|sentencepiece|tiktoken", str(error)
+    ):
+        return "It needs a library that is not installed."
+    if re.search("trust_remote_code|does not recognize this architecture", str(error)):
+        return f"Transformers {transformers.__version__} does not know its kind of model."
+    if re.search("gated repo", str(error)):
+        return "It is gated: accept its terms on huggingface.co, and sign in with `hf auth login`."
+    if Path(backbone).is_dir():
+        return "Its folder is incomplete or damaged: copy or train it again."
+    cached = Path(constants.HF_HUB_CACHE) / f"models--{backbone.replace('/', '--')}"
+    if any(cached.glob("snapshots/*/*")):
+        return f"Its download is incomplete or damaged: delete {cached}, and try again while online."
+    return "Check the name and the connection to huggingface.co, or give a folder."
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hide the bars, and the report that the pre-training head goes unused: that is intended."""
+    logging = transformers.logging
+    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()
