@@ -19,12 +19,14 @@ from ifonly.detect.thresholds import choose_threshold
 from ifonly.detect.transformer import Detector
 from ifonly.evaluation.scores import detection_scores
 from ifonly.runs import machine
+from ifonly.runs.profiles import load_profile
 from ifonly.text.parses import parse
 from ifonly.training import device, loop
 from ifonly.training.encoder import Encoder
 
-EPOCHS, BATCH_SIZE, MAX_LENGTH = 2, 16, 128
-NEGATIVES, GATE_SHARE, SKIP_BELOW = [1500, 900, 300], 0.6, 0.25
+# The fast recipe is 04_transformer's defaults, as `quick` runs them.
+[FAST] = [run.parameters for run in load_profile("quick").runs if run.name == "roberta"]
+EPOCHS, BATCH_SIZE, MAX_LENGTH = FAST["epochs"], FAST["batch_size"], FAST["max_length"]
 
 
 @dataclass(frozen=True)
@@ -84,17 +86,21 @@ def fast(
 ) -> Result:
     """04_transformer's recipe. With `pick`, an SVM picks the negatives, and its time counts."""
     loop.seed_everything(options.seed)
-    encoder = Encoder(options.backbone, dropout=0.0)
+    encoder = Encoder(options.backbone, dropout=FAST["dropout"])
     encoder.freeze(encoder.depth // 3)
-    detector, rng = Detector(encoder, "cls", MAX_LENGTH), np.random.default_rng(options.seed)
+    detector, rng = Detector(encoder, FAST["head"], MAX_LENGTH), np.random.default_rng(options.seed)
     started = time.perf_counter()
     examples = detector.examples(rows["sentence"], rows["gold_label"])
     by_epoch = [examples] * epochs
     if pick:
-        gate = Gate(rows["sentence"], rows["gold_label"], GATE_SHARE)
-        picked = [sample_rows(rows["gold_label"], gate.training_scores, NEGATIVES, rng) for _ in by_epoch]
-        by_epoch = [[examples[row] for row in its] for its in picked]
-    recipe = loop.Recipe(options.learning_rate, None, BATCH_SIZE, seed=options.seed, skip_below=SKIP_BELOW)
+        gate = Gate(rows["sentence"], rows["gold_label"], FAST["gate_share"])
+        picked = [
+            sample_rows(rows["gold_label"], gate.training_scores, FAST["negatives"], rng) for _ in by_epoch
+        ]
+        by_epoch = [[examples[row] for row in epoch] for epoch in picked]
+    recipe = loop.Recipe(
+        options.learning_rate, None, BATCH_SIZE, seed=options.seed, skip_below=FAST["skip_below"]
+    )
     loop.train(detector, by_epoch, lambda: 0.0, recipe)  # an even score keeps the last checkpoint
     seconds = time.perf_counter() - started
     if pick:

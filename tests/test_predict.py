@@ -17,6 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ifonly
+from ifonly import places
 from ifonly.corpus.writers import spreadsheet_safe
 from ifonly.errors import IfonlyError
 from ifonly.inference.results import COLUMNS
@@ -129,12 +130,11 @@ def test_the_page_highlights_spans(predict, tmp_path):
         ("a.csv", f'a,b\n"{YES}",{NO}\n', [], "--text-column"),
         ("a.csv", f"1,{NO}\n2,{NO}\n", [], "no header"),
         ("a.csv", "text\nx\n", ["--text-column", "body"], "no column 'body'"),
-        ("a.jsonl", '{"text": "x"}\n{"other": "y"}\n', [], "line 2: it has no 'text'"),
         ("a.jsonl", '{"text": "x"}\n' * 60 + '{"text": "x", "late": 1}\n', [], "'late'"),
         ("a.docx", "x", [], "Save it as plain text"),
         ("a.csv", "id,text\n" + "1,x\n" * 99 + "2,x,y\n", [], "row 101"),
     ],
-    ids=["two texts", "no header", "wrong column", "no text", "late key", "word", "ragged"],
+    ids=["two texts", "no header", "wrong column", "late key", "word", "ragged"],
 )
 def test_bad_input_is_named_and_leaves_the_output_as_it_was(
     predict, tmp_path, name, content, options, message
@@ -151,14 +151,14 @@ def test_the_input_is_never_overwritten(predict, tmp_path):
     assert (tmp_path / "a.csv").read_text() == "text\nx\n"
 
 
-def test_without_a_model_it_names_the_command_and_prefers_real_data(own_model, tmp_path, monkeypatch):
+def test_the_default_is_a_model_of_real_data_or_else_the_shipped_one(own_model, tmp_path, monkeypatch):
     monkeypatch.setenv("IFONLY_OUT", str(tmp_path))
-    assert "quick --only roberta pointers" in in_process("predict", input=b"Text.").stderr
-    record = json.loads((own_model / "model.json").read_text())
-    for profile, data in (("quick", "task"), ("smoke", "sample")):
+    record, defaults = json.loads((own_model / "model.json").read_text()), []
+    for profile, data in (("smoke", "sample"), ("quick", "task"), ("later", "sample")):
         (tmp_path / profile / "model").mkdir(parents=True)
         (tmp_path / profile / "model" / "model.json").write_text(json.dumps(record | {"data": data}))
-    assert default_model() == tmp_path / "quick" / "model"
+        defaults.append(default_model())
+    assert defaults == [places.SHIPPED / "base", *[tmp_path / "quick" / "model"] * 2]
 
 
 def test_results_know_their_text_and_display_in_jupyter(finder):

@@ -42,7 +42,9 @@ def test_ngrams_come_once_each_and_in_a_fixed_order():
 
 
 def student_of(answers):
-    return SimpleNamespace(threshold=0.5, probabilities=lambda some: np.array([answers[its] for its in some]))
+    return SimpleNamespace(
+        threshold=0.5, probabilities=lambda texts: np.array([answers[text] for text in texts])
+    )
 
 
 def test_each_stage_reads_only_what_the_one_before_left_and_a_cue_passes_the_gate():
@@ -67,6 +69,7 @@ def test_only_short_cuts_that_agree_with_the_detector_pass(noise, agrees):
     assert check.agrees == agrees and (check.detector_share < 0.15) == agrees
 
 
+@pytest.mark.usefixtures("predictions_in_float32")
 def test_short_cuts_are_built_used_turned_off_and_dropped(own_model, sample, tmp_path, monkeypatch):
     model, said = shutil.copytree(own_model, tmp_path / "model"), []
     student = str(own_model / "detector" / "encoder")
@@ -75,12 +78,14 @@ def test_short_cuts_are_built_used_turned_off_and_dropped(own_model, sample, tmp
     assert said[-1].startswith("Short cuts kept") and "short cuts" in (model / "README.md").read_text()
     sentences = sample.splits[1].test["sentence"]
     fast, exact, before = (
-        ifonly.load(*its)(sentences, split=False) for its in ((model,), (model, True), (own_model,))
+        ifonly.load(*how)(sentences, split=False) for how in ((model,), (model, True), (own_model,))
     )
     assert exact == before != fast
-    assert (
-        np.mean([a.is_counterfactual == b.is_counterfactual for a, b in zip(fast, exact, strict=True)]) > 0.85
-    )
+    # On dev, the short cuts change exactly the verdicts that their check has counted.
+    dev, check = sample.splits[1].dev["sentence"], json.loads((model / "speed.json").read_text())["shortcuts"]
+    with_them, without = (ifonly.load(model, exact)(dev, split=False).to_frame() for exact in (False, True))
+    changed = (with_them["is_counterfactual"] != without["is_counterfactual"]).sum()
+    assert changed == check["changed"] <= 0.03 * check["flagged"]
 
     copy = shutil.copytree(own_model, tmp_path / "copy")
     acceleration.copy_shortcuts(model, copy)

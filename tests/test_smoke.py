@@ -11,7 +11,8 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
-from helpers.commands import ifonly, remove_test_labels
+from helpers.agreement import assert_same_spans, assert_same_verdicts
+from helpers.commands import ifonly, in_process, remove_test_labels
 from rich.console import Console
 
 from ifonly import places
@@ -142,7 +143,7 @@ def test_without_test_labels_the_predictions_are_the_same(smoke, sample_copy, tm
     assert "has no labels" in page and "test F1" not in page
 
 
-def test_the_saved_model_moves_and_predicts_like_its_runs(smoke, sample, tmp_path):
+def test_the_saved_model_can_be_moved(smoke, tmp_path):
     folder = shutil.copytree(smoke.outputs.model, tmp_path / "moved")
     assert {path.suffix for path in folder.rglob("*.*")} <= {".json", ".safetensors", ".onnx", ".md", ".txt"}
     assert "model-labelled" in (folder / "README.md").read_text()
@@ -153,15 +154,23 @@ def test_the_saved_model_moves_and_predicts_like_its_runs(smoke, sample, tmp_pat
     assert found["is_counterfactual"].tolist() == [True, False]
     assert found["antecedent"].tolist() == ["If we had left earlier", ""]
     assert found["consequent"].tolist() == ["we would have caught the train", ""]
-    flags = model.predict(sample.splits[1].test["sentence"])["is_counterfactual"]
-    assert (flags == smoke.outputs.folder("minilm").predictions("test")["pred_label"]).mean() > 0.97
 
 
-def test_predict_takes_the_model_that_the_profile_left_and_warns_of_the_sample(smoke, monkeypatch):
-    monkeypatch.setenv("IFONLY_OUT", str(smoke.root))
-    result = ifonly(
-        "predict", input="It left at six. If we had left earlier, we would have caught the train."
-    )
+def test_predict_with_the_saved_model_gives_the_labels_and_spans_of_its_runs(smoke, sample):
+    def predicted(subtask, *options):
+        table = places.SAMPLE / f"Subtask-{subtask}" / f"subtask{subtask}_test.csv"
+        result = in_process("predict", table, "--model", smoke.outputs.model, "--exact", *options)
+        return pd.read_csv(io.StringIO(result.stdout))
+
+    detector, pointers = (smoke.outputs.folder(name) for name in ("minilm", "pointers"))
+    assert_same_verdicts(predicted(1), detector)
+    # With this threshold every sentence is flagged, so that all get their spans.
+    assert_same_spans(predicted(2, "--threshold", "1e-12"), pointers)
+
+
+def test_predict_warns_of_a_model_that_learned_from_the_sample(smoke):
+    text = b"It left at six. If we had left earlier, we would have caught the train."
+    result = in_process("predict", "--model", smoke.outputs.model, input=text)
     assert str(smoke.outputs.model) in result.stderr and "Warning: " in result.stderr
     assert "ifonly accelerate" not in result.stderr
     found = pd.read_csv(io.StringIO(result.stdout), keep_default_na=False)

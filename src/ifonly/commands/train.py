@@ -6,19 +6,20 @@ from typing import Annotated
 
 import typer
 
-from ifonly.commands.options import Sheet, TextColumn
+from ifonly.commands.options import Encoding, Sheet, TextColumn
 from ifonly.commands.terminal import console, interruptible, print_scores
 
 
 def train(
-    table: Annotated[Path, typer.Argument(help="Labelled sentences: CSV, TSV, JSON Lines or .xlsx.")],
+    table: Annotated[Path, typer.Argument(help="Labelled sentences: CSV, TSV, JSON, Parquet or .xlsx.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where to save the model.")],
     backbone: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="An encoder on the hub, or a folder. Default: roberta-base."),
     ] = None,
     start: Annotated[
-        Path | None, typer.Option("--from", "--model", metavar="DIR", help="Go on from this saved model.")
+        Path | None,
+        typer.Option("--from", "--model", metavar="DIR|base", help="Go on from this saved or shipped model."),
     ] = None,
     text_column: TextColumn = None,
     label_column: Annotated[
@@ -37,30 +38,37 @@ def train(
     ] = None,
     dropout: Annotated[float, typer.Option(help="In the backbone, while it trains.")] = 0.0,
     layer_decay: Annotated[float, typer.Option(help="Each layer's rate, as a share of the one above.")] = 1.0,
+    lora_rank: Annotated[
+        int,
+        typer.Option(min=0, help="Above 0, train an adapter of this rank, which takes megabytes. Try 16."),
+    ] = 0,
+    encoding: Encoding = None,
 ) -> None:
     """Fine-tune on your own labelled table, and save a model for `ifonly predict`."""
     from ifonly.corpus.own_labels import read_own_labels
 
     say = console().print
     with interruptible("The same command goes on from the last checkpoint."):
-        labels = read_own_labels(table, text_column, label_column, sheet, say, needs_negatives=not start)
-        from ifonly.fitting.fine_tuning import (
-            Options,
-            fine_tune,
-        )  # torch, once the table is known to be sound
+        labels = read_own_labels(table, text_column, label_column, sheet, say, not start, encoding)
+        # This loads torch, so it waits until the table is known to be sound.
+        from ifonly.fitting.fine_tuning import Options, fine_tune, scores_before
 
         options = Options(
-            backbone,
-            start,
-            epochs,
-            learning_rate,
-            seed,
-            shortcuts,
-            force,
-            frozen_layers,
-            dropout,
-            layer_decay,
+            backbone=backbone,
+            start=start,
+            epochs=epochs,
+            learning_rate=learning_rate,
+            seed=seed,
+            shortcuts=shortcuts,
+            replace=force,
+            frozen_layers=frozen_layers,
+            dropout=dropout,
+            layer_decay=layer_decay,
+            lora_rank=lora_rank,
         )
+        before = scores_before(labels, start) if start else {}
         for part, scores in fine_tune(labels, out, options, say).items():
+            if part in before:
+                print_scores(f"{part.capitalize()} before training, on dev", before[part])
             print_scores(f"{part.capitalize()}, on dev", scores)
     say(f"Saved the model. Use it with: ifonly predict FILE --model {shlex.quote(str(out))}")

@@ -32,7 +32,7 @@ _EPOCHS = 3
 
 @dataclass(frozen=True)
 class Check:
-    """Short cuts beside the detector alone, on dev."""
+    """A check compares the short cuts with the detector alone, on dev."""
 
     sentences: int
     flagged: int
@@ -77,7 +77,10 @@ def fit_gate(train: pd.DataFrame) -> WordGate:
 def fastest_agreeing(
     gate: WordGate, student: GraphDetector, dev: pd.DataFrame, exact: np.ndarray
 ) -> tuple[Shortcuts, Check]:
-    """`exact` holds the detector's probabilities for `dev`. If no setting agrees, the most careful one."""
+    """Return the fastest setting that agrees with `exact`, the detector's probabilities on `dev`.
+
+    If none agrees, return the most careful one.
+    """
     sentences, threshold = dev[SENTENCE].tolist(), student.threshold
     scores, guesses = gate.scores(sentences), student.probabilities(sentences)
     known = dict(zip(sentences, exact, strict=True))
@@ -87,7 +90,7 @@ def fastest_agreeing(
         margin = np.quantile(distances, detector_share)
         low, high = expit(_logits(threshold) + np.array([-margin, margin])).tolist()
         shortcuts = Shortcuts(gate, student, cut, (low, high))
-        fast = shortcuts.probabilities(sentences, lambda some: np.array([known[its] for its in some]))
+        fast = shortcuts.probabilities(sentences, lambda doubted: np.array([known[text] for text in doubted]))
         check = Check(
             sentences=len(dev),
             flagged=int((exact >= threshold).sum()),
@@ -103,7 +106,7 @@ def fastest_agreeing(
 
 
 def _hardest(train: pd.DataFrame, gate: WordGate) -> list[str]:
-    """Every positive, and the negatives that the SVM is likeliest to pass on."""
+    """Pick every positive, and the negatives that the SVM is likeliest to pass on."""
     is_positive = train[GOLD_LABEL] == 1
     negatives = train.loc[~is_positive, SENTENCE]
     order = np.argsort(-gate.scores(negatives), kind="stable")

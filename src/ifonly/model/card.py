@@ -1,4 +1,4 @@
-"""The README of a saved model."""
+"""Write the README of a saved model."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ def training_data(record: dict[str, Any]) -> str:
 
 
 def model_card(record: dict[str, Any], check: dict[str, Any] | None = None) -> str:
-    """`check` is that of the short cuts, if the model has them."""
+    """Describe the model. `check` says how its short cuts did on dev, if it has them."""
     marks = ", and marks their antecedent and consequent" if "spans" in record else ". It has no span model"
     lines = [
         "# An ifonly model",
@@ -38,12 +38,14 @@ def model_card(record: dict[str, Any], check: dict[str, Any] | None = None) -> s
         "the task's data is news.",
         "",
         "Use it with `ifonly predict FILE --model THIS_FOLDER`, or `ifonly.load(THIS_FOLDER)` in Python.",
-        "Each `encoder/` loads with plain transformers.",
+        "An `encoder/` loads with plain transformers, and an `adapter/` with peft, over its backbone.",
         "",
     ]
     return "\n".join(lines)
 
 
 def _row(name: str, part: dict[str, Any]) -> str:
-    scores = (f"{_METRICS.get(name, name)} {100 * value:.1f}" for name, value in part["dev_scores"].items())
-    return f"| `{name}/` | {part['parameters'].get('backbone', '')} | {', '.join(scores)} |"
+    scores = (
+        f"{_METRICS.get(metric, metric)} {100 * value:.1f}" for metric, value in part["dev_scores"].items()
+    )
+    return f"| {name} | {part['parameters'].get('backbone', '')} | {', '.join(scores)} |"

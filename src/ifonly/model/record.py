@@ -21,7 +21,7 @@ SUBTASK_OF_PART = {"detector": 1, "spans": 2}
 
 @dataclass(frozen=True)
 class Part:
-    """A trained model's folder, and where it came from."""
+    """A part is a trained model's folder, with the run that it came from."""
 
     weights: Path
     run: str
@@ -88,7 +88,7 @@ def write_model(folder: Path, parts: dict[str, Part], data: str, description: st
 
 
 def write_speed_record(folder: Path, check: dict[str, Any] | None) -> None:
-    """Mark the model as accelerated. `check` is that of its short cuts, if it has them."""
+    """Mark the model as accelerated. `check` says how its short cuts did, if it has them."""
     write_whole(folder / _CARD, model_card(read_model_record(folder), check))
     write_record(folder / SPEED_RECORD, FORMAT_VERSION, {"shortcuts": check})
 

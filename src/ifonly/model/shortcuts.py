@@ -15,26 +15,19 @@ import numpy as np
 from ifonly.errors import DamagedError
 from ifonly.files import read_record, write_record
 from ifonly.model.graphs import GraphDetector
+from ifonly.text.forms import has_strong_cue
 
 SHORTCUTS, STUDENT = "shortcuts", "student"
 _RECORD, _FORMAT_VERSION = "shortcuts.json", 1
 _WORD = re.compile(r"\w+|[^\w\s]")
-# In text of any kind these mark most counterfactuals, so the SVM, which knows one kind, may not stop them.
-_CUE = re.compile(
-    r"\bwish|\bif only\b|\b(would|could|should|might|ought to)(n'?t| not)? ?('?ve|have|of|a)\b|'d have\b"
-)
 _STOPPED_CEILING = 1e-3
 
 
 def word_ngrams(sentence: str) -> list[str]:
-    """Without a tagger, which would take longer than the student does."""
-    words = _WORD.findall(_folded(sentence))
+    """List the n-grams of words. There are no tags, since a tagger would take longer than the student."""
+    words = _WORD.findall(sentence.lower().replace("\u2019", "'"))
     ngrams = (" ".join(words[at : at + size]) for size in (1, 2, 3) for at in range(len(words) - size + 1))
     return list(dict.fromkeys(ngrams))  # not a set, whose order, and so the sum, differs in each process
-
-
-def _folded(sentence: str) -> str:
-    return sentence.lower().replace("\u2019", "'")
 
 
 @dataclass(frozen=True)
@@ -43,8 +36,10 @@ class WordGate:
     bias: float
 
     def scores(self, sentences: Iterable[str]) -> np.ndarray:
-        """Infinite for a sentence with a cue."""
-        return np.array([np.inf if _CUE.search(_folded(its)) else self._score(its) for its in sentences])
+        """Score each sentence. The SVM knows one kind of text, so it may never stop one with a strong cue."""
+        return np.array(
+            [np.inf if has_strong_cue(sentence) else self._score(sentence) for sentence in sentences]
+        )
 
     def _score(self, sentence: str) -> float:
         return self.bias + sum(self.weights.get(ngram, 0.0) for ngram in word_ngrams(sentence))
@@ -69,7 +64,7 @@ class Shortcuts:
         return probabilities
 
     def save(self, folder: Path) -> None:
-        """Beside the student, which is in `folder` already."""
+        """Write the record beside the student, which is in `folder` already."""
         record = {"cut": self.cut, "doubt": self.doubt, "bias": self.gate.bias, "weights": self.gate.weights}
         write_record(folder / _RECORD, _FORMAT_VERSION, record)
 

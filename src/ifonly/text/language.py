@@ -2,11 +2,12 @@
 
 import warnings
 from collections.abc import Iterable
-from functools import cache
-from typing import Any
 
-# Fewer words, or less certainty, would make names and headings look foreign.
-_FEWEST_WORDS, _LEAST_CERTAINTY = 6, 0.9
+import pycld2
+
+# In shorter text, names and exclamations look foreign. An English sentence is often taken for Scots.
+_FEWEST_BYTES = 25
+_ENGLISH = ("en", "sco")
 _CHARACTERS_READ = 300
 
 
@@ -18,25 +19,19 @@ def warn_unless_english(sentences: Iterable[str]) -> bool:
     """Warn of the first sentence that is plainly in another language, and say whether there was one."""
     for sentence in sentences:
         start = sentence[:_CHARACTERS_READ]
-        # Chinese and Japanese put no spaces between words, so letters beyond Latin count as words too.
+        if not start.isprintable():  # the library refuses control characters
+            start = "".join(character if character.isprintable() else " " for character in start)
+        is_reliable, letter_bytes, languages = pycld2.detect(start, isPlainText=True)
         if (
-            len(start.split()) + sum(letter >= "\u0370" and letter.isalpha() for letter in start)
-            >= _FEWEST_WORDS
+            is_reliable
+            and letter_bytes >= _FEWEST_BYTES
+            and not any(code in _ENGLISH for _, code, *_ in languages)
         ):
-            language, certainty = _identifier().classify(start.lower())
-            if language != "en" and certainty >= _LEAST_CERTAINTY:
-                warnings.warn(
-                    f"The model reads only English, and {start[:60]!r} seems to be in another language "
-                    f"({language}). Its verdicts on such text mean nothing.",
-                    LanguageWarning,
-                    stacklevel=2,
-                )
-                return True
+            warnings.warn(
+                f"{start[:60]!r} seems to be {languages[0][0].title()}. The model reads only English, so its "
+                "verdicts on such text mean nothing.",
+                LanguageWarning,
+                stacklevel=2,
+            )
+            return True
     return False
-
-
-@cache
-def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)

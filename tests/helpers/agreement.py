@@ -1,0 +1,32 @@
+"""Compare what a saved model says with the predictions of the run that it came from."""
+
+import numpy as np
+
+from ifonly.data.columns import OFFSETS
+from ifonly.spans.candidates import from_columns
+
+
+def _rounding(run):
+    """A graph computes in float32. A run in bfloat16 rounds far more, which widens what counts as a tie."""
+    return 1e-3 if "float32" in run.record.hardware else 0.05
+
+
+def assert_same_verdicts(found, run):
+    expected = run.predictions("test")
+    assert np.allclose(found["probability"], expected["probability"], atol=_rounding(run))
+    is_at_threshold = (expected["probability"] - run.record.choices["threshold"]).abs() <= _rounding(run)
+    is_same = found["is_counterfactual"].to_numpy() == expected["pred_label"]
+    assert (is_same | is_at_threshold).all() and not is_at_threshold.all()
+
+
+def assert_same_spans(found, run):
+    def is_tie(row):
+        ranked = [[*sorted(boundary.values(), reverse=True), 0, 0] for boundary in row.boundaries]
+        return min(
+            abs(row.no_consequent - 0.5), *(best - second for best, second, *_ in ranked)
+        ) <= _rounding(run)
+
+    expected = run.predictions("test")
+    ties = np.array([is_tie(row) for row in from_columns(expected)])
+    is_same = (found[OFFSETS].to_numpy() == expected[OFFSETS].to_numpy()).all(axis=1)
+    assert (is_same | ties).all() and not ties.all()

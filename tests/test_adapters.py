@@ -1,0 +1,201 @@
+"""Adapters and the joint model, from the notebook to `ifonly predict` and `ifonly train --from`."""
+
+import json
+import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers.agreement import assert_same_spans, assert_same_verdicts
+from helpers.commands import in_process
+from huggingface_hub import constants
+
+import ifonly
+from ifonly import places
+from ifonly.data.splits import has_copy
+from ifonly.detect.thresholds import threshold_at_rate
+from ifonly.errors import IfonlyError
+from ifonly.fitting.acceleration import accelerate
+from ifonly.inference.saved_model import load_model
+from ifonly.model import assembly
+from ifonly.model.adapters import runnable
+from ifonly.model.record import write_model
+from ifonly.runs.folders import SECOND_SUBTASK, RunFolder
+from ifonly.runs.notebooks import read_notebook
+from ifonly.training.backbones import Backbone
+from ifonly.training.batching import shuffled_batches
+
+YES = "If we had left earlier, we would have caught the train."
+
+
+@pytest.fixture(scope="module")
+def joint(tmp_path_factory, tiny_backbone):
+    """The real notebook's run on a tiny backbone, its variables, and its saved model."""
+    root, notebook = (
+        tmp_path_factory.mktemp("joint"),
+        read_notebook(places.notebooks_dir() / "14_joint.ipynb"),
+    )
+    variables = notebook.defaults | {"data_dir": "sample", "backbone": str(tiny_backbone()), "fold": 2}
+    variables |= {"frozen_layers": 1, "epochs": 4, "learning_rate": 1e-2, "head_learning_rate": 1e-2}
+    variables |= {"lora_rank": 4, "keep_weights": True}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("IFONLY_OUT", str(root))
+        for cell in notebook.code:
+            if not cell.tags:
+                exec(cell.source, variables)
+    run = variables["saved"]
+    write_model(root / "model", dict.fromkeys(["detector", "spans"], run.as_part()), "own")
+    accelerate(root / "model", pytest.fail)
+    return SimpleNamespace(run=run, variables=variables, model=root / "model")
+
+
+@pytest.fixture(autouse=True)
+def own_cache(joint, tmp_path, monkeypatch):
+    monkeypatch.setenv("IFONLY_CACHE", str(tmp_path / "cache"))
+
+
+def test_the_joint_model_gives_the_labels_and_spans_of_its_run(joint, sample):
+    assert [path.name for path in joint.model.iterdir() if path.is_dir()] == ["joint"]
+    assert sum(path.stat().st_size for path in joint.model.rglob("*")) < 500_000  # the backbone has 6 MB
+    found = ifonly.load(joint.model)(sample.splits[1].test["sentence"], split=False)
+    assert_same_verdicts(found.to_frame(), joint.run)
+    found = ifonly.load(joint.model, threshold=1e-12)(sample.splits[2].test["sentence"], split=False)
+    assert_same_spans(found.to_frame(), RunFolder.open(joint.run.path / SECOND_SUBTASK))
+
+
+@pytest.mark.usefixtures("predictions_in_float32")
+def test_the_adapter_loads_with_plain_peft_and_lies_above_the_frozen_layers(joint, tiny_backbone):
+    import peft
+    import transformers
+
+    backbone = transformers.AutoModel.from_pretrained(tiny_backbone())
+    weights = peft.PeftModel.from_pretrained(backbone, joint.model / "joint" / "adapter").state_dict()
+    learned = [name for name, matrix in weights.items() if "lora_B" in name and matrix.any()]
+    assert len(learned) == 6 and all(".layer.1." in name for name in learned)
+    model = load_model(joint.model)
+    assert model.detector.encoder is model.spans.encoder
+    assert model.predict(YES)["probability"][0] == pytest.approx(
+        ifonly.load(joint.model)(YES)[0].probability, abs=1e-3
+    )
+
+
+def test_no_sentence_that_either_subtask_scores_is_trained_on(joint, sample):
+    trained = set(pd.concat(joint.variables["train"].values())["sentence"])
+    scored = [rows for split in sample.splits.values() for rows in (split.dev, split.test)]
+    scored = set(pd.concat([*scored, *joint.variables["folds"].values()])["sentence"])
+    assert trained and not trained & scored
+    assert set(sample.splits[1].train["sentence"]) & scored  # so there was something to leave out
+
+
+def test_near_copies_are_found_despite_garbling_and_small_edits():
+    scored = pd.Series(
+        ["“If the council had mended the bridge in spring, we’d have been on time,” she said."]
+    )
+    offered = [
+        "â€œIf the council had mended the bridge in spring, weâ€™d have been on time,â€ she said.",
+        "If the town council had mended the bridge in spring, we'd have been on time.",
+        "If the council had listened, we would have moved.",
+    ]
+    assert has_copy(pd.Series(offered), scored).tolist() == [True, True, False]
+
+
+def test_a_batch_holds_one_subtask():
+    examples = [
+        {"input_ids": [0] * size, field: 1} for size in range(1, 30) for field in ("label", "allowed")
+    ]
+    batches = shuffled_batches(examples, 4, np.random.default_rng(0))
+    assert sum(map(len, batches)) == len(examples)
+    assert all(len({tuple(example) for example in batch}) == 1 for batch in batches)
+
+
+def test_the_threshold_rises_where_counterfactuals_are_rare():
+    labels, probabilities = [1, 1, 0, 0], np.array([0.9, 0.6, 0.7, 0.1])
+    thresholds = [threshold_at_rate(labels, probabilities, [1, 1, 1, 9], rate) for rate in (0.5, 0.01)]
+    assert thresholds == pytest.approx([0.35, 0.8])
+
+
+def test_assembly_survives_an_interruption_happens_once_and_then_needs_no_backbone(joint, monkeypatch):
+    part, calls, assemble = joint.model / "joint", [], assembly.assemble
+
+    def interrupted_at_first(*arguments):
+        calls.append(assemble(*arguments))
+        if len(calls) == 1:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(assembly, "assemble", interrupted_at_first)
+    with pytest.raises(KeyboardInterrupt):
+        runnable(part)
+    with ThreadPoolExecutor() as pool:
+        [folder] = set(pool.map(runnable, [part] * 3))
+    assert len(calls) == 2 and not list(folder.parent.glob(".*.partial"))
+    monkeypatch.delattr(Backbone, "fetch")
+    assert len(ifonly.load(joint.model)(YES)) == 1
+
+
+def test_without_a_network_a_backbone_can_be_brought_as_a_folder_and_is_checked(
+    tiny_backbone, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    backbone = Backbone("us/tiny", Backbone.as_loaded(str(tiny_backbone())).sha256)
+    with pytest.raises(IfonlyError, match="in DIR/tiny/, and set IFONLY_BACKBONES=DIR"):
+        backbone.fetch()
+    brought = Path(shutil.copytree(tiny_backbone(), tmp_path / "tiny"))
+    monkeypatch.setenv("IFONLY_BACKBONES", str(tmp_path))
+    assert backbone.fetch() == brought
+    with (brought / "model.safetensors").open("ab") as file:
+        file.write(b"more")
+    with pytest.raises(IfonlyError, match="is not the file of us/tiny"):
+        backbone.fetch()
+
+
+@pytest.mark.parametrize("name", ["head.safetensors", "adapter/adapter_model.safetensors", "unbound.onnx"])
+def test_an_adapter_that_was_cut_short_is_called_damaged(joint, tmp_path, name):
+    path = shutil.copytree(joint.model, tmp_path / "model") / "joint" / name
+    path.write_bytes(path.read_bytes()[:500])
+    with pytest.raises(IfonlyError, match="incomplete or damaged"):
+        ifonly.load(tmp_path / "model")
+
+
+def test_training_goes_on_from_a_joint_model_and_keeps_its_spans(joint, own_rows, tmp_path):
+    own_rows[["text", "label"]].to_csv(tmp_path / "labels.csv", index=False)
+    train = [
+        "train",
+        tmp_path / "labels.csv",
+        "--out",
+        tmp_path / "new",
+        "--from",
+        joint.model,
+        "--epochs",
+        "1",
+    ]
+    assert "goes with a backbone" in in_process(*train, "--lora-rank", "4").stderr
+    printed = in_process(*train).stdout
+    assert re.search(r"Detector before training, on dev\n.*F1.*Detector, on dev\n.*F1", printed, re.DOTALL)
+    before, after = (ifonly.load(model, threshold=1e-12)(YES)[0] for model in (joint.model, tmp_path / "new"))
+    assert before.offsets == after.offsets and before.probability != after.probability
+    assert not list((tmp_path / "new").glob("*/encoder"))
+
+
+def test_train_makes_an_adapter_on_request(own_rows, tiny_backbone, tmp_path):
+    own_rows[["text", "label"]].to_csv(tmp_path / "labels.csv", index=False)
+    options = [
+        "--backbone",
+        tiny_backbone("bert"),
+        "--lora-rank",
+        "2",
+        "--learning-rate",
+        "1e-2",
+        "--epochs",
+        "2",
+    ]
+    assert in_process("train", tmp_path / "labels.csv", "--out", tmp_path / "new", *options).returncode == 0
+    assert (
+        json.loads((tmp_path / "new" / "detector" / "adapter" / "adapter_config.json").read_text())["r"] == 2
+    )
+    with pytest.warns(UserWarning, match="sample"):
+        assert ifonly.load(tmp_path / "new")(YES)[0].is_counterfactual

@@ -1,0 +1,151 @@
+"""The Finder in Python: pandas, explanations, pickling, other languages, normal forms and spaCy."""
+
+import json
+import pickle
+import shutil
+import unicodedata
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import ifonly
+from ifonly.errors import IfonlyError
+from ifonly.text.forms import has_strong_cue
+from ifonly.text.language import LanguageWarning
+from ifonly.text.normalising import normalise
+
+# Its weights are random. They happen to flag the first of these sentences, and not the second.
+MODEL = Path(__file__).with_name("released") / "model"
+YES, NO = "If we had left earlier, we would have caught the train.", "We will take the bus if it rains."
+
+
+@pytest.fixture
+def finder():
+    return ifonly.load(MODEL)
+
+
+@pytest.mark.parametrize("dtype", [object, "string"])
+def test_a_column_comes_back_with_its_index_and_its_missing_rows(finder, dtype):
+    column = pd.Series([f"{NO} {YES}", None, " ", NO], pd.Index(["a", "b", "c", "a"], name="id"), dtype)
+    found = finder(column).to_frame()
+    assert (found.index.name, list(found.index)) == ("id", ["a", "a", "b", "c", "a"])
+    assert found["is_counterfactual"].tolist() == [False, True, False, False, False]
+    assert found["start"].tolist()[:2] == [0, len(NO) + 1]
+    assert list(finder([NO, YES]).to_frame().index) == [0, 1]
+    assert list(finder(column[:0]).to_frame()) == list(found)
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame({"text": [YES]}), {"text": [YES]}])
+def test_a_whole_table_is_refused_with_what_to_pass(finder, table):
+    with pytest.raises(TypeError, match="Pass the column"):
+        finder(table)
+
+
+def test_another_threshold_changes_the_verdicts_and_survives_pickling(finder):
+    lenient = ifonly.load(MODEL, threshold=0.01)
+    assert [found.is_counterfactual for found in (*finder(NO), *lenient(NO))] == [False, True]
+    copy = pickle.loads(pickle.dumps(lenient))
+    assert copy(NO) == lenient(NO) and copy.identity == lenient.identity != finder.identity
+    with pytest.raises(IfonlyError, match="between 0 and 1"):
+        ifonly.load(MODEL, threshold=float("nan"))
+
+
+def test_an_explanation_finds_the_word_that_the_verdict_rests_on(finder, monkeypatch):
+    def detect(sentences):
+        return np.array([0.9 if "wish" in sentence else 0.1 for sentence in sentences])
+
+    monkeypatch.setattr(finder._detector, "probabilities", detect)
+    explanation = finder.explain("I wish <b> hadn’t.")
+    effects = {word.text: word.effect for word in explanation.words}
+    assert effects == {"I": 0, "wish": pytest.approx(2 * np.log(9)), "b": 0, "hadn’t": 0}
+    assert "<b>" not in explanation._repr_html_() and ">wish</span>" in explanation._repr_html_()
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Wenn wir früher losgefahren wären, hätten wir den Zug erreicht.", "如果我们早点出发就能赶上火车了"],
+)
+def test_another_language_gets_one_warning(finder, text):
+    with pytest.warns(LanguageWarning, match="German|Chinese") as caught:
+        finder([YES, *[text] * 40])
+    assert len(caught) == 1
+
+
+def test_english_gets_no_warning(finder, sample):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        finder(
+            [*sample.labelled[1]["sentence"], "Oui, oui.", "A bell \x07 and half an emoji \ud83d"],
+            spans=False,
+        )
+
+
+@given(st.text(st.sampled_from(list("ae. \n\xa0\u0301\u0323é🙂"))))
+def test_the_normal_form_is_composed_and_leads_back_to_the_given_text(given_text):
+    normalised = normalise(given_text)
+    assert normalised.text == unicodedata.normalize("NFC", " ".join(given_text.split()))
+    if normalised.text:
+        start, end = normalised.as_given((0, len(normalised.text) - 1))
+        assert given_text[start : end + 1] == given_text.strip()
+
+
+def test_spans_do_not_depend_on_how_the_text_was_typed():
+    clean = "I wish the café had been open, and we would have stayed."
+    typed = "  " + unicodedata.normalize("NFD", clean).replace(" ", " \n")
+    expected, found = ifonly.load(MODEL, threshold=0.01)([clean, typed], split=False)
+    assert normalise(found.antecedent.text).text == expected.antecedent.text
+    assert typed[found.antecedent.start : found.antecedent.end + 1] == found.antecedent.text
+
+
+def test_the_clean_up_that_a_model_was_saved_with_reaches_its_spans(finder, tmp_path):
+    head = shutil.copytree(MODEL, tmp_path / "model") / "spans" / "head.json"
+    record = json.loads(head.read_text())
+    record["settings"]["clean_up"] = "punctuation"
+    head.write_text(json.dumps(record))
+    assert finder(YES)[0].antecedent.text == ", we would have caught"
+    assert ifonly.load(tmp_path / "model")(YES)[0].antecedent.text == "we would have caught"
+
+
+def test_strong_cues_are_found_in_formal_and_informal_text():
+    cued = [
+        "I’d have gone.",
+        "shoulda known",
+        "It would never have worked.",
+        "u could of said",
+        "WISHING I WAS",
+    ]
+    assert all(map(has_strong_cue, cued))
+    assert not any(map(has_strong_cue, ["It would be a shame.", "He must have left.", "A shoulder of lamb."]))
+
+
+def test_the_spacy_component_batches_spawns_and_survives_saving(tmp_path, monkeypatch):
+    import multiprocessing
+
+    import spacy
+
+    def marks(docs):
+        docs = list(docs)  # a group of spans does not keep its document alive
+        groups = [doc.spans["ifonly"] for doc in docs]
+        return [([(span.label_, span.text, span.id_) for span in group], group.attrs) for group in groups]
+
+    nlp, texts = spacy.blank("en"), [YES, "", f"{NO} {YES}", NO]
+    component = nlp.add_pipe("ifonly", config={"model": str(shutil.copytree(MODEL, tmp_path / "model"))})
+    expected = marks(map(nlp, texts))
+    assert [bool(spans) for spans, _ in expected] == [True, False, True, False]
+
+    nlp.to_disk(tmp_path / "pipeline")
+    shutil.rmtree(tmp_path / "model")
+    loaded = spacy.load(tmp_path / "pipeline")
+    monkeypatch.setattr(spacy.language, "mp", multiprocessing.get_context("spawn"))
+    assert marks(loaded.pipe(texts, n_process=2, batch_size=2)) == expected
+
+    batches, detect = [], component.finder._detector.probabilities
+    monkeypatch.setattr(
+        component.finder._detector, "probabilities", lambda batch: batches.append(batch) or detect(batch)
+    )
+    assert marks(nlp.pipe(texts)) == expected and len(batches) == 1
