@@ -7,11 +7,14 @@ import typer
 
 from ifonly import __version__
 from ifonly.commands.accelerate import accelerate
+from ifonly.commands.evaluate import evaluate
 from ifonly.commands.predict import predict
+from ifonly.commands.rates import rates
 from ifonly.commands.reference import reference
 from ifonly.commands.run import run
+from ifonly.commands.sample import sample
 from ifonly.commands.score import score
-from ifonly.commands.terminal import console
+from ifonly.commands.terminal import console, plain_warnings
 from ifonly.commands.train import train
 from ifonly.errors import explained
 from ifonly.moved import names_moved_from
@@ -21,7 +24,7 @@ __getattr__ = names_moved_from(__name__)
 _LIST_OPTIONS = ("--only", "--set")
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for _command in (run, predict, train, accelerate, score, reference):
+for _command in (run, predict, sample, evaluate, rates, train, accelerate, score, reference):
     app.command()(_command)
 
 
@@ -49,7 +52,7 @@ def spread_lists(arguments: list[str]) -> list[str]:
             option = argument if argument in _LIST_OPTIONS else None
         elif option and spread[-1] != option:
             if option == "--set" and "=" not in argument:
-                option = None  # the profile, named last
+                option = None  # This is the profile, named last.
             else:
                 spread.append(option)
         spread.append(argument)
@@ -57,10 +60,14 @@ def spread_lists(arguments: list[str]) -> list[str]:
 
 
 def main() -> None:
+    """Run the command line. An error that the user can act on is printed without a traceback."""
     try:
-        app(args=spread_lists(sys.argv[1:]), prog_name="ifonly")
+        with plain_warnings():
+            app(args=spread_lists(sys.argv[1:]), prog_name="ifonly")
     except Exception as error:
         if (message := explained(error)) is None:
             raise
         console(stderr=True).print(f"Error: {message}", style="red")
+        for note in getattr(error, "__notes__", []):
+            console(stderr=True).print(note)
         sys.exit(2)

@@ -8,21 +8,26 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 from ifonly.errors import DamagedError, IfonlyError
 
-_LOCK_WAIT = 3  # seconds: a writer that was just stopped is gone by then
+# The name of the input that is being read, so that a warning can say which one it is about.
+being_read: ContextVar[str | None] = ContextVar("being_read", default=None)
+
+_LOCK_WAIT = 3  # A writer that was just stopped is gone after this many seconds.
 _DRAFT_NAME = re.compile("[0-9a-f]{12}")
 
 
 def digest(content: Any) -> str:
-    """A short, stable hash of anything that JSON can hold."""
+    """Compute a short, stable hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def write_whole(path: Path, content: bytes | str) -> None:
+    """Write a file so that nobody can see half of it."""
     with staged_file(path) as draft:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
 
@@ -33,15 +38,30 @@ def staged_file(target: Path) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = _hidden_sibling(target, "partial")
     try:
+        if target.is_file():
+            draft.touch(mode=0o600)  # The file that it will replace may be private.
         yield draft
-        draft.replace(target)
+        replace_file(draft, target)
     except OSError as error:
         if error.filename in (None, str(draft)):
-            error.filename = str(target)  # the name that the user knows
+            error.filename = str(target)  # This is the name that the user knows.
         raise
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def replace_file(draft: Path, target: Path) -> None:
+    """Move `draft` to `target`. It takes over the permissions, group and owner of a file that is there."""
+    if target.is_file():
+        earlier = target.stat()
+        # Only root can give a file away, and some file systems have no permissions at all.
+        for owner, group in ((-1, earlier.st_gid), (earlier.st_uid, -1)) if hasattr(os, "chown") else ():
+            with suppress(OSError):
+                os.chown(draft, owner, group)
+        with suppress(OSError):
+            shutil.copymode(target, draft)
+    draft.replace(target)
 
 
 @contextmanager
@@ -63,16 +83,16 @@ def staged_folder(target: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def locked(folder: Path, refusal: str) -> Iterator[None]:
+def locked(folder: Path, refusal: str, lock_name: str = ".lock", option: str = "--out") -> Iterator[None]:
     """Be the only writer in `folder`, and first clear away what a killed one left there."""
-    from filelock import FileLock, Timeout  # slow to import
+    from filelock import FileLock, Timeout  # It is slow to import.
 
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
+    lock = FileLock(folder / lock_name)
     try:
         lock.acquire(timeout=_LOCK_WAIT)
     except Timeout:
-        raise IfonlyError(f"{refusal} Wait, or use another --out.") from None
+        raise IfonlyError(f"{refusal} Wait, or use another {option}.") from None
     try:
         sweep(folder)
         yield
@@ -95,7 +115,7 @@ def sweep(folder: Path) -> None:
 
 
 def link_or_copy(source: str, target: str) -> None:
-    """A hard link spares a second copy of the weights. It is safe as nothing is rewritten in place."""
+    """Spare a second copy of the weights by a hard link, which is safe as nothing is rewritten in place."""
     try:
         os.link(source, target)
     except OSError:
@@ -103,6 +123,7 @@ def link_or_copy(source: str, target: str) -> None:
 
 
 def write_record(path: Path, version: int, record: dict[str, Any]) -> None:
+    """Write `record` as JSON, marked with the `version` of its format."""
     write_whole(path, json.dumps({"format_version": version, **record}, indent=2) + "\n")
 
 

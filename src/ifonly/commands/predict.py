@@ -1,23 +1,24 @@
-"""`ifonly predict`: find the counterfactuals in a user's text."""
+"""Define `ifonly predict`, which finds the counterfactuals in a user's text."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from ifonly.commands.options import Sheet, TextColumn
+from ifonly.commands.options import Encoding, Model, Sheet, TextColumn
 from ifonly.commands.terminal import console, interruptible
+from ifonly.errors import IfonlyError
 
 
 def predict(
     file: Annotated[
-        Path | None,
-        typer.Argument(help="Text, CSV, TSV, JSON Lines or .xlsx. Without it, or with -, standard input."),
+        list[Path] | None,
+        typer.Argument(
+            metavar="[PATH ... | -]",
+            help="Files of text, tables or subtitles, or folders of them. Default: standard input.",
+        ),
     ] = None,
-    model: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="A saved model. Default: the one that ./run_all.sh left."),
-    ] = None,
+    model: Model = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .jsonl, .html or .txt."),
@@ -41,14 +42,29 @@ def predict(
         Literal["text", "csv", "tsv", "jsonl", "html"] | None,
         typer.Option("--format", help="Default: by extension; text on a terminal; else csv."),
     ] = None,
+    encoding: Encoding = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(
+            metavar="P", help="Flag from this probability on, between 0 and 1. Default: the model's."
+        ),
+    ] = None,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS|local", help="Run the model on a Ray cluster, or start one."),
+    ] = None,
 ) -> None:
     """Find the counterfactual sentences in your own text, and mark their spans."""
     from ifonly.corpus import prediction
 
+    # A program may call this function with one path.
+    paths = [Path(file)] if isinstance(file, str | Path) else list(file or [])
+    if Path("-") in paths and len(paths) > 1:
+        raise IfonlyError("Standard input (-) can only be read on its own.")
     with interruptible("No file was changed."):
         prediction.predict(
             console(stderr=True).print,
-            None if str(file) == "-" else file,
+            [path for path in paths if path != Path("-")],
             None if str(output) == "-" else output,
             model=model,
             exact=exact,
@@ -58,4 +74,7 @@ def predict(
             sheet=sheet,
             input_format=input_format,
             output_format=output_format,
+            encoding=encoding,
+            threshold=threshold,
+            ray=ray,
         )

@@ -1,4 +1,4 @@
-"""What `ifonly predict` writes: CSV, JSON Lines, an HTML page, or coloured text. Each writes as it goes."""
+"""Write the findings of `ifonly predict` as they come: as CSV, JSON Lines or coloured text."""
 
 import csv
 import json
@@ -7,45 +7,32 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TextIO
 
-from markupsafe import escape
 from rich.console import Console
 from rich.text import Text
 
 from ifonly.corpus.documents import Document, Item
+from ifonly.corpus.inputs import Collection, file_of
+from ifonly.corpus.page import write_html as write_html
 from ifonly.data.tables import as_text
 from ifonly.errors import IfonlyError
-from ifonly.evaluation.highlights import highlight, legend
 from ifonly.inference.results import COLUMNS, Result
 
 Findings = Iterable[tuple[Item, Result]]
 
-# With the apostrophes before it, so that the escape can always be undone.
+# The match includes any apostrophes before the formula, so that the escape can always be undone.
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _COLOURS = {"COUNTERFACTUAL": "bold", "ANTECEDENT": "blue underline", "CONSEQUENT": "yellow italic"}
-_PAGE = """<!doctype html>
-<html lang="en"><head><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Counterfactuals in {name}</title>
-<style>
-body {{ font: 16px/1.5 system-ui, sans-serif; max-width: 50rem; margin: 2rem auto; padding: 0 1rem; }}
-body {{ color: #111; background: #fff; overflow-wrap: anywhere; }}
-p.yes, p.no {{ border-left: 4px solid transparent; padding-left: .7rem; }}
-p.yes {{ border-color: #1f66b3; }} p.no, small {{ color: #595959; }} small {{ display: block; }}
-#only:checked ~ p.no {{ display: none; }}
-</style></head><body>
-<h1>Counterfactuals in {name}</h1>
-{legend}<input type="checkbox" id="only"> <label for="only">Show only the counterfactual sentences</label>
-"""
 
 
 def spreadsheet_safe(cell: str) -> str:
-    """An apostrophe keeps a spreadsheet from running the cell as a formula."""
+    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
     return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
 def write_delimited(out: TextIO, document: Document, findings: Findings, delimiter: str) -> None:
+    """Write a table with a row for each sentence."""
     header = [*document.fields, *COLUMNS]
     writer = csv.writer(out, delimiter=delimiter)
     writer.writerow(map(spreadsheet_safe, header))
@@ -60,33 +47,25 @@ def write_delimited(out: TextIO, document: Document, findings: Findings, delimit
 
 
 def write_json_lines(out: TextIO, document: Document, findings: Findings) -> None:
+    """Write a JSON object for each sentence, with its text and values verbatim."""
     for item, result in findings:
         line = json.dumps(item.fields | result.as_dict(), ensure_ascii=False)
         # Some readers end a line at these too.
         out.write(re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", line) + "\n")
 
 
-def write_html(out: TextIO, document: Document, findings: Findings) -> None:
-    out.write(_PAGE.format(name=escape(document.name), legend=legend()))
-    for item, result in findings:
-        fields = {name: value for name, value in item.fields.items() if name not in ("start", "end")}
-        about = [f"{name}: {as_text(value)}" for name, value in fields.items()]
-        about += [f"counterfactual, {result.probability:.2f}"] if result.is_counterfactual else []
-        out.write(
-            f'<p class="{"yes" if result.is_counterfactual else "no"}">'
-            f"{highlight(result.sentence, result.offsets)}<small>{escape(' | '.join(about))}</small></p>\n"
-        )
-    out.write("</body></html>\n")
-
-
 def write_text(out: TextIO, document: Document, findings: Findings) -> None:
-    console = Console(file=out, soft_wrap=True, highlight=False)
+    """Write for a person to read, in colour on a terminal. Each of several files gets a heading."""
+    console, heading = Console(file=out, soft_wrap=True, highlight=False), None
     for item, result in findings:
+        if isinstance(document, Collection) and heading != file_of(item, document):
+            heading = file_of(item, document)
+            console.print(Text(_CONTROL.sub(" ", heading), style="bold underline"))
         # A control character in the user's text could command the terminal.
         text = Text(_CONTROL.sub(" ", result.sentence), style="" if result.is_counterfactual else "dim")
         for label, span in result.marks().items():
             text.stylize(_COLOURS[label], span.start, span.end + 1)
-        place = item.fields["row" if document.text_column else "line"]
+        place = item.fields["row" if "row" in item.fields else "line"]
         verdict = "yes" if result.is_counterfactual else "no"
         console.print(Text(f"{place:>4} {verdict:<3} {result.probability:.2f} "), text)
         for label, span in list(result.marks().items())[1:]:
