@@ -1,1 +1,1 @@
-"""Subtask 1: is the sentence counterfactual?"""
+"""This package solves subtask 1: it says whether a sentence is counterfactual."""

@@ -1,4 +1,4 @@
-"""Linear SVMs and boosted trees on counts of n-grams."""
+"""Classify sentences by their n-grams, with linear SVMs or boosted trees."""
 
 import copy
 from typing import Any, Self
@@ -22,7 +22,7 @@ _FEATURES_FOR_TREES = 1000
 
 
 def new_vectorizer(weighting: str, min_sentences: int) -> Any:
-    """Turns the lists of `ngram_features` into a sparse matrix."""
+    """Make a vectorizer that turns the lists of `ngram_features` into a sparse matrix."""
     if weighting not in WEIGHTINGS:
         raise IfonlyError(f"weighting is {weighting!r}, but must be one of: {', '.join(WEIGHTINGS)}.")
     if weighting == "tfidf":
@@ -31,7 +31,7 @@ def new_vectorizer(weighting: str, min_sentences: int) -> Any:
 
 
 class Classifier:
-    """A model with a cure for imbalance, which only ever touches the rows given to `fit`."""
+    """A classifier is a model with a cure for imbalance, which touches only the rows given to `fit`."""
 
     def __init__(self, model: str = "svm", imbalance: str = "weights", c: float = 1.0, seed: int = 0) -> None:
         if model not in MODELS:
@@ -61,16 +61,16 @@ class Classifier:
         return self
 
     def probabilities(self, features: Any) -> np.ndarray:
-        """The SVM's are its margin, squashed so that 0.5 is the boundary: they are not calibrated."""
+        """Return each row's probability. An SVM's is its margin, squashed around 0.5, and not calibrated."""
         return expit(self.estimator.decision_function(features))
 
     def feature_weights(self) -> np.ndarray:
-        """The SVM's coefficients. For trees, the chi-squared scores that chose their features."""
+        """Return the SVM's coefficients or, for trees, the chi-squared scores that chose their features."""
         return self.estimator.coef_[0] if self.model == "svm" else np.nan_to_num(self.estimator[0].scores_)
 
 
 class ClassifierPerGroup:
-    """A classifier for each group of rows, such as each sentence form. One group is the ordinary case."""
+    """This fits a classifier to each group of rows, such as each sentence form. One group is usual."""
 
     def __init__(self, template: Classifier) -> None:
         self._template = template

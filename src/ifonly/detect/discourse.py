@@ -1,4 +1,4 @@
-"""IITK-RSA's two discourse models: a vector for each argument, then a BiLSTM over the arguments.
+"""IITK-RSA's two discourse models make a vector for each argument, then run a BiLSTM over those.
 
 An example holds its pieces end to end, and `piece` numbers them from 1, token by token.
 """
@@ -55,8 +55,8 @@ class HierarchicalBiLstm(DetectorNetwork):
     def forward(self, batch: Batch) -> torch.Tensor:
         vectors = self.dropout(self.embeddings(batch["input_ids"]))
         with full_precision(vectors):
-            its_arguments = _final_states(self.over_words, _pieces(vectors, batch))
-            sentences = _final_states(self.over_arguments, _by_sentence(self.dropout(its_arguments), batch))
+            argument_states = _final_states(self.over_words, _pieces(vectors, batch))
+            sentences = _final_states(self.over_arguments, _by_sentence(self.dropout(argument_states), batch))
             return self.output(self.dropout(sentences)).squeeze(-1)
 
 
@@ -88,7 +88,7 @@ class DiscourseTransformer(DetectorNetwork):
         embedded = self._embed_pieces(batch)
         with full_precision(embedded):
             by_sentence = _by_sentence(self.pooler(embedded.float()), batch)
-            start = torch.stack([pieces[0] for pieces in by_sentence]).repeat(2, 1, 1)  # once per direction
+            start = torch.stack([pieces[0] for pieces in by_sentence]).repeat(2, 1, 1)  # one per direction
             states = _final_states(
                 self.over_arguments, [pieces[1:] for pieces in by_sentence], (start, start)
             )
@@ -114,7 +114,7 @@ def _joined(pieces: Sequence[Example], fields: Sequence[str]) -> Example:
 
 
 def _pieces(per_token: torch.Tensor, batch: Batch) -> Sequence[torch.Tensor]:
-    """Every piece of every sentence, in order and without padding."""
+    """Split `per_token` into every piece of every sentence, in order and without padding."""
     sizes = nn.functional.one_hot(batch["piece"]).sum(dim=1)[:, 1:]
     return per_token[batch["piece"] > 0].split(sizes[sizes > 0].tolist())
 
@@ -126,6 +126,6 @@ def _by_sentence(per_piece: torch.Tensor, batch: Batch) -> Sequence[torch.Tensor
 def _final_states(
     lstm: nn.LSTM, sequences: Sequence[torch.Tensor], start: tuple[torch.Tensor, torch.Tensor] | None = None
 ) -> torch.Tensor:
-    """Both directions' last hidden state, side by side."""
+    """Run the LSTM, and return the last hidden states of its two directions side by side."""
     _, (hidden, _) = lstm(pack_sequence(list(sequences), enforce_sorted=False), start)
     return torch.cat([hidden[0], hidden[1]], dim=1)

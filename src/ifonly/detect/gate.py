@@ -1,4 +1,4 @@
-"""A linear SVM in front of the transformer: it picks the negatives to train on, and skips easy sentences."""
+"""A linear SVM in front of the transformer picks the negatives to train on, and skips easy sentences."""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -16,7 +16,7 @@ STOPPED_CEILING = 1e-3
 
 
 class Gate:
-    """Passes the sentences that score like the top `pass_share` of the training sentences."""
+    """A gate passes the sentences that score like the top `pass_share` of the training sentences."""
 
     def __init__(self, sentences: Iterable[str], labels: Iterable[int], pass_share: float) -> None:
         if not 0 < pass_share <= 1:
@@ -26,9 +26,9 @@ class Gate:
         targets = np.fromiter(labels, dtype=int)
         svm = LinearSVC(C=0.01, class_weight="balanced", random_state=0)
         folds = StratifiedKFold(5, shuffle=True, random_state=0)
-        # Out of fold: on its own training rows an SVM finds nothing hard.
+        # These scores are out of fold, since an SVM finds none of its own training rows hard.
         self.training_scores = cross_val_predict(svm, features, targets, cv=folds, method="decision_function")
-        # A fixed cut, not a share of each call, so that a sentence's fate is its own.
+        # The cut is fixed, not a share of each call, so that a sentence's result does not depend on others.
         self.cut = float(np.quantile(self.training_scores, 1 - pass_share)) if pass_share < 1 else -np.inf
         self._svm = svm.fit(features, targets)
 
@@ -36,7 +36,7 @@ class Gate:
         return self._svm.decision_function(self._vectorizer.transform(ngram_features(sentences, _VIEWS)))
 
     def probabilities(self, sentences: Iterable[str], model: Callable[[list[str]], np.ndarray]) -> np.ndarray:
-        """`model`'s probability for the sentences that pass, and nearly 0 for the rest."""
+        """Return `model`'s probability for the sentences that pass, and nearly 0 for the rest."""
         texts = list(sentences)
         if not texts:
             return np.empty(0)
@@ -50,7 +50,7 @@ class Gate:
 def sample_rows(
     labels: Iterable[int], scores: np.ndarray, negatives: Sequence[int], rng: np.random.Generator
 ) -> np.ndarray:
-    """One epoch's rows: every positive, and `negatives` = (hard, middling, easy) by the SVM's score.
+    """Pick an epoch's rows: every positive, and `negatives` = (hard, middling, easy) by the SVM's score.
 
     The hard ones are the same each epoch. The middling ones are drawn from the next third of the
     negatives, and the easy ones from the rest. With `negatives` empty, every row is taken.

@@ -1,4 +1,4 @@
-"""The heads of both papers. Each turns a sentence's token vectors into one logit, ignoring padding."""
+"""Each head of the two papers turns a sentence's token vectors into one logit, ignoring padding."""
 
 from collections.abc import Callable, Sequence
 
@@ -28,12 +28,12 @@ def new_head(name: str, width: int, depth: int, trigram_count: int = 0) -> nn.Mo
 
 
 def classification_token(tokens: torch.Tensor, batch: Batch) -> torch.Tensor:
-    # Not len(), which an exported graph would keep as a constant.
+    # This avoids len(), which an exported graph would keep as a constant.
     return tokens[torch.arange(tokens.shape[0], device=tokens.device), batch["cls_index"]]
 
 
 class PooledHead(nn.Module):
-    """Pools the tokens into one vector, then a dense layer with tanh, then one logit."""
+    """This head pools the tokens into one vector, and a dense layer with tanh leads from it to one logit."""
 
     def __init__(self, width: int, pooling: str) -> None:
         super().__init__()
@@ -52,7 +52,7 @@ class PooledHead(nn.Module):
 
 
 class CnnHead(nn.Module):
-    """Kim's CNN: filters of several widths, each reduced to its strongest match anywhere in the sentence."""
+    """Kim's CNN has filters of several widths, and keeps each one's strongest match in the sentence."""
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class CnnHead(nn.Module):
         super().__init__()
         if not filter_widths or min(*filter_widths, filters) < 1:
             raise IfonlyError(f"A CNN needs filters, and has {filters} of the widths {list(filter_widths)}.")
-        # Padded in full, so that even a sentence shorter than a filter has a match.
+        # The padding is full, so that even a sentence shorter than a filter has a match.
         self.convolutions = nn.ModuleList(
             nn.Conv1d(width, filters, size, padding=size - 1) for size in filter_widths
         )
@@ -85,7 +85,7 @@ class CnnHead(nn.Module):
 
 
 class NgramHead(nn.Module):
-    """IITK-RSA's linguistic features: the sentence's vector, beside which common trigrams it holds."""
+    """IITK-RSA's head reads the sentence's vector, and which of the common trigrams the sentence holds."""
 
     def __init__(self, width: int, trigram_count: int) -> None:
         super().__init__()
@@ -98,7 +98,7 @@ class NgramHead(nn.Module):
 
 
 class MixedHead(nn.Module):
-    """ISCAS's: a learned mix of all layers, then its classification token or a CNN over whole words."""
+    """ISCAS's head learns a mix of all layers, then takes its classification token or a CNN over words."""
 
     def __init__(self, width: int, depth: int, use_cnn: bool) -> None:
         super().__init__()
@@ -110,7 +110,7 @@ class MixedHead(nn.Module):
         tokens = self.scale * torch.tensordot(self.layer_logits.softmax(dim=0), layers, dims=1)
         if not self.use_cnn:
             return self.output(classification_token(tokens, batch)).squeeze(-1)
-        # A word is its first sub-token: a stable sort moves those to the front, in their order.
+        # A word's first sub-token stands for it. A stable sort moves those to the front, in their order.
         is_word, order = batch["starts_word"].sort(dim=1, descending=True, stable=True)
         words = tokens.gather(1, order[..., None].expand_as(tokens))
         return self.output(words, {"attention_mask": is_word})

@@ -1,4 +1,4 @@
-"""Cures for having about eight negatives to each positive."""
+"""Make up for having about eight negatives to each positive."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,7 +13,7 @@ CURES = ("none", "weights", "oversample", "smote", "undersample")
 
 
 def rebalance(features: Any, labels: np.ndarray, cure: str, seed: int) -> tuple[Any, np.ndarray]:
-    """Training rows with equal classes. "none" and "weights" leave the rows as they are."""
+    """Resample the training rows to equal classes. "none" and "weights" leave the rows as they are."""
     if cure not in CURES:
         raise IfonlyError(f"imbalance is {cure!r}, but must be one of: {', '.join(CURES)}.")
     rarest = np.bincount(labels, minlength=2).min()
@@ -21,7 +21,7 @@ def rebalance(features: Any, labels: np.ndarray, cure: str, seed: int) -> tuple[
         return features, labels
     if cure == "undersample":
         sampler = RandomUnderSampler(random_state=seed)
-    elif cure == "smote" and rarest > 1:  # it draws between a row and a neighbour, so it needs two
+    elif cure == "smote" and rarest > 1:  # SMOTE draws between a row and a neighbour, so it needs two
         sampler = SMOTE(random_state=seed, k_neighbors=min(5, rarest - 1))
     else:
         sampler = RandomOverSampler(random_state=seed)
@@ -29,7 +29,7 @@ def rebalance(features: Any, labels: np.ndarray, cure: str, seed: int) -> tuple[
 
 
 def class_weights(labels: Iterable[float]) -> np.ndarray:
-    """Each row's weight, inverse to its class's share. The mean is 1, so the loss keeps its scale."""
+    """Weigh each row inversely to its class's share. The mean is 1, so the loss keeps its scale."""
     classes = np.fromiter(labels, dtype=int)
     return len(classes) / (2 * np.bincount(classes, minlength=2)[classes])
 

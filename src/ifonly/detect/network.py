@@ -1,4 +1,4 @@
-"""What every neural detector shares: its loss, and its probabilities."""
+"""Every neural detector gets its loss and its probabilities from this module."""
 
 from collections.abc import Iterable
 
@@ -24,7 +24,7 @@ class DetectorNetwork(nn.Module):
         return [example | {"label": float(label)} for example, label in zip(examples, labels, strict=True)]
 
     def loss(self, logits: torch.Tensor, batch: Batch) -> torch.Tensor:
-        """Binary cross-entropy, weighted if the examples went through `with_class_weights`."""
+        """Return the binary cross-entropy, weighted if the examples went through `with_class_weights`."""
         return nn.functional.binary_cross_entropy_with_logits(logits, batch["label"], batch.get("weight"))
 
     def probabilities(self, sentences: Iterable[str], step: str | None = None) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""From probabilities to labels."""
+"""Choose thresholds, and turn probabilities into labels."""
 
 from collections.abc import Callable, Iterable
 
@@ -14,13 +14,13 @@ RULES = ("half", "prevalence", "best_f1")
 
 
 def check_rule(rule: str) -> None:
-    """Call before training, so that a typo does not surface after it."""
+    """Refuse an unknown rule. Call this before training, so that a typo does not surface after it."""
     if rule not in RULES:
         raise IfonlyError(f"threshold_rule is {rule!r}, but must be one of: {', '.join(RULES)}.")
 
 
 def choose_threshold(labels: Iterable[int], probabilities: np.ndarray, rule: str) -> float:
-    """The least probability that counts as positive, chosen on held-out rows.
+    """Choose the least probability that counts as positive, on held-out rows.
 
     "half" is 0.5. "prevalence" flags as many rows as are positive. "best_f1" maximises F1, and so
     follows the noise of a few rows more than "prevalence" does.
@@ -35,7 +35,7 @@ def choose_threshold(labels: Iterable[int], probabilities: np.ndarray, rule: str
         precision, recall, thresholds = precision_recall_curve(is_positive, probabilities)
         f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-12)
         lowest_flagged = thresholds[f1[:-1].argmax()]
-    # Halfway to the next row down, so that no held-out row sits on the edge.
+    # The threshold lies halfway to the next row down, so that no held-out row sits on the edge.
     below = probabilities[probabilities < lowest_flagged]
     return float((lowest_flagged + below.max()) / 2 if len(below) else lowest_flagged)
 
@@ -56,13 +56,13 @@ def threshold_at_rate(
 
 
 def label_predictions(probabilities: np.ndarray, threshold: float) -> pd.DataFrame:
-    """A run's predictions. Six digits of probability are plenty, and keep the reference small."""
+    """Make a run's table of predictions. Probabilities get six digits, which keeps the reference small."""
     rounded = [float(f"{probability:.6g}") for probability in probabilities]
     return pd.DataFrame({PRED_LABEL: (probabilities >= threshold).astype(int), PROBABILITY: rounded})
 
 
 def checkpoint_metric(name: str) -> Callable[[Iterable[int], np.ndarray], float]:
-    """The score by which a training keeps its best checkpoint."""
+    """Return the function that gives the score by which a training keeps its best checkpoint."""
     if name == "f1":
         return lambda labels, probabilities: detection_scores(labels, probabilities >= 0.5)["f1"]
     if name == "average_precision":

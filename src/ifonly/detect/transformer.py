@@ -1,4 +1,4 @@
-"""A fine-tuned encoder that says how likely a sentence is to be counterfactual."""
+"""The detector is a fine-tuned encoder that says how likely a sentence is to be counterfactual."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -18,7 +18,7 @@ from ifonly.training.stored import EncoderModel
 
 
 class Detector(EncoderModel, DetectorNetwork):
-    """`trigrams` are for the "ngrams" head alone."""
+    """A detector is an encoder under a head that gives one logit. Only the "ngrams" head uses `trigrams`."""
 
     kind = "detector"
 

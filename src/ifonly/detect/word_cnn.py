@@ -1,4 +1,4 @@
-"""Kim's CNN on word vectors, and the cures for imbalance in a form that suits it."""
+"""This module holds Kim's CNN on word vectors, and the cures for imbalance in a form that suits it."""
 
 from collections.abc import Sequence
 
@@ -48,7 +48,7 @@ class WordCnn(DetectorNetwork):
 
 
 def cured_examples(examples: list[Example], cure: str, vocabulary: Vocabulary, seed: int) -> list[Example]:
-    """One epoch's examples under one of `imbalance.CURES`."""
+    """Return one epoch's examples under one of `imbalance.CURES`."""
     if cure == "weights":
         return with_class_weights(examples)
     labels = np.array([example["label"] for example in examples], dtype=int)

@@ -1,1 +1,1 @@
-"""Subtask 2: where are the antecedent and the consequent?"""
+"""This package solves subtask 2: it finds the antecedent and the consequent."""

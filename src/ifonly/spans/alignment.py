@@ -1,4 +1,4 @@
-"""The one alignment between character offsets and tokens, an encoder's or spaCy's."""
+"""Align character offsets with tokens, an encoder's or spaCy's. Every span model uses this one alignment."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -16,22 +16,22 @@ _LEAST_ROOM = 4
 
 @dataclass(frozen=True)
 class Window:
-    """As much of a sentence as the model reads at once."""
+    """A window is as much of a sentence as the model reads at once."""
 
     example: dict[str, Any]
-    # Inclusive characters by token position. Special and blank tokens are left out: no span may start
-    # or end on one.
+    # This maps a token's position to its first and last character. Special and blank tokens are left out,
+    # since no span may start or end on one.
     characters: dict[int, Bounds]
 
     def text_mask(self) -> list[int]:
         return [int(at in self.characters) for at in range(len(self.example["input_ids"]))]
 
     def tokens_in(self, span: Bounds) -> list[int]:
-        """The positions of the tokens that share a character with `span`."""
+        """Return the positions of the tokens that share a character with `span`."""
         return [at for at, (first, last) in self.characters.items() if last >= span[0] and first <= span[1]]
 
     def tokens_of(self, span: Bounds, sentence: str) -> tuple[int | None, int | None]:
-        """The positions of the span's first and last token; None for an end outside this window."""
+        """Return the positions of the span's first and last token, with None for one outside this window."""
         trimmed = None if span == NO_SPAN else trim(sentence, *span)
         if trimmed is None or not (inside := self.tokens_in(trimmed)):
             return None, None
@@ -41,7 +41,7 @@ class Window:
 
 
 def trim(sentence: str, start: int, end: int) -> Bounds | None:
-    """The inclusive span without the white space at its ends, or None if nothing is left."""
+    """Return the inclusive span without the white space at its ends, or None if nothing is left."""
     text = sentence[start : end + 1]
     if not text.strip():
         return None
@@ -51,7 +51,7 @@ def trim(sentence: str, start: int, end: int) -> Bounds | None:
 def windows(
     encoder: "Encoder", sentences: Iterable[str], max_length: int, query: str | None = None
 ) -> list[list[Window]]:
-    """Each sentence's windows: one if it fits in `max_length` tokens, else several that overlap.
+    """Cut each sentence into windows: one if it fits in `max_length` tokens, or else several that overlap.
 
     A `query` stands before the sentence in every window, and has no characters.
     """
@@ -86,18 +86,18 @@ def windows(
 def aligned(
     example: dict[str, Any], sentence: Normalised, offsets: Sequence[Bounds], is_text: Sequence[bool]
 ) -> Window:
-    """Make a window of tokens of the normalised `sentence`, whose characters count in the given one."""
+    """Make a window from tokens of the normalised `sentence`, with offsets into the text as it was given."""
     characters = token_characters(sentence.text, offsets, is_text)
     return Window(example, {token: sentence.as_given(bounds) for token, bounds in characters.items()})
 
 
 def overlap(window_length: int) -> int:
-    """How many tokens two neighbouring windows share."""
+    """Count the tokens that two neighbouring windows share."""
     return window_length // 3
 
 
 def token_characters(sentence: str, offsets: Sequence[Bounds], is_text: Sequence[bool]) -> dict[int, Bounds]:
-    """`Window.characters`, from a tokenizer's offsets."""
+    """Build `Window.characters` from a tokenizer's offsets."""
     return {
         token: span
         for token, (start, stop) in enumerate(offsets)

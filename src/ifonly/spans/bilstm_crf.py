@@ -1,4 +1,4 @@
-"""Ma and Hovy's tagger: a word's characters and its vector go into a BiLSTM, and a CRF picks the tags."""
+"""In Ma and Hovy's tagger, a word's characters and its vector go into a BiLSTM, and a CRF picks the tags."""
 
 from collections.abc import Iterable, Sequence
 
@@ -44,7 +44,7 @@ class BiLstmCrf(nn.Module):
         self.crf = Crf(*legal_moves())
 
     def examples(self, rows: pd.DataFrame) -> list[Example]:
-        """A word has one tag, so where the two spans overlap it goes to the antecedent."""
+        """Make an example of each row. A word has one tag, so where the spans overlap the antecedent wins."""
         examples = []
         labels = zip(rows[SENTENCE], *(role_spans(rows, role) for role in ROLES), strict=True)
         for window, (sentence, *spans) in zip(self._windows(rows[SENTENCE]), labels, strict=True):
@@ -60,7 +60,7 @@ class BiLstmCrf(nn.Module):
         return examples
 
     def forward(self, batch: Batch) -> torch.Tensor:
-        """The CRF's emissions, of shape (sentences, words, tags)."""
+        """Return the CRF's emissions, of shape (sentences, words, tags)."""
         words = self.words(batch["input_ids"])
         with full_precision(words):
             letters = self.characters(batch["spelling"].flatten(0, 1)).transpose(1, 2)
@@ -75,7 +75,7 @@ class BiLstmCrf(nn.Module):
         return -self.crf.log_likelihood(logits, batch["tags"], batch["attention_mask"]).mean()
 
     def candidates(self, sentences: Iterable[str], step: str | None = None) -> list[Candidates]:
-        """Viterbi's tags; of several spans with one role, the longest."""
+        """Decode each sentence's tags with Viterbi. Of several spans with one role, keep the longest."""
         found = []
         all_windows = self._windows(sentences)
         emissions = predict_logits(self, [window.example for window in all_windows], step)
@@ -102,7 +102,7 @@ class BiLstmCrf(nn.Module):
 
 
 def legal_moves() -> tuple[torch.Tensor, torch.Tensor]:
-    """An I follows only a B or an I of its own role, and so is never first."""
+    """Say which tags may follow which, and which may be first. An I follows only a B or I of its role."""
     may_follow = [[not tag.startswith("I") or tag[1:] == before[1:] for tag in TAGS] for before in TAGS]
     return torch.tensor(may_follow), torch.tensor([not tag.startswith("I") for tag in TAGS])
 
@@ -112,6 +112,9 @@ def _of_role(tags: Sequence[int], shift: int) -> list[int]:
 
 
 def _spelling(word: str) -> list[int]:
-    """A long word keeps its end, where English inflects. Rare characters share codes with common ones."""
+    """Encode a word's characters. A long word keeps its end, where English inflects.
+
+    Rare characters share codes with common ones.
+    """
     codes = [1 + ord(character) % (_ALPHABET_SIZE - 1) for character in word[-_SPELLING_LENGTH:]]
     return codes + [0] * (_SPELLING_LENGTH - len(codes))

@@ -1,4 +1,4 @@
-"""A model's beliefs about a sentence's spans, in characters, so that any two models can be mixed."""
+"""Candidates are a model's beliefs about spans. They count in characters, so any two models can be mixed."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,15 +17,15 @@ _LEAST_PROBABILITY = 1e-3
 _DIGITS = 4
 
 Distribution = dict[int, float]
-# For one role: the chance of each start, of each end, and of there being no such span.
+# These are the chances, for one role, of each start, of each end, and of there being no such span.
 RoleBeliefs = tuple[Distribution, Distribution, float]
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """The likeliest characters for each of the four offsets, and the chance of no consequent.
+    """This holds the likeliest characters for each of the four offsets, and the chance of no consequent.
 
-    The consequent's probabilities are given that there is one.
+    The consequent's probabilities assume that there is one.
     """
 
     boundaries: tuple[Distribution, ...]
@@ -33,23 +33,23 @@ class Candidates:
 
     @classmethod
     def likeliest(cls, boundaries: Iterable[Mapping[int, float]], no_consequent: float) -> Self:
-        """Pruned and rounded as a run folder stores them, so that a reloaded run decodes the same."""
+        """Prune and round candidates as a run folder stores them, so that a reloaded run decodes the same."""
         return cls(tuple(map(_pruned, boundaries)), round(float(no_consequent), _DIGITS))
 
     @classmethod
     def of_roles(cls, antecedent: RoleBeliefs, consequent: RoleBeliefs) -> Self:
-        """For a method that treats the roles apart. Every sentence has an antecedent, whatever it thinks."""
+        """Join beliefs found for each role apart. There is always an antecedent, whatever they say."""
         return cls.likeliest([*antecedent[:2], *consequent[:2]], consequent[2])
 
     @classmethod
     def certain(cls, offsets: Offsets) -> Self:
-        """For a method without probabilities, such as a rule."""
+        """Make the candidates of a method without probabilities, such as a rule."""
         boundaries = tuple({} if offset == ABSENT else {offset: 1.0} for offset in offsets)
         return cls(boundaries, float(offsets[2] == ABSENT))
 
 
 def average(members: Sequence[Candidates]) -> Candidates:
-    """The mean of several models' beliefs. One that doubts the consequent has less say on where it lies."""
+    """Average several models' beliefs. One that doubts the consequent has less say on where it lies."""
     boundaries = []
     for boundary in range(len(BOUNDARIES)):
         summed: Distribution = defaultdict(float)
@@ -62,7 +62,7 @@ def average(members: Sequence[Candidates]) -> Candidates:
 
 
 def to_columns(candidates: Sequence[Candidates]) -> pd.DataFrame:
-    """A row per sentence. A boundary is written like "12:0.9731 0:0.0214"."""
+    """Make a table with a row for each sentence. A boundary is written like "12:0.9731 0:0.0214"."""
     columns: dict[str, list[str] | list[float]] = {
         name: [
             " ".join(f"{at}:{chance:g}" for at, chance in row.boundaries[index].items()) for row in candidates

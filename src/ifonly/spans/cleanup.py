@@ -9,7 +9,7 @@ _LOOSE = " ,;:.!?-\u2013\u2014"
 
 
 def whole_words(sentence: str, span: Bounds) -> Bounds:
-    """A span that starts or ends inside a word grows to take all of it."""
+    """Grow a span that starts or ends inside a word to take in all of that word."""
     start, end = span
     while start > 0 and sentence[start - 1 : start + 1].isalnum():
         start -= 1
@@ -19,7 +19,7 @@ def whole_words(sentence: str, span: Bounds) -> Bounds:
 
 
 def without_punctuation(sentence: str, span: Bounds) -> Bounds:
-    """Whole words, without the commas, stops and dashes at either end."""
+    """Grow a span to whole words, and drop the commas, stops and dashes at either end."""
     start, end = whole_words(sentence, span)
     text = sentence[start : end + 1]
     if not text.strip(_LOOSE):
@@ -35,7 +35,7 @@ CLEAN_UPS: dict[str, Callable[[str, Bounds], Bounds]] = {
 
 
 def cleaned(sentence: str, offsets: Offsets, clean_up: str) -> Offsets:
-    """`offsets` after one of CLEAN_UPS; as they were, if that would make the row illegal."""
+    """Apply one of CLEAN_UPS to `offsets`, unless that would make the row illegal."""
     if clean_up not in CLEAN_UPS:
         raise IfonlyError(f"{clean_up!r} is not a clean-up. There are: {', '.join(CLEAN_UPS)}.")
     antecedent, consequent = (

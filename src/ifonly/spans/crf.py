@@ -1,14 +1,17 @@
-"""A linear-chain conditional random field, with some transitions ruled out."""
+"""This module is a linear-chain conditional random field, with some transitions ruled out."""
 
 import torch
 from torch import nn
 
-# Finite, so that no gradient becomes NaN.
+# The score of an illegal move is finite, so that no gradient becomes NaN.
 _ILLEGAL = -1e4
 
 
 class Crf(nn.Module):
-    """`may_follow[a, b]` says whether tag b may come after a, and `may_start[b]` whether b may be first."""
+    """A CRF scores sequences of tags, of which only some are legal.
+
+    `may_follow[a, b]` says whether tag b may come after a, and `may_start[b]` whether b may be first.
+    """
 
     may_follow: torch.Tensor
     may_start: torch.Tensor
@@ -22,7 +25,10 @@ class Crf(nn.Module):
         self.starts, self.ends = nn.Parameter(torch.zeros(count)), nn.Parameter(torch.zeros(count))
 
     def log_likelihood(self, emissions: torch.Tensor, tags: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-        """Of each sentence's `tags`. `emissions` is (sentences, tokens, tags), padded on the right."""
+        """Return the log-likelihood of each sentence's `tags`.
+
+        `emissions` has the shape (sentences, tokens, tags), and is padded on the right.
+        """
         starts, transitions = self._legal_scores()
         is_real = mask.bool()
         last_tags = tags.gather(1, is_real.sum(dim=1, keepdim=True) - 1).squeeze(1)
@@ -30,7 +36,7 @@ class Crf(nn.Module):
         moved = transitions[tags[:, :-1], tags[:, 1:]] * is_real[:, 1:]
         path = starts[tags[:, 0]] + emitted.sum(dim=1) + moved.sum(dim=1) + self.ends[last_tags]
 
-        # The forward algorithm: the log of the summed scores of all paths that end in each tag.
+        # The forward algorithm keeps the log of the summed scores of all paths that end in each tag.
         first, *others = emissions.unbind(dim=1)
         reached = starts + first
         for position, emission in enumerate(others, start=1):
@@ -40,7 +46,7 @@ class Crf(nn.Module):
 
     @torch.no_grad()
     def viterbi(self, emissions: torch.Tensor) -> list[int]:
-        """The best legal tags of one sentence, whose `emissions` are (tokens, tags) without padding."""
+        """Find the best legal tags of a sentence, whose `emissions` are (tokens, tags) without padding."""
         starts, transitions = (scores.to(emissions.device) for scores in self._legal_scores())
         best, came_from = starts + emissions[0], []
         for emission in emissions[1:]:

@@ -1,4 +1,4 @@
-"""From candidate boundaries to one legal row."""
+"""Turn candidate boundaries into one legal row of offsets."""
 
 from collections.abc import Iterable, Sequence
 
@@ -15,7 +15,7 @@ _OVERLAP_PRIOR = 0.005
 
 
 def decode(sentence: str, candidates: Candidates, no_consequent_threshold: float = 0.5) -> Offsets:
-    """The likeliest pair of spans, chosen together so that they seldom claim the same words."""
+    """Choose the likeliest pair of spans. They are chosen together, so they seldom claim the same words."""
     antecedents = _spans(candidates.boundaries[:2], shortest=2) or {(0, len(sentence) - 1): 1.0}
     consequents = _spans(candidates.boundaries[2:], shortest=1)
     if candidates.no_consequent > no_consequent_threshold or not consequents:
@@ -36,7 +36,7 @@ def span_predictions(
     no_consequent_threshold: float = 0.5,
     clean_up: str = "none",
 ) -> pd.DataFrame:
-    """A run's predictions: the four offsets of each sentence, and the candidates behind them."""
+    """Make a run's predictions: the four offsets of each sentence, and the candidates behind them."""
     pairs = zip(sentences, candidates, strict=True)
     offsets = [
         cleaned(sentence, decode(sentence, beliefs, no_consequent_threshold), clean_up)

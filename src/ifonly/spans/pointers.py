@@ -1,4 +1,4 @@
-"""Four pointers from one encoding of the sentence: the start and the end of both spans."""
+"""Four pointers find the start and the end of both spans, from one encoding of the sentence."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -19,7 +19,10 @@ from ifonly.training.stored import EncoderModel
 
 
 class Pointers(EncoderModel):
-    """Pointing at the classification token means "not here": no consequent, or not in this window."""
+    """This span model points at the first and the last token of each span.
+
+    Pointing at the classification token means "not here": there is no consequent, or not in this window.
+    """
 
     kind = "pointers"
 

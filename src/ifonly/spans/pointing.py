@@ -1,4 +1,4 @@
-"""What pointer models read and what their logits mean. It needs no torch, so exported models share it."""
+"""Make pointer models' inputs and read their logits. This needs no torch, so exported models share it."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,7 +13,7 @@ FORBIDDEN = -1e4  # the logit of a token that no pointer may rest on
 
 
 def pointer_input(window: Window) -> dict[str, Any]:
-    """A pointer may rest on the text, or on the classification token, which means "not here"."""
+    """Make a window's input. Pointers may rest on the text, or on the classification token for "not here"."""
     allowed = window.text_mask()
     allowed[window.example["cls_index"]] = 1
     return window.example | {"allowed": allowed}
@@ -54,6 +54,6 @@ def pointed_candidates(
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:
-    # Not scipy's, whose import would delay the first answer of `ifonly predict`.
+    # This is not scipy's, whose import would delay the first answer of `ifonly predict`.
     weights = np.exp(logits.astype(float) - logits.max(axis=-1, keepdims=True))
     return weights / weights.sum(axis=-1, keepdims=True)

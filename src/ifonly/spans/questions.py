@@ -1,4 +1,4 @@
-"""ISCAS's question answering: one question for each role, answered by a start and an end pointer."""
+"""ISCAS's question answering asks one question for each role, and a start and an end pointer answer it."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -18,7 +18,7 @@ from ifonly.training.batching import Example
 from ifonly.training.encoder import Encoder
 from ifonly.training.loop import predict_logits
 
-# For the antecedent and for the consequent. The definitions are the dictionary's, as ISCAS quotes them.
+# Each pair asks for the antecedent and the consequent. ISCAS quotes the definitions from a dictionary.
 QUERIES = {
     "name": ("antecedent", "consequence"),
     "definition": ("a preceding event, condition, or cause", "a result or effect"),
@@ -26,7 +26,7 @@ QUERIES = {
 
 
 class QuestionAnswering(Pointers):
-    """Reads the query and the sentence as a pair. Only the sentence and the null answer can be pointed at."""
+    """This reads a query and a sentence as a pair, and points only at the sentence or the null answer."""
 
     kind = "question answering"
 
@@ -47,13 +47,16 @@ class QuestionAnswering(Pointers):
         return super().settings() | {"queries": self.queries}
 
     def examples(self, rows: pd.DataFrame) -> list[Example]:
-        """One training example per question and window."""
+        """Make one training example per question and window."""
         examples = []
         for role, query in zip(ROLES, QUERIES[self.queries], strict=True):
             all_windows = windows(self.encoder, rows[SENTENCE], self.max_length, query)
-            for sentence, span, its in zip(rows[SENTENCE], role_spans(rows, role), all_windows, strict=True):
+            for sentence, span, sentence_windows in zip(
+                rows[SENTENCE], role_spans(rows, role), all_windows, strict=True
+            ):
                 examples += [
-                    pointer_input(window) | pointer_targets(window, [span], sentence) for window in its
+                    pointer_input(window) | pointer_targets(window, [span], sentence)
+                    for window in sentence_windows
                 ]
         return examples
 
@@ -64,18 +67,21 @@ class QuestionAnswering(Pointers):
 
     def _answers(self, sentences: list[str], query: str, step: str | None) -> list[RoleBeliefs]:
         all_windows = windows(self.encoder, sentences, self.max_length, query)
-        inputs = [pointer_input(window) for its in all_windows for window in its]
+        inputs = [pointer_input(window) for sentence_windows in all_windows for window in sentence_windows]
         logits = iter(predict_logits(self, inputs, step))
-        return [_answer(its, [next(logits) for _ in its]) for its in all_windows]
+        return [
+            _answer(sentence_windows, [next(logits) for _ in sentence_windows])
+            for sentence_windows in all_windows
+        ]
 
 
-def _answer(its_windows: Sequence[Window], logits: Sequence[np.ndarray]) -> RoleBeliefs:
-    starts, ends = boundaries(its_windows, logits)
-    return starts, ends, min(map(null_chance, its_windows, logits))
+def _answer(sentence_windows: Sequence[Window], logits: Sequence[np.ndarray]) -> RoleBeliefs:
+    starts, ends = boundaries(sentence_windows, logits)
+    return starts, ends, min(map(null_chance, sentence_windows, logits))
 
 
 def null_chance(window: Window, logits: np.ndarray) -> float:
-    """Above a half exactly when the null answer outscores the best span, which is ISCAS's rule."""
+    """Return the chance of no span. By ISCAS's rule, it tops 0.5 just when null outscores the best span."""
     if not window.characters:
         return 1.0
     starts, ends = logits[:, list(window.characters)]

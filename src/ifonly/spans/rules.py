@@ -1,4 +1,4 @@
-"""Spans from the dependency tree alone, with no training."""
+"""Find spans from the dependency tree alone, with no training."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ from ifonly.data.columns import NO_SPAN, Bounds, Offsets
 from ifonly.errors import IfonlyError
 from ifonly.text.parses import Parse, words
 
-# The first and last token, inclusive.
+# These are the first and the last token, inclusive.
 Tokens = tuple[int, int]
 
 _MODALS = frozenset({"would", "could", "might", "should", "ought", "'d"})
@@ -15,27 +15,27 @@ _SUBJECTS = frozenset({"nsubj", "nsubjpass", "expl"})
 
 
 def whole_sentence(sentence: str, parsed: Parse) -> Offsets:
-    """The trivial baseline: everything is the antecedent, and everything is the consequent."""
+    """Mark the whole sentence as both the antecedent and the consequent. This is the trivial baseline."""
     return 0, len(sentence) - 1, 0, len(sentence) - 1
 
 
 def if_rule(sentence: str, parsed: Parse) -> Offsets:
-    """IITK-RSA's antecedent: from "if" to the last word under its head. The rest is the trivial baseline."""
+    """Mark IITK-RSA's antecedent, from "if" to the last word under its head. The consequent is everything."""
     clause = _if_clause(parsed)
     return *_antecedent(sentence, parsed, clause), 0, len(sentence) - 1
 
 
 def overridden(sentence: str, parsed: Parse, offsets: Offsets) -> Offsets:
-    """IITK-RSA's submission: a model's `offsets`, but the rule's antecedent wherever there is an "if"."""
+    """Put the rule's antecedent into a model's `offsets` if there is an "if", as IITK-RSA submitted."""
     start, end = _characters(parsed, _if_clause(parsed))
     return (start, end, offsets[2], offsets[3]) if start < end else offsets
 
 
 def clause_rule(sentence: str, parsed: Parse) -> Offsets:
-    """The condition, however it is marked, is the antecedent; a modal's clause outside it, the consequent."""
+    """Mark a condition of any kind as the antecedent, and a modal's clause outside it as the consequent."""
     condition = _if_clause(parsed) or _inverted_clause(parsed) or _without_phrase(parsed)
     if condition is None:
-        # A wish, or a lone "should have": the task counts the clause as antecedent, with no consequent.
+        # The task counts the clause of a wish or a lone "should have" as antecedent, with no consequent.
         return *_antecedent(sentence, parsed, _wish_clause(parsed) or _modal_clause(parsed)), *NO_SPAN
     consequent = _characters(parsed, _modal_clause(parsed, outside=condition))
     return *_antecedent(sentence, parsed, condition), *consequent
@@ -63,7 +63,7 @@ def _if_clause(parsed: Parse) -> Tokens | None:
 
 
 def _inverted_clause(parsed: Parse) -> Tokens | None:
-    """As in "had she known": the verb stands before its subject."""
+    """Find a clause whose verb stands before its subject, as in "had she known"."""
     for token, word in enumerate(words(parsed)):
         if word not in ("had", "were"):
             continue
@@ -90,7 +90,7 @@ def _wish_clause(parsed: Parse) -> Tokens | None:
 
 
 def _modal_clause(parsed: Parse, outside: Tokens = (-1, -1)) -> Tokens | None:
-    """The clause of a modal that is not in `outside`, cut short of it. A modal with "have" is preferred."""
+    """Find the clause of a modal beyond `outside`, cut short of that. A modal with "have" is preferred."""
     lowered = words(parsed)
     modals = [at for at, word in enumerate(lowered) if word in _MODALS and not outside[0] <= at <= outside[1]]
     if not modals:
@@ -101,7 +101,7 @@ def _modal_clause(parsed: Parse, outside: Tokens = (-1, -1)) -> Tokens | None:
 
 
 def _clause_around(parsed: Parse, verb: int) -> Tokens:
-    """Everything under `verb`, but for the words that only link it to the rest of the sentence."""
+    """Return everything under `verb`, except the words that only link it to the rest of the sentence."""
     first, last = parsed.subtree(verb)[0], parsed.subtree(verb)[-1]
     while first < verb and parsed.relations[first] in ("mark", "cc", "punct"):
         first += 1
@@ -109,13 +109,13 @@ def _clause_around(parsed: Parse, verb: int) -> Tokens:
 
 
 def _characters(parsed: Parse, tokens: Tokens | None) -> Bounds:
-    """The characters of `tokens`, without the punctuation at either end."""
+    """Return the characters of `tokens`, without the punctuation at either end."""
     first, last = tokens or (0, -1)
     wordy = [token for token in range(first, last + 1) if any(map(str.isalnum, parsed.words[token]))]
     return parsed.characters(wordy[0], wordy[-1]) if wordy else NO_SPAN
 
 
 def _antecedent(sentence: str, parsed: Parse, tokens: Tokens | None) -> Bounds:
-    """Every row needs a legal antecedent, so the whole sentence stands in when the rule finds none."""
+    """Return the characters of `tokens`, or else the whole sentence: every row needs a legal antecedent."""
     start, end = _characters(parsed, tokens)
     return (start, end) if start < end else (0, len(sentence) - 1)

@@ -1,4 +1,4 @@
-"""BIO tags: from a span to a tag for each token, and from tags back to one span."""
+"""Turn a span into a BIO tag for each token, and tags back into one span."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ TAG_NAMES = "OBI"
 
 
 def tags_of(window: Window, span: Bounds, sentence: str) -> list[int]:
-    """A tag for every position. A span that began in an earlier window goes on with INSIDE."""
+    """Return a tag for every position. A span that began in an earlier window goes on with INSIDE."""
     tags = [OUTSIDE] * len(window.example["input_ids"])
     for token in window.tokens_in(span):
         tags[token] = INSIDE
@@ -27,14 +27,14 @@ def tags_of(window: Window, span: Bounds, sentence: str) -> list[int]:
 def span_beliefs(
     tokens: Sequence[Bounds], log_probabilities: np.ndarray
 ) -> tuple[Distribution, Distribution, float]:
-    """The chance of each start, of each end, and of no span, given that the tags form at most one span.
+    """Return the chance of each start, of each end and of no span, if the tags form at most one span.
 
     Each token's best tag alone may give an I without a B, or two spans. So every legal sequence, O* B I* O*
     or all O, is weighed by the product of its tags' probabilities.
     """
     if not tokens:
         return {}, {}, 1.0
-    # Relative to all O, which then has the score 0.
+    # Scores are relative to tagging everything O, which then has the score 0.
     begin, inside = (log_probabilities[:, [BEGIN, INSIDE]] - log_probabilities[:, [OUTSIDE]]).T.astype(float)
     through = np.cumsum(inside)
     opening = begin - through  # the span from i to j scores opening[i] + through[j]
@@ -49,7 +49,7 @@ def span_beliefs(
 
 
 def longest_span(tokens: Sequence[Bounds], tags: Sequence[int]) -> Bounds:
-    """The longest of the spans that `tags` mark, or NO_SPAN."""
+    """Return the longest of the spans that `tags` mark, or NO_SPAN."""
     spans: list[Bounds] = []
     for (start, end), tag, before in zip(tokens, tags, [OUTSIDE, *tags], strict=False):
         if tag == INSIDE and before != OUTSIDE:

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from ifonly.text.parses import Parse, words
 
-# Explicit connectives in the manner of the Penn Discourse Treebank. Conjunctions are found by their tag.
+# These are explicit connectives, after the Penn Discourse Treebank. Conjunctions are found by their tag.
 _CONNECTIVES = frozenset(
     tuple(connective.split("_"))
     for connective in """
@@ -18,21 +18,21 @@ _LONGEST = max(map(len, _CONNECTIVES))
 
 
 def arguments(parsed: Parse, most: int = 8, longest: int = 32) -> list[range]:
-    """The tokens of each argument, at most `longest` of them. The last of the `most` takes in the rest.
+    """Return each argument's tokens, at most `longest`. Argument number `most` takes in all later ones.
 
-    As IITK-RSA has it, one starts at a connective, a conjunction or a comma if both sides hold a verb.
+    As in IITK-RSA, an argument starts at a connective, a conjunction or a comma if both sides hold a verb.
     """
     cuts, openers = _cuts(parsed)
     starts, has_verb, waiting = [0], False, None
     for start, stop in pairwise([*sorted({0, *cuts}), len(parsed.words)]):
         if set(range(start, stop)) <= openers:
-            # Nothing but a connective, as "and" is in "and if": it belongs to what follows.
+            # A piece that is only a connective, as "and" is in "and if", belongs to what follows.
             waiting = start if waiting is None else waiting
             continue
-        its_verb = any(tag.startswith(("VB", "MD")) for tag in parsed.tags[start:stop])
-        if has_verb and its_verb:
+        piece_has_verb = any(tag.startswith(("VB", "MD")) for tag in parsed.tags[start:stop])
+        if has_verb and piece_has_verb:
             starts.append(start if waiting is None else waiting)
-        has_verb, waiting = has_verb or its_verb, None
+        has_verb, waiting = has_verb or piece_has_verb, None
     edges = [*starts[:most], len(parsed.words)]
     return [range(start, min(stop, start + longest)) for start, stop in pairwise(edges)]
 
@@ -45,7 +45,7 @@ def argument_texts(sentence: str, parsed: Parse, most: int = 8, longest: int = 3
 
 
 def _cuts(parsed: Parse) -> tuple[set[int], set[int]]:
-    """The tokens at which an argument may start, and the tokens of all connectives and conjunctions."""
+    """Find the tokens at which an argument may start, and the tokens of all connectives and conjunctions."""
     lowered, cuts, openers = words(parsed), set[int](), set[int]()
     for token, word in enumerate(lowered):
         if word in (",", ";") and token + 1 < len(lowered):

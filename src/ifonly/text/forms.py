@@ -1,4 +1,4 @@
-"""IITK-RSA's four sentence forms, and the cue words that hint at a counterfactual."""
+"""Find iITK-RSA's four sentence forms, and the cue words that hint at a counterfactual."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ FORMS = ("if, then modal", "modal, then if", "wish", "other")
 _IF = r"\bif\b"
 _MODAL = r"(?:\b(?:would|could|should|might|may|must|ought)(?:n['\u2019]t)?\b|['\u2019]d\b)"
 _WISH = r"\bwish(?:es|ed|ing)?\b"
-# "Would never have" and "I'd have", and also "shoulda" and "could of".
+# This matches "would never have" and "I'd have", and also "shoulda" and "could of".
 _MODAL_HAVE = (
     r"\b(?:would|could|should|might|ought to)(?:n['\u2019]?t| not)?"
     r"(?:(?: \w+)? have| ?(?:['\u2019]?ve|have|of|a))\b|['\u2019]d have\b"

@@ -1,4 +1,4 @@
-"""A sentence as n-grams of words, of part-of-speech tags, or of a mix of the two."""
+"""Turn a sentence into n-grams of words, of part-of-speech tags, or of a mix of the two."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -10,7 +10,7 @@ from ifonly.text.parses import Parse, parse, words
 from ifonly.text.verbs import verb_forms
 
 _CONTENT_TAGS = ("NN", "JJ", "VB", "CD", "RB", "FW")
-# Tagged as content words, yet they carry the grammar of a counterfactual.
+# These are tagged as content words, yet they carry the grammar of a counterfactual.
 _GRAMMAR_WORDS = frozenset(
     {"be", "been", "being", "am", "is", "are", "was", "were", "have", "has", "had", "having", "do", "does"}
     | {"did", "'ve", "'d", "'s", "not", "n't", "never", "only", "even", "otherwise", "instead", "then"}
@@ -23,7 +23,7 @@ def tags(parsed: Parse) -> list[str]:
 
 
 def skeleton(parsed: Parse) -> list[str]:
-    """Function words as they are, the rest as tags: "if we had left" becomes "if we had VBN"."""
+    """Keep function words, and put tags for the rest: "if we had left" becomes "if we had VBN"."""
     return [
         tag if tag.startswith(_CONTENT_TAGS) and word not in _GRAMMAR_WORDS else word
         for word, tag in zip(words(parsed), parsed.tags, strict=True)
@@ -31,7 +31,7 @@ def skeleton(parsed: Parse) -> list[str]:
 
 
 def content_words(parsed: Parse) -> list[str]:
-    """Without stop words, as in the organisers' baseline. "If", "had" and "would" are all stop words."""
+    """Drop the stop words, as the organisers' baseline does. "If", "had" and "would" are all stop words."""
     return [word for word in words(parsed) if word.isalnum() and word not in ENGLISH_STOP_WORDS]
 
 
@@ -53,7 +53,7 @@ def ngrams(tokens: Sequence[str], longest: int) -> list[str]:
 
 
 def ngram_features(sentences: Iterable[str], views: Sequence[str], longest: int = 3) -> list[list[str]]:
-    """For each sentence, its n-grams in each of `views`, named like "skeleton: had VBN"."""
+    """List each sentence's n-grams in each of `views`, named like "skeleton: had VBN"."""
     if not views or not set(views) <= set(VIEWS):
         raise IfonlyError(f"features is {views!r}, but must be a list of some of: {', '.join(VIEWS)}.")
     return [
@@ -63,12 +63,12 @@ def ngram_features(sentences: Iterable[str], views: Sequence[str], longest: int 
 
 
 def commonest_trigrams(sentences: Iterable[str], count: int = 1000) -> list[str]:
-    """IITK-RSA's linguistic features: the `count` commonest trigrams of words, and as many of tags."""
+    """Return IITK-RSA's linguistic features: the `count` commonest word trigrams, and as many of tags."""
     texts, commonest = list(sentences), []
     for view in ("words", "pos"):
-        features = (feature for its in ngram_features(texts, [view]) for feature in dict.fromkeys(its))
+        features = (feature for listed in ngram_features(texts, [view]) for feature in dict.fromkeys(listed))
         trigrams = Counter(
             feature for feature in features if len(feature.split()) == 4
-        )  # the view's name and three
+        )  # a trigram's feature is the view's name and three tokens
         commonest += [trigram for trigram, _ in trigrams.most_common(count)]
     return commonest

@@ -1,4 +1,4 @@
-"""The one form in which models read text, in training and in prediction alike.
+"""Put text into the one form in which models read it, in training and in prediction alike.
 
 It has one space between words and composed accents, so that the way a text was wrapped or typed does not
 change a model's answer.
@@ -17,7 +17,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 @dataclass(frozen=True)
 class Normalised:
-    """Each character of `text` stands for the given text's characters from `firsts` to `lasts`."""
+    """This is normalised `text`. Each character stands for the given text's, from `firsts` to `lasts`."""
 
     text: str
     firsts: Sequence[int]

@@ -1,4 +1,4 @@
-"""spaCy's tags and dependency trees. Each sentence is parsed once, into a cache."""
+"""Get spaCy's tags and dependency trees. Each sentence is parsed once, into a cache."""
 
 import json
 import sqlite3
@@ -12,37 +12,37 @@ from ifonly.errors import IfonlyError
 from ifonly.progress import track
 from ifonly.text import spacy_model
 
-# Part of the cache's file name: raise it when `Parse` changes.
+# This is part of the cache's file name. Raise it when `Parse` changes.
 CACHE_VERSION = 1
 _COMMIT_EVERY = 1000
 
 
 class Parse(NamedTuple):
-    """One entry per token in each list. Plain lists load from the cache far faster than spaCy's Doc."""
+    """A parse has an entry per token in each list. Lists load from the cache far faster than spaCy's Doc."""
 
     words: list[str]
     starts: list[int]  # character offsets
     tags: list[str]  # Penn Treebank tags, such as VBD
     heads: list[int]  # a root is its own head
-    relations: list[str]  # to the head, such as advcl
+    relations: list[str]  # each token's relation to its head, such as advcl
 
     def children(self, token: int) -> list[int]:
         return [child for child, head in enumerate(self.heads) if head == token and child != token]
 
     def subtree(self, token: int) -> list[int]:
-        """`token` and everything under it, in the sentence's order."""
+        """Return `token` and everything under it, in the sentence's order."""
         found = [token]
         for member in found:
             found.extend(self.children(member))
         return sorted(found)
 
     def characters(self, first: int, last: int) -> tuple[int, int]:
-        """The inclusive character offsets of the tokens `first` to `last`."""
+        """Return the inclusive character offsets of the tokens `first` to `last`."""
         return self.starts[first], self.starts[last] + len(self.words[last]) - 1
 
 
 def words(parsed: Parse) -> list[str]:
-    """In lower case, with straight apostrophes."""
+    """Return the words in lower case, with straight apostrophes."""
     return [word.lower().replace("\u2019", "'") for word in parsed.words]
 
 

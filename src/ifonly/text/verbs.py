@@ -1,4 +1,4 @@
-"""The tense and aspect of each verb, read from its auxiliaries."""
+"""Read the tense and aspect of each verb from its auxiliaries."""
 
 from ifonly.text.parses import Parse, words
 
@@ -7,7 +7,7 @@ _TENSES = {"VBD": "past", "VBP": "present", "VBZ": "present"}
 
 
 def verb_forms(parsed: Parse) -> list[str]:
-    """A label per verb, in order: "if we had left, we would have won" is if+past+perfect, would+perfect."""
+    """Label each verb in order: "if we had left, we would have won" is if+past+perfect, would+perfect."""
     lowered = words(parsed)
     verbs = [
         token

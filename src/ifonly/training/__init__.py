@@ -1,1 +1,1 @@
-"""The one training loop, and what every neural model shares."""
+"""This package holds the one training loop, and what every neural model shares."""

@@ -9,14 +9,14 @@ from typing import Self
 from ifonly.errors import IfonlyError, remedy
 
 WEIGHTS = "model.safetensors"
-# The files that decide a backbone's answers. A backbone has one of the two kinds of weights.
+# These files decide a backbone's answers. A backbone has one of the two kinds of weights.
 _DECIDING = ("config.json", "tokenizer.json", "tokenizer_config.json", WEIGHTS, "pytorch_model.bin")
 _FOLDER_VARIABLE = "IFONLY_BACKBONES"
 
 
 @dataclass(frozen=True)
 class Backbone:
-    """`name` is on the Hugging Face hub, or is a folder. `sha256` has the hash of each file, by its name."""
+    """A backbone has a `name` on the Hugging Face hub, or a folder, and the `sha256` hash of each file."""
 
     name: str
     sha256: dict[str, str]

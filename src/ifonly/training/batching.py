@@ -1,4 +1,4 @@
-"""Batches of similar length, so that little time goes on padding."""
+"""Make batches of examples of similar length, so that little time goes on padding."""
 
 from collections import defaultdict
 from collections.abc import Sequence

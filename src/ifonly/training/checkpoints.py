@@ -24,7 +24,7 @@ _WEIGHTS_SAMPLED = 256
 
 
 class Checkpoint:
-    """A file that is named by the `model` as it is now, the `examples` and the `settings`.
+    """A checkpoint is a file whose name is a hash of the `model` as it is now, `examples` and `settings`.
 
     So no other computation can find it. Without a folder from `resuming`, it keeps nothing.
     """
@@ -54,7 +54,7 @@ class Checkpoint:
             for group, members in groups.items()
             for name, tensor in members.items()
         }
-        # Under a new name, so that the earlier one can be discarded once this one is whole.
+        # Each save gets a new name, so that the earlier one can be discarded once this one is whole.
         earlier = self._files()
         number = _number(earlier[-1]) + 1 if earlier else 1
         with staged_file(self._stem.with_suffix(f".{number}.safetensors")) as draft:

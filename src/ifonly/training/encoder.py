@@ -1,4 +1,4 @@
-"""Any Hugging Face encoder with its tokenizer, as a plain torch module."""
+"""Wrap any Hugging Face encoder and its tokenizer as a plain torch module."""
 
 import inspect
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from ifonly.training.pretrained import load_pretrained, quietly
 
 
 class Encoder(nn.Module):
-    """Turns tokens into one vector each. `backbone` is a name on the Hugging Face hub, or a folder.
+    """An encoder turns tokens into one vector each. `backbone` is a Hugging Face hub name, or a folder.
 
     With a `lora_rank`, the layers above the frozen ones learn through an adapter of that rank.
     """
@@ -50,7 +50,7 @@ class Encoder(nn.Module):
         return hasattr(self.transformer, "peft_config")
 
     def add_adapter(self, rank: int) -> None:
-        """From now on, only an adapter over the layers that are not frozen learns."""
+        """Add an adapter to the layers that are not frozen. From now on, only the adapter learns."""
         if rank < 1:
             raise IfonlyError(f"lora_rank is {rank}, but must be 0 or more.")
         self.transformer = lora.with_new_adapter(self.transformer, rank)

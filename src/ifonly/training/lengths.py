@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-# One input of a model. A list has an entry per token, and is padded; anything else has a fixed size.
+# An example is one input of a model. A list has an entry per token, and is padded; the rest has a fixed size.
 Example = dict[str, Any]
 
 
@@ -14,7 +14,7 @@ def length(example: Example) -> int:
 
 
 def sorted_batches(examples: Sequence[Example], max_tokens: int) -> list[list[int]]:
-    """Indices of `examples`, longest first, in batches of at most `max_tokens` with their padding."""
+    """Batch the indices of `examples`, longest first. A batch has at most `max_tokens`, with its padding."""
     batches: list[list[int]] = []
     for index in sorted(range(len(examples)), key=lambda index: -length(examples[index])):
         if batches and (len(batches[-1]) + 1) * length(examples[batches[-1][0]]) <= max_tokens:

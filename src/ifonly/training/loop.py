@@ -1,4 +1,4 @@
-"""The one training loop, for every neural model on every device.
+"""This is the one training loop, for every neural model on every device.
 
 A model is a torch module whose `forward(batch)` gives logits and whose `loss(logits, batch)` gives their
 mean loss. Parameters under its `encoder` attribute, if it has one, count as pre-trained.
@@ -31,9 +31,9 @@ from ifonly.training.skipping import thinned, use_skipping_linears
 from ifonly.training.state import TrainingState
 
 _PREDICTION_BATCH_TOKENS = 2048
-# On a CPU, a batch of long sentences goes through in parts: the same gradient, in less memory.
+# On a CPU, a batch of long sentences goes through in parts, which gives the same gradient in less memory.
 _CPU_PASS_TOKENS = 1280
-# After a release, the next step has to fault its memory in again.
+# Memory is released only now and then, since the next step has to get it from the system again.
 _STEPS_BETWEEN_RELEASES = 20
 
 
@@ -67,7 +67,7 @@ class Recipe:
 
 
 def seed_everything(seed: int) -> None:
-    """Call before building a model, since its new weights are random."""
+    """Seed every random generator. Call this before building a model, since its new weights are random."""
     set_seed(seed)
 
 
@@ -79,13 +79,13 @@ def train(
     Returns a row per step: `step`, `epoch`, `loss`, `score` where it was checked, and whether
     that checkpoint was `kept`; the last one kept is the result.
 
-    In a run it can be interrupted: called again alike, it goes on from its last save to the same result.
+    In a run it can be interrupted: the same call goes on from its last save, to the same result.
     """
     limit_kernel_caches()
     seed_everything(recipe.seed)
     steps = _plan_steps(epochs, recipe)
     accelerator = new_accelerator()
-    # A GPU gains nothing from smaller products at this size.
+    # Only a CPU skips, since a GPU gains nothing from smaller matrix products at this size.
     skip_below = recipe.skip_below if accelerator.device.type == "cpu" else 0.0
     if skip_below:
         use_skipping_linears(model)
@@ -180,7 +180,7 @@ def _backward(
     model: Any, examples: list[Example], accelerator: Accelerator, skip_below: float, parts: list[list[int]]
 ) -> float:
     """Add up one step's gradients, a part of `examples` at a time, and return its loss."""
-    model.zero_grad()  # an attempt that ran out of memory has left some
+    model.zero_grad()  # an attempt that ran out of memory may have left gradients
     total = 0.0
     for rows in parts:
         batch = collate([examples[row] for row in rows], accelerator.device)
@@ -219,7 +219,7 @@ def _optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
             rate = recipe.head_learning_rate or recipe.learning_rate
             if name.startswith("encoder."):
                 rate = recipe.learning_rate * recipe.layer_decay ** _layers_above(name, model)
-            decay = recipe.weight_decay if weights.ndim > 1 else 0.0  # spare biases and norms
+            decay = recipe.weight_decay if weights.ndim > 1 else 0.0  # biases and norms do not decay
             groups.setdefault((rate, decay), []).append(weights)
     return torch.optim.AdamW(
         [{"params": members, "lr": rate, "weight_decay": decay} for (rate, decay), members in groups.items()],

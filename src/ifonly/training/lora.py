@@ -1,4 +1,4 @@
-"""LoRA through peft: the backbone stays as it is, and each linear layer learns a low-rank correction."""
+"""Train LoRA adapters with peft: the backbone stays fixed, and linear layers learn low-rank corrections."""
 
 from pathlib import Path
 from typing import Any

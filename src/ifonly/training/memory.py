@@ -20,13 +20,13 @@ def keep_freed_memory() -> None:
 
 
 def release_freed_memory() -> None:
-    """Batches of changing shape leave gaps in the heap. Kept, those grow to gigabytes over a training."""
+    """Give freed memory back. Batches of changing shape leave gaps in the heap, which grow to gigabytes."""
     if _IS_GLIBC:
         ctypes.CDLL(None).malloc_trim(0)
 
 
 def limit_kernel_caches() -> None:
-    """In bfloat16, torch keeps a CPU kernel for each shape of batch: by default, over half a gigabyte.
+    """Limit torch's cache of a bfloat16 CPU kernel per shape of batch, by default over half a gigabyte.
 
     Torch reads these variables once, so this only works before the process first runs a model.
     """

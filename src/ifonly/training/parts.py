@@ -1,4 +1,4 @@
-"""The files of one trained model, which a saved model calls a part. This needs no torch."""
+"""Name and read the files of one trained model, which a saved model calls a part. This needs no torch."""
 
 from pathlib import Path
 from typing import Any

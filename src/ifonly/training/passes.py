@@ -14,7 +14,7 @@ Outcome = TypeVar("Outcome")
 
 @dataclass
 class Passes:
-    """`tokens` is the most that go through the model at once. It only ever falls."""
+    """This splits batches so that at most `tokens` go through the model at once. The limit only falls."""
 
     tokens: int
 
@@ -25,10 +25,10 @@ class Passes:
             try:
                 return work(parts)
             except RuntimeError as error:
-                # Apple's MPS has no class of its own for it.
+                # Apple's MPS has no error class for running out of memory.
                 if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(error):
                     raise
-            # Out here, the error no longer holds on to the failed attempt's tensors.
+            # Outside the `except` block, the error no longer holds on to the failed attempt's tensors.
             if len(parts) == len(examples):
                 raise IfonlyError(
                     "The GPU has too little memory for even one sentence. Close what else uses it, or choose "

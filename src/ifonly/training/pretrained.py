@@ -38,7 +38,7 @@ def load_pretrained(backbone: str, dropout: float | None) -> tuple[Any, Any]:
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]
         advice = remedy(str(error)) or _advice(backbone, error)
         raise IfonlyError(f"Cannot load the backbone {backbone!r}. {advice} The cause: {cause}") from error
-    # Transformers lets both of these pass. No head of ours reads the pooler, so that may be missing.
+    # Transformers accepts missing weights or tokenizer files. No head reads the pooler, which may be absent.
     if missing := sorted(name for name in report["missing_keys"] if not name.startswith("pooler.")):
         raise IfonlyError(
             f"The backbone {backbone!r} lacks {len(missing)} weights, such as {missing[0]}, or has them "
@@ -72,7 +72,7 @@ def _advice(backbone: str, error: Exception) -> str:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Hide the bars, and the report that the pre-training head goes unused: that is intended."""
+    """Hide transformers' bars, and its report that the pre-training head goes unused, as intended."""
     logging = transformers.logging
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()

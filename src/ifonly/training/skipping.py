@@ -11,14 +11,14 @@ from torch import nn
 
 
 def thinned(gradient: torch.Tensor, floor: float) -> torch.Tensor:
-    """Each row smaller than `floor` becomes zero or is raised to `floor`, by a draw that keeps its mean."""
+    """Set each row smaller than `floor` to zero or raise it to `floor`, by a draw that keeps its mean."""
     chances = (gradient.reshape(len(gradient), -1).norm(dim=1) / floor).clamp(max=1)
     weights = torch.where(torch.rand_like(chances) < chances, 1 / chances, 0)
     return gradient * weights.reshape(-1, *[1] * (gradient.ndim - 1))
 
 
 class SkippingLinear(nn.Linear):
-    """The result and the gradient of `nn.Linear`. It also skips padding, and tokens that no head reads."""
+    """This layer gives `nn.Linear`'s result and gradient. It also skips padding, and tokens no head reads."""
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         if inputs.device.type != "cpu" or not torch.is_grad_enabled():
@@ -45,7 +45,7 @@ class _Linear(torch.autograd.Function):
     def backward(ctx: Any, gradient: torch.Tensor) -> Any:
         inputs, weight = ctx.saved_tensors
         by_token, flat_inputs = gradient.reshape(-1, len(weight)), inputs.reshape(-1, inputs.shape[-1])
-        # Not `> 0`: a NaN must travel on, to be noticed.
+        # The test is not `> 0`, since a NaN must travel on to be noticed.
         live = (torch.linalg.vector_norm(by_token, dim=1) != 0).nonzero().squeeze(1)
         kept = by_token.index_select(0, live)
         needs_inputs, needs_weight, needs_bias = ctx.needs_input_grad

@@ -1,4 +1,4 @@
-"""Everything that a training has changed so far: what a checkpoint must hold for it to go on exactly."""
+"""Save and restore everything that a training has changed so far, so that it can go on exactly."""
 
 import math
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ class TrainingState:
     model: nn.Module
     optimizer: Any
     schedule: Any
-    scaler: Any  # of float16's gradients, or None
+    scaler: Any  # it scales float16's gradients, and is None in other precisions
     history: list[dict[str, Any]] = field(default_factory=list)
     kept: Tensors = field(default_factory=dict)  # the best weights so far
     best_score: float = -math.inf
@@ -27,7 +27,7 @@ class TrainingState:
         return {name: weights for name, weights in self.model.named_parameters() if weights.requires_grad}
 
     def keep_weights(self) -> None:
-        self.kept.clear()  # or two copies would be in memory at once
+        self.kept.clear()  # two copies would otherwise be in memory at once
         self.kept = {name: value.detach().to("cpu", copy=True) for name, value in self.trainable.items()}
 
     def save(self, checkpoint: Checkpoint) -> None:
@@ -37,7 +37,9 @@ class TrainingState:
         }
         if not self.is_done:
             optimizer = self.optimizer.state_dict()
-            groups |= {"kept": self.kept} | {str(index): its for index, its in optimizer["state"].items()}
+            groups |= {"kept": self.kept} | {
+                str(index): tensors for index, tensors in optimizer["state"].items()
+            }
             notes["optimizer"], notes["schedule"] = optimizer["param_groups"], self.schedule.state_dict()
             notes["scaler"] = self.scaler.state_dict() if self.scaler else None
         checkpoint.save(groups, notes)
@@ -55,7 +57,7 @@ class TrainingState:
             if device != "cpu":
                 getattr(torch, device).set_rng_state(state)
         if not self.is_done:
-            moments = {int(index): its for index, its in groups.items() if index.isdigit()}
+            moments = {int(index): tensors for index, tensors in groups.items() if index.isdigit()}
             self.optimizer.load_state_dict({"state": moments, "param_groups": notes["optimizer"]})
             self.schedule.load_state_dict(notes["schedule"])
             if self.scaler:

@@ -24,7 +24,7 @@ from ifonly.training.parts import (
 
 
 class EncoderModel(nn.Module):
-    """An encoder under a head. A subclass's constructor takes the encoder and its `settings()`."""
+    """This model is an encoder under a head. A subclass's constructor takes the encoder and `settings()`."""
 
     kind: str
     encoder: Encoder
