@@ -21,7 +21,7 @@ SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGKILL, signal.SIGINT)
 
 
 def start(out: Path) -> subprocess.Popen[bytes]:
-    # Its trainings last seconds, so at the usual interval none would leave a checkpoint.
+    # Smoke's trainings last seconds, so at the usual interval none would leave a checkpoint.
     environment = os.environ | {"IFONLY_CHECKPOINT_SECONDS": "3"}
     return subprocess.Popen([RUN_ALL, "smoke", "--out", out], env=environment, stdout=subprocess.DEVNULL)
 
@@ -49,9 +49,11 @@ def is_alive(process: psutil.Process) -> bool:
 
 
 def results(out: Path) -> dict[Path, bytes]:
-    """Every run's zip and predictions, and both submissions."""
+    """Read every run's zip and predictions, and both submissions."""
     patterns = ("submissions/*.zip", "runs/*/*.zip", "runs/*/*.csv")
-    return {path.relative_to(out): path.read_bytes() for its in patterns for path in out.glob(f"smoke/{its}")}
+    return {
+        path.relative_to(out): path.read_bytes() for glob in patterns for path in out.glob(f"smoke/{glob}")
+    }
 
 
 def main() -> None:

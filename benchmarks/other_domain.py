@@ -18,7 +18,7 @@ def report(model: Path, rows: pd.DataFrame) -> None:
     has_shortcuts = (model / SHORTCUTS).is_dir()
     for exact in (True, False) if has_shortcuts else (True,):
         found = ifonly.load(model, exact)(rows["sentence"], split=False, spans=False)
-        scores = detection_scores(rows["gold_label"], [its.is_counterfactual for its in found])
+        scores = detection_scores(rows["gold_label"], [result.is_counterfactual for result in found])
         figures = ", ".join(f"{metric} {100 * value:.1f}" for metric, value in scores.items())
         print(f"{model}, {'exact' if exact else 'with short cuts'}: {figures}")
     if has_shortcuts:

@@ -29,7 +29,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def stock_pipeline(model: Path, sentences: list[str]) -> tuple[float, np.ndarray]:
-    """Seconds and verdicts. Our head has the shape of RoBERTa's own, so its weights go straight in."""
+    """Return the pipeline's seconds and verdicts. Our head has the shape of RoBERTa's, so its weights fit."""
     import transformers
 
     from ifonly.detect.transformer import Detector
@@ -46,19 +46,19 @@ def stock_pipeline(model: Path, sentences: list[str]) -> tuple[float, np.ndarray
     pipeline = transformers.pipeline("text-classification", stock, tokenizer=tokenizer, device="cpu")
     started = time.perf_counter()
     found = pipeline(sentences, batch_size=32, truncation=True, max_length=ours.max_length)
-    return time.perf_counter() - started, np.array([its["score"] >= ours.threshold for its in found])
+    return time.perf_counter() - started, np.array([result["score"] >= ours.threshold for result in found])
 
 
 def detection(model: Path, sentences: list[str]) -> tuple[float, np.ndarray]:
-    """Seconds and verdicts. As for the pipeline, loading is not timed."""
+    """Return ifonly's seconds and verdicts. As for the pipeline, loading is not timed."""
     finder = ifonly.load(model)
     started = time.perf_counter()
     found = finder(sentences, split=False, spans=False)
-    return time.perf_counter() - started, np.array([its.is_counterfactual for its in found])
+    return time.perf_counter() - started, np.array([result.is_counterfactual for result in found])
 
 
 def command(model: Path, sentences: list[str]) -> tuple[float, float]:
-    """Seconds and peak megabytes of a whole `ifonly predict`, with spans."""
+    """Return the seconds and peak megabytes of a whole `ifonly predict`, with spans."""
     with tempfile.TemporaryDirectory() as folder:
         table = Path(folder) / "sentences.csv"
         pd.DataFrame({"sentence": sentences}).to_csv(table, index=False)
@@ -83,10 +83,10 @@ def main() -> None:
     one = ["If we had left earlier, we would have caught the train."]
     start_up = statistics.median(command(options.model, one)[0] for _ in range(3))
     print(f"One sentence, from typing the command: {start_up:.1f} s", flush=True)
-    for some in (sentences[: len(rows) // 10], sentences):
-        seconds, peak = command(options.model, some)
-        rate = f"{seconds:.1f} s, {len(some) / seconds:.1f} a second"
-        print(f"The command with spans, {len(some):,} sentences: {rate}, peak {peak:,.0f} MB", flush=True)
+    for portion in (sentences[: len(rows) // 10], sentences):
+        seconds, peak = command(options.model, portion)
+        rate = f"{seconds:.1f} s, {len(portion) / seconds:.1f} a second"
+        print(f"The command with spans, {len(portion):,} sentences: {rate}, peak {peak:,.0f} MB", flush=True)
 
     measured = []
     for name, measure in {"ifonly, without spans": detection, "pipeline, batch 32": stock_pipeline}.items():

@@ -31,7 +31,7 @@ EPOCHS, BATCH_SIZE, MAX_LENGTH = FAST["epochs"], FAST["batch_size"], FAST["max_l
 
 @dataclass(frozen=True)
 class Result:
-    """`seconds` leave out loading the backbone and predicting dev."""
+    """This is one training's time and dev F1. `seconds` leave out loading the backbone and predicting dev."""
 
     seconds: float
     f1: float
@@ -43,7 +43,7 @@ def dev_f1(dev: pd.DataFrame, probabilities: np.ndarray) -> float:
 
 
 def stock(rows: pd.DataFrame, epochs: int, dev: pd.DataFrame, options: argparse.Namespace) -> Result:
-    """All layers, the backbone's own dropout, shuffled batches with dynamic padding."""
+    """Train all layers with the Trainer, the backbone's own dropout, shuffled batches and dynamic padding."""
     transformers.set_seed(options.seed)
     tokenizer = transformers.AutoTokenizer.from_pretrained(options.backbone)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(
@@ -84,7 +84,7 @@ def stock(rows: pd.DataFrame, epochs: int, dev: pd.DataFrame, options: argparse.
 def fast(
     rows: pd.DataFrame, epochs: int, dev: pd.DataFrame, options: argparse.Namespace, pick: bool
 ) -> Result:
-    """04_transformer's recipe. With `pick`, an SVM picks the negatives, and its time counts."""
+    """Train with 04_transformer's fast recipe. With `pick`, an SVM picks the negatives, which is timed."""
     loop.seed_everything(options.seed)
     encoder = Encoder(options.backbone, dropout=FAST["dropout"])
     encoder.freeze(encoder.depth // 3)
@@ -101,7 +101,7 @@ def fast(
     recipe = loop.Recipe(
         options.learning_rate, None, BATCH_SIZE, seed=options.seed, skip_below=FAST["skip_below"]
     )
-    loop.train(detector, by_epoch, lambda: 0.0, recipe)  # an even score keeps the last checkpoint
+    loop.train(detector, by_epoch, lambda: 0.0, recipe)  # a constant score keeps the last checkpoint
     seconds = time.perf_counter() - started
     if pick:
         return Result(seconds, dev_f1(dev, gate.probabilities(dev["sentence"], detector.probabilities)))
@@ -111,7 +111,7 @@ def fast(
 def compare_rates(train: pd.DataFrame, options: argparse.Namespace) -> None:
     rows = train.sample(min(options.rows, len(train)), random_state=0)
     unscored = rows.head(BATCH_SIZE)
-    stock(unscored, 1, unscored, options)  # or whichever goes first would pay for warming up
+    stock(unscored, 1, unscored, options)  # this warms up, so that neither timing pays for it
     theirs = len(rows) / stock(rows, 1, unscored, options).seconds
     ours = len(rows) / fast(rows, 1, unscored, options, pick=False).seconds
     print(f"Sentences a second on the same {len(rows):,} rows: stock {theirs:.2f}, fast {ours:.2f}.")

@@ -1,4 +1,4 @@
-"""The docs' tables of what each ingredient adds, from outputs/reference/. No test label reaches them."""
+"""Make the docs' tables of what each ingredient adds, from outputs/reference/. They use no test label."""
 
 from collections import defaultdict
 from fnmatch import fnmatchcase
@@ -19,7 +19,7 @@ from ifonly.spans.decoding import span_predictions
 
 _ROBERTAS = ["detector*", "large-*"]
 _WITH_BASE_MODELS = [*_ROBERTAS, "modernbert", "bert"]
-# For each subtask: a step towards best's ensemble, its members and its vote. The first has no vote.
+# Each step towards best's ensemble has a label, its members and its vote. A subtask's first has no vote.
 STEPS = {
     1: [
         ("One roberta-large, the mean of five", _ROBERTAS, ""),
@@ -37,11 +37,11 @@ LAST_STEP = {1: "With the threshold set on dev and the folds", 2: "With the clea
 
 
 def recipes(split: Split) -> pd.DataFrame:
-    """Each recipe of the `ingredients` profile: the mean over its folds, out of fold and on dev."""
+    """Score each recipe of the `ingredients` profile, out of fold and on dev, as the mean over its folds."""
     folders = {run.name: run for run in _runs("ingredients", split)}
     on_folds = [run for run in load_profile("ingredients").runs if run.parameters["fold"]]
     by_recipe = defaultdict(list)
-    for run in [folders[its.name] for its in on_folds if its.name in folders]:
+    for run in [folders[entry.name] for entry in on_folds if entry.name in folders]:
         fold = without_fold(split.train, run.record.parameters["fold"])[1]
         figures = {
             f"{label} {metric}": value
@@ -50,7 +50,8 @@ def recipes(split: Split) -> pd.DataFrame:
         }
         by_recipe[run.name.split("+")[0]].append(figures)
     return pd.DataFrame(
-        {"recipe": name, "folds": len(its), **pd.DataFrame(its).mean()} for name, its in by_recipe.items()
+        {"recipe": name, "folds": len(per_fold), **pd.DataFrame(per_fold).mean()}
+        for name, per_fold in by_recipe.items()
     )
 
 
@@ -69,7 +70,7 @@ def votes(split: Split) -> pd.DataFrame:
 
 
 def candidates(split: Split) -> pd.DataFrame:
-    """Each detector of `ingredients` without a fold, on dev: alone, and added to best's vote."""
+    """Score on dev each detector of `ingredients` that has no fold: alone, and added to best's vote."""
     members, rows = _matching(_runs("best", split), _WITH_BASE_MODELS), []
     for run in _runs("ingredients", split):
         if not run.record.parameters["fold"]:
@@ -99,7 +100,7 @@ def _runs(profile: str, split: Split) -> list[RunFolder]:
 def _figures(gold: pd.DataFrame, team: list[RunFolder], half: str, vote: str) -> dict[str, float]:
     predictions = {run.name: run.predictions(half) for run in team}
     if team[0].record.subtask == 2:
-        beliefs = [average(its) for its in zip(*map(from_columns, predictions.values()), strict=True)]
+        beliefs = [average(members) for members in zip(*map(from_columns, predictions.values()), strict=True)]
         return _as_percent(score(2, gold, span_predictions(gold["sentence"], beliefs)))
     labels, chances = gold["gold_label"], tally(ballots(predictions, vote), vote)
     flagged = chances >= choose_threshold(labels, chances, "prevalence")

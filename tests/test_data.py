@@ -112,7 +112,7 @@ def test_text_is_kept_as_written():
 
 @pytest.fixture
 def server(sample_copy, tmp_path, monkeypatch):
-    """Serves the sample in place of the organisers' repository."""
+    """Serve the sample in place of the organisers' repository."""
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=sample_copy)
     hashes = {
         part: hashlib.sha256((sample_copy / standard_path(part)).read_bytes()).hexdigest() for part in PARTS

@@ -1,4 +1,4 @@
-"""Interruptions, full disks, damaged caches and small GPUs."""
+"""Test interruptions, full disks, damaged caches and small GPUs."""
 
 import errno
 import os
@@ -23,7 +23,7 @@ from ifonly.training.encoder import Encoder
 
 @pytest.fixture
 def training(tiny_backbone, sample):
-    """Trains 3 epochs of 4 steps, with dropout, and stops at forward pass number `stop_at`."""
+    """Return a function that trains 3 epochs of 4 steps, with dropout, up to forward pass `stop_at`."""
     rows, backbone = sample.splits[1].train[:32], tiny_backbone("bert")
 
     def train(stop_at=None, rate=1e-2, most_rows=99, dropout=0.2):
@@ -38,7 +38,7 @@ def training(tiny_backbone, sample):
                 raise torch.OutOfMemoryError("CUDA out of memory")
 
         def score():
-            # Highest early on, so that the weights to keep are older than the checkpoint.
+            # The score is highest early on, so that the weights to keep are older than the checkpoint.
             return -float(model.head.layers[0].weight.detach().norm())
 
         model.register_forward_pre_hook(count)
@@ -153,7 +153,7 @@ def test_a_mistyped_and_a_damaged_backbone_are_told_apart(tiny_backbone, tmp_pat
 
 
 def test_a_damaged_parse_is_made_again_and_a_damaged_cache_is_named(tmp_path, monkeypatch):
-    _pipeline()  # or spaCy's model would be installed into the new cache
+    _pipeline()  # spaCy's model would otherwise be installed into the new cache
     monkeypatch.setenv("IFONLY_CACHE", str(tmp_path))
     expected = parse(["It left at six."])
     [path] = places.cache_dir().iterdir()

@@ -1,4 +1,4 @@
-"""`ifonly train`: reading a user's labels, and the model that it saves."""
+"""Test how `ifonly train` reads a user's labels, and the model that it saves."""
 
 import json
 import re
@@ -148,6 +148,6 @@ def test_the_recipes_options_reach_the_model(own_rows, own_model, tiny_backbone,
     )
     encoder = tmp_path / "new" / "detector" / "encoder"
     assert json.loads((encoder / "config.json").read_text())["hidden_dropout_prob"] == 0.2
-    before, after = (load_file(its / "model.safetensors") for its in (tiny_backbone("bert"), encoder))
+    before, after = (load_file(folder / "model.safetensors") for folder in (tiny_backbone("bert"), encoder))
     lowest, top = (f"encoder.layer.{layer}.output.dense.weight" for layer in (0, 1))
     assert (before[lowest] == after[lowest]).all() and (before[top] != after[top]).any()

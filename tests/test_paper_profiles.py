@@ -36,7 +36,7 @@ def test_the_survey_names_its_substitutes():
     assert all("ModernBERT" in run.substitute for run in needing_one if "XLNet" in run.paper_row)
 
 
-def test_paper_takes_no_short_cut():
+def test_paper_uses_no_part_of_the_fast_recipe():
     assert not any(run.substitute for run in PAPER.runs)
     for run in with_backbones(PAPER.runs):
         assert run.parameters["frozen_layers"] == 0
@@ -91,7 +91,7 @@ def assign(run, needs, outputs, monkeypatch):
 
 
 def run_in_this_process(run, parameters, needs, outputs, monkeypatch):
-    """The notebook's own cells, without the start of a kernel for each of some sixty runs."""
+    """Run the notebook's own cells here, which spares starting a kernel for each of some sixty runs."""
     assign(run, needs, outputs, monkeypatch)
     namespace = dict(parameters)
     for cell in run.notebook.code:
@@ -151,7 +151,9 @@ def test_best_runs_and_a_span_model_predicts_its_fold(tmp_path, monkeypatch, tin
             "tolerance": 1.0,
         }
         parameters |= {"backbone": str(tiny_backbone())} | ({"fold": 2} if "questions" in run.name else {})
-        run_in_this_process(run, parameters, [its for its in run.needs if its in done], outputs, monkeypatch)
+        run_in_this_process(
+            run, parameters, [need for need in run.needs if need in done], outputs, monkeypatch
+        )
         done.append(run.name)
 
     *members, vote = (

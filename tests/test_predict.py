@@ -1,4 +1,4 @@
-"""`ifonly predict`, `ifonly.load` and the spaCy component, with a tiny model."""
+"""Test `ifonly predict`, `ifonly.load` and the spaCy component, with a tiny model."""
 
 import csv
 import io
@@ -63,8 +63,10 @@ def test_running_text_is_split_and_located_exactly(predict):
 @given(st.text(st.sampled_from(list('aB é🙂.?!"\n\r\t\u2028'))))
 def test_splitting_loses_no_character_and_keeps_offsets(text):
     sentences = list(split_text(text))
-    assert all(text[its.start : its.start + len(its.text)] == its.text for its in sentences)
-    assert "".join("".join(its.text for its in sentences).split()) == "".join(text.split())
+    assert all(
+        text[sentence.start : sentence.start + len(sentence.text)] == sentence.text for sentence in sentences
+    )
+    assert "".join("".join(sentence.text for sentence in sentences).split()) == "".join(text.split())
 
 
 def test_a_wrapped_line_is_joined_and_a_list_without_full_stops_is_not():
@@ -163,7 +165,7 @@ def test_the_default_is_a_model_of_real_data_or_else_the_shipped_one(own_model, 
 
 def test_results_know_their_text_and_display_in_jupyter(finder):
     results = finder(iter([NO, f"{NO} {YES}"]))
-    assert [(its.text_index, its.start, its.is_counterfactual) for its in results] == [
+    assert [(result.text_index, result.start, result.is_counterfactual) for result in results] == [
         (0, 0, False),
         (1, 0, False),
         (1, len(NO) + 1, True),
@@ -201,8 +203,8 @@ def test_the_graphs_and_a_model_without_them_agree_with_torch(finder, own_model,
         own_model, tmp_path / "bare", ignore=shutil.ignore_patterns("*.onnx", "speed.json")
     )
     expected = load_model(own_model).predict(sentences)
-    for its in (finder, ifonly.load(bare)):
-        found = pd.DataFrame(result.as_dict() for result in its(sentences, split=False))
+    for candidate in (finder, ifonly.load(bare)):
+        found = pd.DataFrame(result.as_dict() for result in candidate(sentences, split=False))
         assert np.allclose(found["probability"], expected["probability"], atol=1e-3)
         assert found["antecedent"].tolist() == expected["antecedent"].tolist()
     assert "ifonly accelerate" in in_process("predict", "--model", bare, input=b"Text.").stderr

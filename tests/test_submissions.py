@@ -46,7 +46,7 @@ def test_a_zip_is_refused_or_reads_back_with_full_marks(tmp_path_factory, offset
     if not is_legal:
         with pytest.raises(IfonlyError, match=r"row \d"):
             submission_zip(2, rows, rows)
-        rows[OFFSETS] = [(0, 2 + abs(its[1]) % 10, -1, -1) for its in offsets]
+        rows[OFFSETS] = [(0, 2 + abs(drawn[1]) % 10, -1, -1) for drawn in offsets]
     (folder / "subtask2.zip").write_bytes(submission_zip(2, rows, rows))
     verdict = score_files(write(folder, "gold.csv", rows.to_csv(index=False)), folder / "subtask2.zip")
     assert (verdict.scores["f1"], verdict.scores["exact_match"], verdict.warnings) == (1, 1, [])

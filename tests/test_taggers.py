@@ -1,4 +1,4 @@
-"""BIO tags, the CRF and question answering, each against a slow but plain computation."""
+"""Test BIO tags, the CRF and question answering, each against a slow but plain computation."""
 
 import itertools
 

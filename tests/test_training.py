@@ -74,7 +74,9 @@ def test_layer_decay_slows_each_layer_below_the_top(tiny_backbone, family):
 
     def step(part):  # Adam's first step moves a weight by its rate
         moved = [
-            (its.cpu() - before[name]).abs().max() for name, its in model.named_parameters() if part in name
+            (weights.cpu() - before[name]).abs().max()
+            for name, weights in model.named_parameters()
+            if part in name
         ]
         return max(moved).item()
 
@@ -129,7 +131,7 @@ def test_a_prediction_does_not_depend_on_its_batch(tiny_backbone, family, head):
     loop.seed_everything(0)
     model = Detector(Encoder(tiny_backbone(family)), head, trigrams=["words: i wish it"]).eval()
     examples, cpu = model.examples(SENTENCES), torch.device("cpu")
-    # Called directly, in float32: mixed precision's rounding would hide a small leak from the padding.
+    # The model is called directly, in float32, as mixed precision would hide a small leak from the padding.
     alone = torch.cat([model(collate([example], cpu)) for example in examples])
     torch.testing.assert_close(model(collate(examples, cpu)), alone, atol=2e-6, rtol=0)
 

@@ -1,4 +1,4 @@
-"""Errors that a user can act on. The command line prints them without a traceback."""
+"""These are the errors that a user can act on. The command line prints them without a traceback."""
 
 import errno
 import os
@@ -18,7 +18,7 @@ class DamagedError(IfonlyError):
 
 
 class InputWarning(UserWarning):
-    """Part of an input was passed over or looks wrong, and the rest was read."""
+    """Part of an input was skipped or looks wrong, and the rest was read."""
 
 
 _FULL = "The disk is full. Free some space, and run the same command again."
@@ -31,7 +31,7 @@ NO_MEMORY = "Close other programs, or try a smaller batch_size or backbone, and 
 
 
 def remedy(error: str) -> str | None:
-    """For a fault of the machine, known by its text: libraries wrap it in errors of their own."""
+    """Return advice for a fault of the machine, or None. Libraries wrap these, so the text decides."""
     for number, advice in _REMEDIES.items():
         if os.strerror(number) in error:
             return advice
@@ -41,7 +41,7 @@ def remedy(error: str) -> str | None:
 
 
 def explained(error: Exception) -> str | None:
-    """One message for the user; None for an error that is a bug."""
+    """Return one message for the user, or None if the error is a bug."""
     if isinstance(error, IfonlyError):
         return str(error)
     cause = str(error) or type(error).__name__

@@ -1,4 +1,4 @@
-"""Where things live, whatever the working directory."""
+"""Say where ifonly's files and folders are, whatever the working directory."""
 
 import os
 from pathlib import Path

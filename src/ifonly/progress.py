@@ -1,4 +1,4 @@
-"""Progress of a long step: a bar in Jupyter, a status file for the runner's bar otherwise."""
+"""Show the progress of a long step: as a bar in Jupyter, or else in a status file for the runner's bar."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Where long work keeps its checkpoints, and how often. It needs no torch, so that a run can set it up."""
+"""Say where long work keeps its checkpoints, and how often. This needs no torch, so a run can set it up."""
 
 import os
 import shutil
@@ -11,8 +11,8 @@ from ifonly.files import locked
 
 _SECONDS = 180.0
 _folder: Path | None = None
-# Checkpoints of work that has ended since the folder was set. A reader who runs a cell again may have
-# changed what no key can see, and means to train anew.
+# These checkpoints are of work that has ended since the folder was set, and are not resumed. A reader who
+# runs a cell again may have changed something that a checkpoint's name does not cover, and wants to retrain.
 finished: set[Path] = set()
 
 

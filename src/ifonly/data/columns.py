@@ -1,4 +1,4 @@
-"""The task's column names and conventions."""
+"""This module names the task's columns and states its conventions for offsets."""
 
 from typing import TYPE_CHECKING
 
@@ -24,19 +24,19 @@ SUBTASKS = (1, 2)
 GOLD_COLUMNS = {1: [GOLD_LABEL], 2: OFFSETS}
 PREDICTED_COLUMNS = {1: [PRED_LABEL], 2: OFFSETS}
 
-# The first and the last character of a span.
+# Bounds are the first and the last character of a span.
 Bounds = tuple[int, int]
 Offsets = tuple[int, int, int, int]
 NO_SPAN: Bounds = (ABSENT, ABSENT)
 
 
 def role_spans(rows: "pd.DataFrame", role: str) -> list[Bounds]:
-    """Each row's span of one of ROLES."""
+    """Return each row's span for `role`, which is one of ROLES."""
     return [(start, end) for start, end in rows[[f"{role}_startid", f"{role}_endid"]].values.tolist()]
 
 
 def offsets_fault(offsets: Offsets, length: int | None = None) -> str | None:
-    """Why a row is illegal, or None. Without the sentence's `length`, only the organisers' rules apply."""
+    """Say why a row is illegal, or return None. Without `length`, only the organisers' rules apply."""
     antecedent_start, antecedent_end, consequent_start, consequent_end = offsets
     if min(offsets) < ABSENT:
         return f"the offset {min(offsets)} is below -1"

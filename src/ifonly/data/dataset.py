@@ -1,4 +1,4 @@
-"""The data as every run sees it: split, and without the test labels."""
+"""Load the data as every run sees it: split, and without the test labels."""
 
 import os
 from dataclasses import dataclass
@@ -21,14 +21,14 @@ DESCRIPTIONS = {
     "sample": "the bundled, model-labelled sample (not the task's data)",
     "other": "files that differ from the task's official release",
 }
-# Known by content, so that a copy is recognised wherever it lies, with or without test labels.
+# Data is known by its content, so a copy is recognised wherever it lies, with or without test labels.
 _KINDS = {"7a058fd30bcf1e00": "task", "9b9c44389edccd14": "sample"}
 
 
 @dataclass(frozen=True)
 class Dataset:
     location: Path
-    splits: dict[int, Split]  # the frozen ones
+    splits: dict[int, Split]  # the frozen split of each subtask
     labelled: dict[int, pd.DataFrame]  # the whole training files
 
     def split(self, subtask: int, scheme: str = FROZEN) -> Split:
@@ -38,7 +38,7 @@ class Dataset:
         )
 
     def every_split(self, subtask: int) -> list[Split]:
-        """The frozen one first."""
+        """Return the subtask's split under each scheme, with the frozen one first."""
         return [self.split(subtask, scheme) for scheme in SCHEMES]
 
     @property
@@ -47,7 +47,7 @@ class Dataset:
 
     @property
     def kind(self) -> str:
-        """A key of DESCRIPTIONS."""
+        """Say which data this is, as a key of DESCRIPTIONS."""
         return _KINDS.get(self.hash, "other")
 
     @property
@@ -67,7 +67,7 @@ def load_dataset(data_dir: str | Path | None = None, may_download: bool = True) 
 
 
 def load_test_labels(dataset: Dataset) -> dict[int, pd.DataFrame]:
-    """The test rows of each subtask whose file has labels. Only for reporting a finished result."""
+    """Load the test rows of each subtask whose file has labels. Use them only to report a final result."""
     tables = find_tables(dataset.location)
     return {
         subtask: labelled_rows(tables[subtask, "test"], subtask)

@@ -1,4 +1,4 @@
-"""Ordinary text: public speeches and novels, and our model-labelled sentences in them.
+"""Load ordinary text: public speeches and novels, and our model-labelled sentences in them.
 
 The package holds offsets and labels only. `prose_labels/README.md` says how they were made.
 """
@@ -62,5 +62,5 @@ def _download(source: str, target: Path) -> bytes:
             f"{target} is missing, and could not be downloaded ({error}). Put the prose there, or name its "
             "folder in IFONLY_PROSE."
         ) from None
-    # An address comes as JSON, with its year and president beside the text.
+    # A speech comes as JSON, with its year and president beside the text.
     return (json.loads(content)["text"] + "\n").encode() if source.endswith(".json") else content

@@ -1,4 +1,4 @@
-"""The frozen dev split that runs share, and the splits of the two papers."""
+"""Make the frozen dev split that runs share, and the splits of the two papers."""
 
 import hashlib
 from collections import defaultdict
@@ -13,20 +13,20 @@ from ifonly.errors import IfonlyError
 from ifonly.files import digest
 
 SEED = 2020
-# ISCAS's sizes. A smaller dataset, like the sample, gives a fifth of its rows instead.
+# These are ISCAS's sizes. A smaller dataset, like the sample, gives a fifth of its rows instead.
 DEV_SIZES = {1: 1500, 2: 351}
 LARGEST_DEV_SHARE = 0.2
 # IITK-RSA reports on a quarter of the training file; its own draw of that quarter is not published.
 FROZEN, QUARTER = "frozen", "75/25"
 SCHEMES = (FROZEN, QUARTER)
 FOLDS = 5
-# Two sentences are near-copies if they share this much of their pairs of words, as a cosine.
+# Two sentences are near-copies if their pairs of words have at least this cosine similarity.
 _NEAR_COPY = 0.6
 
 
 @dataclass(frozen=True)
 class Split:
-    """One subtask's rows. `test` holds ids and sentences only."""
+    """A split holds one subtask's train, dev and test rows. `test` has ids and sentences only."""
 
     subtask: int
     train: pd.DataFrame
@@ -39,7 +39,7 @@ class Split:
 
 
 def sentence_key(sentence: str) -> str:
-    """Equal for copies of a sentence that differ only in case, spacing or punctuation."""
+    """Return a key that is equal for sentences that differ only in case, spacing or punctuation."""
     return "".join(filter(str.isalnum, sentence.lower()))
 
 
@@ -60,7 +60,7 @@ def make_split(subtask: int, labelled: pd.DataFrame, test: pd.DataFrame, scheme:
 
 
 def without_fold(rows: pd.DataFrame, fold: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The other folds of `rows`, and fold number `fold`, counted from 1."""
+    """Divide `rows` into the other folds and fold number `fold`, which counts from 1."""
     if not 1 <= fold <= FOLDS:
         raise IfonlyError(f"fold is {fold}, but the folds are 1 to {FOLDS}.")
     remaining = rows
@@ -79,7 +79,7 @@ def _divided(rows: pd.DataFrame, is_held: np.ndarray) -> tuple[pd.DataFrame, pd.
 
 
 def hold_out(sentences: pd.Series, strata: pd.Series, size: int, seed: int = SEED) -> np.ndarray:
-    """A mask of `size` rows, stratified, that keeps sentences with equal keys together.
+    """Return a stratified mask of `size` rows that keeps sentences with equal keys together.
 
     Rows are ordered by a hash, not by a random generator, so no library version can change the result.
     """

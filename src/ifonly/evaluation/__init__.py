@@ -1,1 +1,1 @@
-"""The official scores, submissions, intervals and plots."""
+"""This package computes the official scores and their intervals, writes submissions and draws plots."""

@@ -1,4 +1,4 @@
-"""Where a model's errors lie."""
+"""Break a model's errors down by group and by kind."""
 
 from collections.abc import Iterable
 
@@ -20,7 +20,7 @@ SPAN_OUTCOMES = (
 def detection_by_group(
     gold: pd.DataFrame, predicted: pd.DataFrame, groups: pd.Series, name: str
 ) -> pd.DataFrame:
-    """Counts of errors, and F1 in percent, for each value of `groups`."""
+    """Count the errors, and give F1 in percent, for each value of `groups`."""
     rows = []
     for group, members in gold.groupby(groups, observed=True):
         labels, flags = members[GOLD_LABEL], predicted.loc[members.index, PRED_LABEL]
@@ -36,7 +36,7 @@ def detection_by_group(
 
 
 def span_outcomes(gold: pd.DataFrame, predicted: pd.DataFrame) -> pd.Series:
-    """One of SPAN_OUTCOMES for each sentence."""
+    """Return one of SPAN_OUTCOMES for each sentence."""
     pairs = zip(_offsets(gold), _offsets(predicted), strict=True)
     outcomes = [_outcome(truth, guess) for truth, guess in pairs]
     return pd.Series(pd.Categorical(outcomes, SPAN_OUTCOMES), index=gold.index)

@@ -1,4 +1,4 @@
-"""Tables and highlighted sentences, for notebooks and the report alike. Text goes into HTML as text."""
+"""Make tables and highlighted sentences for the notebooks and the report. All text is escaped for HTML."""
 
 from collections.abc import Mapping, Sequence
 
@@ -17,7 +17,7 @@ _METRIC_NAMES = {"f1": "F1", "exact_match": "exact match"}
 
 
 def table(rows: pd.DataFrame, digits: int = 1) -> Html:
-    """`rows` without the index, and without cutting long sentences short."""
+    """Show `rows` as a table, without the index and without cutting long sentences short."""
     if rows.empty:
         return Html("<p>None.</p>")
     sides = ["right" if pd.api.types.is_numeric_dtype(dtype) else "left" for dtype in rows.dtypes]
@@ -34,19 +34,19 @@ def table(rows: pd.DataFrame, digits: int = 1) -> Html:
 
 
 def score_table(scores: Mapping[str, Scores], label: str = "") -> Html:
-    """A row of percentages for each name in `scores`."""
+    """Show a row of percentages for each name in `scores`."""
     percent = 100 * pd.DataFrame(list(scores.values())).rename(columns=_METRIC_NAMES)
     percent.insert(0, label, list(scores))
     return table(percent)
 
 
 def marked_sentences(rows: pd.DataFrame) -> Html:
-    """Labelled rows with their spans."""
+    """Show labelled rows with their spans highlighted."""
     return legend() + table(pd.DataFrame({"sentence": _highlighted(rows[SENTENCE], rows)}))
 
 
 def worst_detections(gold: pd.DataFrame, predicted: pd.DataFrame, count: int = 4) -> Html:
-    """The most confident false alarms and misses, `count` of each."""
+    """Show the most confident false alarms and misses, `count` of each."""
     rows = gold.join(predicted[[PRED_LABEL, PROBABILITY]])
     wrong = rows[rows[GOLD_LABEL] != rows[PRED_LABEL]]
     false_alarms = wrong[wrong[PRED_LABEL] == 1].nlargest(count, PROBABILITY).assign(error="false alarm")
@@ -55,14 +55,14 @@ def worst_detections(gold: pd.DataFrame, predicted: pd.DataFrame, count: int = 4
 
 
 def worst_spans(gold: pd.DataFrame, predicted: pd.DataFrame, count: int = 5) -> Html:
-    """The sentences with the lowest F1, the gold spans beside the predicted ones."""
+    """Show the sentences with the lowest F1, with the gold spans beside the predicted ones."""
     by_row = span_scores_by_row(gold, predicted)
     worst = by_row[by_row["exact_match"] == 0].nsmallest(count, "f1").index
     return compared_spans(gold, predicted, (100 * by_row.loc[worst, "f1"]).rename("F1"))
 
 
 def compared_spans(gold: pd.DataFrame, predicted: pd.DataFrame, notes: pd.Series) -> Html:
-    """The rows in the index of `notes`: each one's note, its gold spans and its predicted ones."""
+    """Show the note, the gold spans and the predicted spans of each row in the index of `notes`."""
     sentences = gold.loc[notes.index, SENTENCE]
     columns = {
         notes.name: notes.tolist(),
@@ -93,7 +93,7 @@ def dependency_tree(parsed: Parse) -> Html:
 
 def _highlighted(sentences: pd.Series, rows: pd.DataFrame) -> pd.Series:
     pairs = zip(sentences, rows[OFFSETS].values.tolist(), strict=True)
-    # As objects: pandas's own string type would forget that these are already HTML.
+    # They stay objects, since pandas's own string type would forget that they are already HTML.
     return pd.Series([highlight(sentence, tuple(offsets)) for sentence, offsets in pairs], dtype=object)
 
 

@@ -1,4 +1,4 @@
-"""A sentence with its spans marked, as HTML. Text goes into HTML as text."""
+"""Show a sentence with its spans marked, as HTML. All text is escaped."""
 
 from itertools import pairwise
 
@@ -15,10 +15,10 @@ _STYLES = {
 
 
 class Html(Markup):
-    """HTML that is safe to embed, and that Jupyter shows as such."""
+    """This string is HTML that is safe to embed, and Jupyter shows it as such."""
 
     def _repr_html_(self) -> str:
-        # Otherwise Jupyter sets whatever lies between two dollar signs as mathematics.
+        # Without these classes, Jupyter would set whatever lies between two dollar signs as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore">{self}</div>'
 
 

@@ -1,4 +1,4 @@
-"""How much a score would move on another draw of sentences."""
+"""Estimate how much a score would move on another draw of sentences."""
 
 from functools import lru_cache
 
@@ -12,7 +12,7 @@ RESAMPLES = 2000
 
 
 def bootstrap(subtask: int, gold: pd.DataFrame, predicted: pd.DataFrame) -> dict[str, tuple[float, float]]:
-    """95% percentile intervals for F1, and for exact match in subtask 2, by resampling sentences."""
+    """Resample the sentences, and return 95% percentile intervals for F1 and, in subtask 2, exact match."""
     draws = _times_drawn(len(gold))
     if subtask == 1:
         is_gold, is_flagged = gold[GOLD_LABEL].to_numpy(), predicted[PRED_LABEL].to_numpy()
@@ -27,7 +27,7 @@ def bootstrap(subtask: int, gold: pd.DataFrame, predicted: pd.DataFrame) -> dict
 
 @lru_cache(maxsize=1)
 def _times_drawn(rows: int) -> np.ndarray:
-    """How often each resample holds each row. It is the same for every run, and most of the work."""
+    """Count how often each resample holds each row. This is most of the work, and the same for every run."""
     rng = np.random.default_rng(0)
     return np.array(
         [np.bincount(rng.integers(rows, size=rows), minlength=rows) for _ in range(RESAMPLES)], float

@@ -11,13 +11,13 @@ Setting = TypeVar("Setting")
 
 
 def near_best(quality: pd.Series, tolerance: float) -> list[str]:
-    """The members within `tolerance` of the best: one dial, where a search over subsets would fit noise."""
+    """Name the members within `tolerance` of the best. A search over subsets would fit noise instead."""
     if tolerance < 0:
         raise IfonlyError(f"tolerance is {tolerance}, but must be 0 or more.")
     return list(quality.index[quality >= quality.max() - tolerance])
 
 
 def first_unless_beaten(quality: Mapping[Setting, float], least_gain: float) -> Setting:
-    """The best setting if it leads the first by `least_gain`, and else the first."""
+    """Return the best setting if it leads the first by `least_gain`, and otherwise the first."""
     first, best = next(iter(quality)), max(quality, key=lambda setting: quality[setting])
     return best if quality[best] - quality[first] >= least_gain else first

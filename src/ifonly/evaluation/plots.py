@@ -1,4 +1,4 @@
-"""Plots that several notebooks or the report share. Each returns its figure, for a cell to end on."""
+"""Draw the plots that notebooks and the report share. Each function returns a figure for a cell to end on."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -17,10 +17,10 @@ ROLE_COLOURS = {"antecedent": BLUE, "consequent": ORANGE}
 
 
 def canvas(columns: int = 1, width: float = 6.5, height: float = 3.2) -> tuple[Figure, Any]:
-    """A figure and its axes, in the project's style."""
+    """Make a figure and its axes, in the project's style."""
     sns.set_theme(style="whitegrid", palette="colorblind", font_scale=0.85)
     figure, axes = plt.subplots(1, columns, figsize=(width, height), layout="constrained")
-    plt.close(figure)  # or Jupyter would show it twice
+    plt.close(figure)  # Jupyter would otherwise show it twice
     return figure, axes
 
 
@@ -55,7 +55,7 @@ def training_curves(history: pd.DataFrame, score_name: str) -> Figure:
 def confusion(gold: Iterable[int], predicted: Iterable[int], title: str = "Dev sentences") -> Figure:
     figure, axes = canvas(width=3.8, height=3)
     counts, names = confusion_matrix(list(gold), list(predicted), labels=[0, 1]), ["other", "counterfactual"]
-    # Shaded by share of the row, or the negatives would wash out everything else.
+    # A cell is shaded by its share of the row, or the negatives would wash out everything else.
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     sns.heatmap(shares, annot=counts, fmt="d", cmap="Blues", vmin=0, vmax=1, cbar=False, ax=axes)
     axes.set(title=title, xlabel="predicted", ylabel="gold", xticklabels=names, yticklabels=names)
@@ -75,7 +75,7 @@ def precision_recall(gold: Iterable[int], probabilities: Mapping[str, Any]) -> F
 
 
 def disagreements(labels: pd.DataFrame) -> Figure:
-    """`labels` has a column of 0 and 1 for each run."""
+    """Plot how often each two runs differ. `labels` has a column of 0 and 1 for each run."""
     side = 0.7 + 0.42 * len(labels.columns) + 0.085 * max(map(len, labels.columns))  # room for the names
     figure, axes = canvas(width=side + 2, height=side + 0.5)
     counts = pd.DataFrame({name: labels.ne(column, axis=0).sum() for name, column in labels.items()})
@@ -87,9 +87,9 @@ def disagreements(labels: pd.DataFrame) -> Figure:
 
 
 def bars(values: pd.Series, title: str, xlabel: str, decimals: int = 0) -> Figure:
-    """A labelled horizontal bar for each value, from the top down."""
+    """Draw a labelled horizontal bar for each value, from the top down."""
     figure, axes = canvas(height=1 + 0.24 * len(values))
-    labels = [str(name).replace("$", r"\$") for name in values.index]  # or matplotlib reads mathematics
+    labels = [str(name).replace("$", r"\$") for name in values.index]  # a bare $ would start mathematics
     drawn = axes.barh(
         range(len(values)), values, color=np.where(values >= 0, BLUE, ORANGE), tick_label=labels
     )
@@ -102,7 +102,7 @@ def bars(values: pd.Series, title: str, xlabel: str, decimals: int = 0) -> Figur
 
 
 def ranking(rows: pd.DataFrame, title: str) -> Figure:
-    """`rows` has `name`, `f1`, the interval's `low` and `high`, and `is_ours`."""
+    """Rank systems by F1. `rows` has `name`, `f1`, the interval's `low` and `high`, and `is_ours`."""
     rows = rows.sort_values("f1", kind="stable").reset_index(drop=True)
     figure, axes = canvas(height=1.3 + 0.26 * len(rows))
     ours, theirs = rows[rows["is_ours"]], rows[~rows["is_ours"]]
@@ -121,14 +121,14 @@ def ranking(rows: pd.DataFrame, title: str) -> Figure:
 
 
 def score_against_time(rows: pd.DataFrame, title: str) -> Figure:
-    """`rows` has `name`, `seconds` and `f1`. Points are numbered, since close ones have no room for names."""
+    """Plot `f1` against `seconds`. Points are numbered, since close ones have no room for their `name`."""
     figure, axes = canvas(width=7.5, height=max(3.2, 0.8 + 0.22 * len(rows)))
     ordered = rows.sort_values("f1", ascending=False)
     spots: dict[tuple[float, float], tuple[tuple[float, float], list[str]]] = {}
     for number, row in enumerate(ordered.itertuples(), start=1):
         position = (max(row.seconds, 1), row.f1)
         axes.plot(*position, "o", markersize=9, alpha=0.8, label=f"{number}  {row.name}")
-        # Points that coincide, as an ensemble of one member does with it, share a label.
+        # Points that coincide share a label, as an ensemble of one does with its only member.
         spot = (round(np.log10(position[0]), 1), round(row.f1, 1))
         spots.setdefault(spot, (position, []))[1].append(str(number))
     for position, numbers in spots.values():

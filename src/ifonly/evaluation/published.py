@@ -1,4 +1,4 @@
-"""Published figures, in percent.
+"""This module lists the published figures, in percent.
 
 The sources are the task's leaderboard; Ojha, Garg, Gupta and Modi (IITK-RSA); and Lu, Li, Lin, Han and
 Sun (ISCAS). Only F1 and exact match are kept: the organisers' script prints precision and recall of

@@ -1,4 +1,4 @@
-"""The task's official scores, as fractions."""
+"""Compute the task's official scores, as fractions."""
 
 from collections.abc import Iterable
 
@@ -19,7 +19,7 @@ def score(subtask: int, gold: pd.DataFrame, predicted: pd.DataFrame) -> Scores:
 
 
 def detection_scores(gold: Iterable[int], predicted: Iterable[int]) -> Scores:
-    """Precision, recall and F1 of the positive class."""
+    """Return the precision, recall and F1 of the positive class."""
     is_gold, is_flagged = np.asarray(gold, dtype=bool), np.asarray(predicted, dtype=bool)
     figures = _precision_recall_f1(
         int((is_gold & is_flagged).sum()), int(is_flagged.sum()), int(is_gold.sum())
@@ -28,7 +28,7 @@ def detection_scores(gold: Iterable[int], predicted: Iterable[int]) -> Scores:
 
 
 def span_quality(gold: pd.DataFrame, predicted: pd.DataFrame) -> float:
-    """The mean of F1 and exact match, to choose by: F1 alone levels off while boundaries still improve."""
+    """Average F1 and exact match, to choose models by. F1 alone levels off while boundaries still improve."""
     scores = score(2, gold, predicted)
     return (scores["f1"] + scores["exact_match"]) / 2
 
@@ -40,7 +40,7 @@ def span_scores_by_row(gold: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFr
 
 
 def span_scores(sentence: str, gold: Offsets, predicted: Offsets) -> tuple[float, float, float, float]:
-    """One sentence's precision, recall, F1 and exact match. An illegal row scores 0."""
+    """Return one sentence's precision, recall, F1 and exact match. An illegal row scores 0."""
     if offsets_fault(predicted):
         return 0.0, 0.0, 0.0, 0.0
     gold_spans, predicted_spans = (gold[:2], gold[2:]), (predicted[:2], predicted[2:])
@@ -53,7 +53,7 @@ def span_scores(sentence: str, gold: Offsets, predicted: Offsets) -> tuple[float
 
 
 def _words(sentence: str, span: Bounds) -> int:
-    # The organisers' slice drops the span's last character. Kept, so that scores match the leaderboard.
+    # The organisers' slice drops the span's last character. So does ours, to match the leaderboard.
     return len(sentence[span[0] : span[1]].split())
 
 

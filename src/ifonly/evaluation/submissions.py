@@ -36,7 +36,7 @@ def header(subtask: int) -> list[str]:
 
 
 def checked_csv(subtask: int, rows: pd.DataFrame, predictions: pd.DataFrame, name: str) -> bytes:
-    """The submission's columns as a CSV, once it has been read back and found legal for `rows`."""
+    """Return the submission's columns as a CSV, after reading it back and finding it legal for `rows`."""
     Table(name, predictions).require(header(subtask))
     content = predictions[header(subtask)].to_csv(index=False, lineterminator="\n").encode()
     table = parse_table(content, name)
@@ -53,7 +53,7 @@ def checked_csv(subtask: int, rows: pd.DataFrame, predictions: pd.DataFrame, nam
 
 
 def submission_zip(subtask: int, test: pd.DataFrame, predictions: pd.DataFrame) -> bytes:
-    """A checked submission. Equal predictions give equal bytes: the zip holds no date."""
+    """Return a checked submission as a zip. It holds no date, so equal predictions give equal bytes."""
     member = zipfile.ZipInfo(csv_name(subtask))
     member.external_attr = 0o644 << 16
     buffer = io.BytesIO()
@@ -121,7 +121,7 @@ def _is_zip(path: Path) -> bool:
 
 
 def _predictions(table: Table, subtask: int, rows: pd.DataFrame) -> pd.DataFrame:
-    """The predicted numbers by row number, given that the ids are those of `rows`, in their order."""
+    """Check that the ids are those of `rows`, in order, and return the predictions by row number."""
     table.require(header(subtask))
     ids, expected_ids = table.ids(ID), set(rows[ID])
     for entry, expected in zip_longest(ids.items(), rows[ID]):

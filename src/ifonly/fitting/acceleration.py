@@ -1,4 +1,4 @@
-"""`ifonly accelerate`: add graphs and short cuts to a saved model. It predicts without them too."""
+"""`ifonly accelerate` adds graphs and short cuts to a saved model, which also predicts without them."""
 
 import dataclasses
 import shutil
@@ -26,7 +26,7 @@ from ifonly.model.record import (
 from ifonly.model.shortcuts import SHORTCUTS
 from ifonly.spans.pointers import Pointers
 
-# Layers times squared width, which an encoder's time follows: three times that of MiniLM-L6.
+# An encoder's time follows its layers times its squared width. This is three times MiniLM-L6's.
 _SMALLEST_TEACHER = 3 * 6 * 384**2
 _FEWEST_POSITIVES = 50
 
@@ -42,7 +42,7 @@ def accelerate(
     unlabelled: Iterable[str] = (),
     student: str | None = None,
 ) -> None:
-    """Export the graphs. With `rows`, the detector's train and dev, also build the short cuts.
+    """Export the graphs. Given `rows`, the detector's train and dev, also build the short cuts.
 
     A `student` that is named is used even for a small detector or a small dev.
     """

@@ -19,9 +19,10 @@ from ifonly.model.shortcuts import STUDENT, Shortcuts, WordGate, word_ngrams
 from ifonly.training import loop
 from ifonly.training.encoder import Encoder
 
-# The shares of dev that the SVM passes on and that reach the detector. The fastest that agrees is kept.
+# Each pair is the share of dev that the SVM passes on, and the share that reaches the detector.
+# The fastest pair that agrees with the detector is kept.
 _SETTINGS = [(0.55, 0.10), (0.6, 0.13), (0.7, 0.18), (0.8, 0.25), (1.0, 0.35)]
-_MOST_CHANGED = 0.03  # verdicts, as a share of the sentences that the detector flags
+_MOST_CHANGED = 0.03  # the verdicts that may change, as a share of the sentences that the detector flags
 _MOST_F1_LOST = 0.005
 _MOST_NEGATIVES, _MOST_UNLABELLED = 4000, 1500
 # Softened, the detector's probabilities also tell the student how near the edge each sentence is.
@@ -55,7 +56,7 @@ def build_shortcuts(
     dev: pd.DataFrame,
     unlabelled: Iterable[str],
 ) -> Check:
-    """Fill the empty `folder` from the backbone `student`. It is of use only if the check agrees."""
+    """Build short cuts in the empty `folder` from the backbone `student`. Use them if the check agrees."""
     gate = fit_gate(train)
     lessons = [*_hardest(train, gate), *list(unlabelled)[:_MOST_UNLABELLED]]
     _distil(teacher, student, lessons).save(folder / STUDENT)
@@ -118,7 +119,7 @@ def _distil(teacher: Detector, backbone: str, sentences: list[str]) -> Detector:
     student = Detector(Encoder(backbone, 1, dropout=0.0), "mean", teacher.max_length, teacher.threshold)
     targets = expit(_logits(teacher.probabilities(sentences, "teaching")) / _TEMPERATURE)
     loop.train(student, [student.examples(sentences, targets)] * _EPOCHS, lambda: 0.0, _RECIPE)
-    # Undoing the softening puts its probabilities on the detector's scale, so one threshold serves both.
+    # Undoing the softening puts the student on the detector's scale, so one threshold serves both.
     for weights in list(student.head.parameters())[-2:]:
         weights.data *= _TEMPERATURE
     return student

@@ -37,7 +37,7 @@ _TOLERANCE = 1e-2
 
 
 class ExportError(IfonlyError):
-    """The model is sound, but cannot be a graph."""
+    """The model is sound, but it cannot be exported as a graph."""
 
 
 def has_graph(folder: Path) -> bool:
@@ -78,7 +78,7 @@ def export(folder: Path, kind: type[Detector] | type[Pointers]) -> None:
                     raise ExportError("its graph gives other results than torch")
     except (IfonlyError, OSError):
         raise
-    except Exception as error:  # torch and onnxruntime each have many kinds, for an operation they lack
+    except Exception as error:  # torch and onnxruntime each raise many kinds for an operation they lack
         raise ExportError(f"its backbone cannot be exported: {str(error).splitlines()[0]}") from error
 
 
@@ -89,7 +89,7 @@ def _run_assembled(adapter: Path, unbound_graph: Path, examples: list[Example]) 
 
 
 class _BothHeads(nn.Module):
-    """A joint model in one pass: the detector's logits first, and the pointers' last."""
+    """This runs a joint model in one pass, and gives the detector's logits and then the pointers'."""
 
     def __init__(self, joint: Joint) -> None:
         super().__init__()
@@ -101,7 +101,7 @@ class _BothHeads(nn.Module):
 
 
 class _Positional(nn.Module):
-    """The exporter passes tensors in order, where our models take them by name."""
+    """This wrapper names the tensors that the exporter passes in order, as our models take them by name."""
 
     def __init__(self, model: nn.Module, fields: list[str]) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""`ifonly train`: fine-tune on a user's own labels, with the loop and the models of notebooks 04 and 09."""
+"""`ifonly train` fine-tunes on a user's own labels, with the loop and the models of notebooks 04 and 09."""
 
 import math
 import shutil
@@ -30,14 +30,17 @@ from ifonly.training.encoder import Encoder
 
 DEFAULT_BACKBONE = "FacebookAI/roberta-base"
 _BATCH_SIZE, _EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 16, 3, 10, 100
-# For a detector and for a span model. An encoder narrower than base size needs the higher ones.
+# Each pair of rates is for a detector and for a span model. An encoder below base width needs higher ones.
 _BASE_WIDTH, _RATES, _NARROW_RATES = 768, (3e-5, 1e-4), (2e-4, 3e-4)
 _ADAPTER_RATES = (3e-4, 3e-4)
 
 
 @dataclass(frozen=True)
 class Options:
-    """`start` is a saved or a shipped model to go on from, in place of `backbone`. None means "to suit"."""
+    """These are the settings of `ifonly train`. One that is None gets a value that suits the model and data.
+
+    `start` is a saved or a shipped model to go on from, in place of `backbone`.
+    """
 
     backbone: str | None = None
     start: Path | None = None
@@ -139,7 +142,7 @@ def _detector(labels: OwnLabels, options: Options, earlier: dict[str, Any], fold
         detector = Detector.load(part_folder(options.start, "detector"))
     else:
         detector = Detector(Encoder(options.backbone or DEFAULT_BACKBONE, dropout=options.dropout), "mean")
-    # It trains on every row as it is, so its probabilities need no other cut.
+    # The detector trains on every row, with no resampling, so its probabilities need no other threshold.
     detector.threshold = 0.5
     sentences, gold = labels.dev[SENTENCE], labels.dev[GOLD_LABEL]
     parameters = _train(

@@ -1,1 +1,1 @@
-"""The one prediction path: the Finder, its results, and the spaCy component."""
+"""This package is the one prediction path: the Finder, its results, and the spaCy component."""

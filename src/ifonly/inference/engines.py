@@ -13,7 +13,7 @@ from ifonly.model.graphs import GRAPH, GraphDetector, GraphPointers
 @cache
 def has_cuda() -> bool:
     chosen = os.environ.get("IFONLY_DEVICE")
-    # Asking torch takes seconds, so only a machine with NVIDIA's driver is asked.
+    # Asking torch takes seconds, so it is asked only on a machine with NVIDIA's driver.
     if chosen == "cpu" or not (chosen or shutil.which("nvidia-smi")):
         return False
     from ifonly.training.device import device_type

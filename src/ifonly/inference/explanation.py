@@ -13,7 +13,7 @@ _SUREST = 1e-9
 
 @dataclass(frozen=True, slots=True)
 class Word:
-    """`effect` is how far the log-odds fall without this word: above 0, it speaks for a counterfactual."""
+    """A word's `effect` is how far the log-odds fall without it. Above 0, it speaks for a counterfactual."""
 
     text: str
     start: int
@@ -24,7 +24,7 @@ class Word:
 
 @dataclass(frozen=True)
 class Explanation:
-    """Jupyter shows the sentence with each word shaded by its effect."""
+    """An explanation gives each word's effect. Jupyter shows the sentence with its words shaded by those."""
 
     sentence: str
     probability: float

@@ -21,7 +21,7 @@ from ifonly.text.language import warn_unless_english
 from ifonly.text.normalising import normalise
 from ifonly.text.sentences import Sentence, split_text
 
-# Small groups first, for an early answer. Large ones sort into batches with little padding.
+# Small groups come first, for an early answer. Large ones sort into batches with little padding.
 _FIRST_GROUP, _LARGEST_GROUP, _GROUP_CHARACTERS = 32, 2048, 500_000
 
 
@@ -60,13 +60,13 @@ class Finder:
         return f"Finder({str(self.folder)!r}, exact={not self.uses_shortcuts})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle as the way to open it again. On another machine, a shipped model lies in another place."""
+        """Pickle how to open the model again. A shipped one goes by name, as its path differs by machine."""
         folder, is_shipped = self._absolute_folder, self._absolute_folder.parent == places.SHIPPED
         return _reopen, (folder.name if is_shipped else folder, not self.uses_shortcuts, self.threshold)
 
     @property
     def identity(self) -> str:
-        """A hash that changes whenever the answers could."""
+        """Return a hash that changes whenever the answers could."""
         return digest([__version__, self.record, self.uses_shortcuts, self.threshold])
 
     @property
@@ -87,7 +87,7 @@ class Finder:
         return results
 
     def stream(self, texts: str | Iterable[str], split: bool = True, spans: bool = True) -> Iterator[Result]:
-        """Yield the same results one by one, in constant memory."""
+        """Yield the results of calling the finder one by one, in constant memory."""
         pointers = (lambda: self._pointers) if spans and self.has_spans else None
         has_warned = False
         for group in _groups(_sentences(texts, split)):
@@ -120,7 +120,7 @@ def _reopen(model: str | Path, exact: bool, threshold: float) -> Finder:
 
 
 def _is_column(texts: Any) -> bool:
-    # By its look, since importing pandas would slow the first answer down.
+    # This goes by the object's attributes, since importing pandas would slow the first answer down.
     return hasattr(texts, "isna") and hasattr(texts, "index")
 
 

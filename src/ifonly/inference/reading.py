@@ -71,7 +71,7 @@ def likeliest_pieces(sentences: list[str], detect: Probabilities) -> tuple[list[
 
 
 def _stretch_to_mark(sentence: Normalised, likeliest_start: int) -> slice:
-    """Of an endless sentence, the span model reads only the likeliest piece and what is next to it."""
+    """Choose what the span model reads: of a very long sentence, only the likeliest piece and its sides."""
     if len(sentence.text) <= 3 * _PIECE:
         return slice(0, None)
     first = max(0, likeliest_start - _PIECE)

@@ -1,4 +1,4 @@
-"""What a model says about one sentence."""
+"""These classes hold what a model says about each sentence."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ _MOST_SHOWN = 50
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """Part of a sentence. Offsets count the sentence's characters from 0, and `end` is inclusive."""
+    """A span is part of a sentence. Offsets count from 0 in the sentence, and `end` is inclusive."""
 
     text: str
     start: int
@@ -25,7 +25,10 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """`sentence` begins at character `start` of text number `text_index`. Both count from 0."""
+    """A result is the verdict on one sentence, with its spans.
+
+    `sentence` begins at character `start` of text number `text_index`. Both count from 0.
+    """
 
     sentence: str
     is_counterfactual: bool
@@ -37,14 +40,14 @@ class Result:
 
     @property
     def offsets(self) -> Offsets:
-        """The four offsets as the task writes them, with -1 where there is no span."""
+        """Return the four offsets as the task writes them, with -1 where there is no span."""
         first, second = (
             (span.start, span.end) if span else NO_SPAN for span in (self.antecedent, self.consequent)
         )
         return (*first, *second)
 
     def marks(self) -> dict[str, Span]:
-        """Return the spans that it has, by label. COUNTERFACTUAL is the whole sentence."""
+        """Return this result's spans by label. COUNTERFACTUAL is the whole sentence."""
         whole = Span(self.sentence, 0, len(self.sentence) - 1) if self.is_counterfactual else None
         spans = {"COUNTERFACTUAL": whole, "ANTECEDENT": self.antecedent, "CONSEQUENT": self.consequent}
         return {label: span for label, span in spans.items() if span}
@@ -60,7 +63,7 @@ class Result:
 
 
 class Results(list[Result]):
-    """A list that Jupyter shows as a table, with the spans highlighted."""
+    """This is a list of results that Jupyter shows as a table, with the spans highlighted."""
 
     row_labels: "pd.Index | None" = None  # the index of the pandas column that was read
 

@@ -1,4 +1,4 @@
-"""A saved model as torch modules, to train further or to look inside."""
+"""Load a saved model as torch modules, to train further or to look inside."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class SavedModel:
 
 def load_model(folder: str | Path) -> SavedModel:
     """Load the torch modules of a saved or a shipped model. `ifonly.load` is the faster way to predict."""
-    # Imported here, so that importing this module does not load torch.
+    # They are imported here, so that importing this module does not load torch.
     from ifonly.detect.transformer import Detector
     from ifonly.model.joint import Joint
     from ifonly.spans.pointers import Pointers

@@ -1,4 +1,4 @@
-"""A spaCy component: `nlp.add_pipe("ifonly")`."""
+"""This module is the spaCy component that `nlp.add_pipe("ifonly")` adds."""
 
 import shutil
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,7 @@ if TYPE_CHECKING:  # spaCy imports this module whenever it starts, so it must st
 
 
 class Component:
-    """Fills `doc.spans[spans_key]` with spans labelled COUNTERFACTUAL, ANTECEDENT and CONSEQUENT.
+    """This fills `doc.spans[spans_key]` with spans labelled COUNTERFACTUAL, ANTECEDENT and CONSEQUENT.
 
     The spans of one sentence share an `id_`. The group's `attrs["probabilities"]` has that sentence's
     probability for each span.
@@ -45,7 +45,7 @@ class Component:
                 group = doc.spans[self._spans_key]
                 for label, span in result.marks().items():
                     first, stop = start + span.start, start + span.end + 1
-                    # It expands, as a span may end inside one of spaCy's tokens.
+                    # The span expands to whole tokens, as it may end inside one of spaCy's.
                     group.append(
                         doc.char_span(first, stop, label, alignment_mode="expand", span_id=str(number))
                     )
@@ -53,7 +53,7 @@ class Component:
             yield from batch
 
     def to_disk(self, path: str | Path, exclude: Iterable[str] = ()) -> None:
-        """Copy the model into the saved pipeline, so that this can be moved."""
+        """Copy the model into the saved pipeline, so that the pipeline can be moved."""
         from ifonly.files import staged_folder
 
         with staged_folder(Path(path)) as draft:
@@ -67,7 +67,7 @@ class Component:
 
 
 def _sentences(doc: Any) -> Iterator[tuple[int, int, str]]:
-    """Yield each sentence's number, start and text. A pipeline that found its own keeps those."""
+    """Yield each sentence's number, start and text. If the pipeline has found sentences, use those."""
     from ifonly.text.sentences import split_text
 
     if len(doc) > 1 and doc.has_annotation("SENT_START"):

@@ -1,1 +1,1 @@
-"""What a saved model is: its record, card, graphs and short cuts. It loads without torch."""
+"""This package defines a saved model: its record, card, graphs and short cuts. It loads without torch."""

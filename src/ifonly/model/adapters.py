@@ -12,7 +12,7 @@ UNBOUND_GRAPH = "unbound.onnx"
 
 
 def runnable(part: Path) -> Path:
-    """Return the folder to predict from. An adapter is assembled on first use; any other part is its own."""
+    """Return the folder to predict from: `part` itself or, for an adapter, a copy assembled on first use."""
     if not (part / UNBOUND_GRAPH).is_file():
         return part
     target = places.cache_dir() / "models" / _content_hash(part) / "assembled"

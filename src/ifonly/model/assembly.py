@@ -49,7 +49,7 @@ def assemble(part: Path, unbound_graph: Path, target: Path) -> None:
 
 
 def _backbone_weights(path: Path, names: Collection[str]) -> dict[str, np.ndarray]:
-    """Read the encoder's weights `names`. The hub's files may give each a prefix, such as "roberta."."""
+    """Read the encoder's weights listed in `names`. A hub file may give each a prefix, such as "roberta."."""
     weights = {}
     with safe_open(path, "numpy") as file:
         for key in file.keys():  # noqa: SIM118 (it is no dict)
@@ -63,7 +63,7 @@ def _backbone_weights(path: Path, names: Collection[str]) -> dict[str, np.ndarra
 
 
 def _add_corrections(weights: dict[str, np.ndarray], adapter: Path) -> None:
-    """LoRA corrects a layer by the product of its matrices B and A, times alpha over the rank."""
+    """Add LoRA's correction to each layer: the product of its matrices B and A, times alpha over the rank."""
     config = json.loads((adapter / parts.ADAPTER_CONFIG).read_bytes())
     matrices = _in_float32(adapter / parts.ADAPTER_WEIGHTS)
     for key, matrix in matrices.items():

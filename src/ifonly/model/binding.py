@@ -15,7 +15,7 @@ _WEIGHT_FILES = {ENCODER_PREFIX: ENCODER_WEIGHTS, "model.head.": HEAD_WEIGHTS}
 
 
 def point_at_weights(graph: onnx.ModelProto, folder: Path) -> None:
-    """A graph that was exported without its weights lists them as inputs. Turn those into places in files."""
+    """Turn the weights, which the exported graph lists as inputs, into places in the files of `folder`."""
     stored: dict[str, tuple[str, int, Any]] = {}
     for prefix, file_name in _WEIGHT_FILES.items():
         with (folder / file_name).open("rb") as file:

@@ -1,4 +1,4 @@
-"""The exported detector and span model on ONNX Runtime. They answer as the torch ones do, without torch."""
+"""Run the exported detector and span model on ONNX Runtime. They give torch's answers without needing it."""
 
 import json
 import os
@@ -31,7 +31,7 @@ class Graph:
         options.add_session_config_entry("session.disable_prepacking", "1")
         # Several graphs take turns, and the idle ones' threads must leave the cores alone.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        options.enable_mem_pattern = False  # it keeps a plan for each shape, and our shapes never repeat
+        options.enable_mem_pattern = False  # it would keep a plan per shape, and our shapes never repeat
         if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
             options.intra_op_num_threads = int(threads)
         self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
@@ -108,7 +108,7 @@ class GraphPointers(_Exported):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder, "pointers", in_windows=True)
         self.no_consequent_threshold: float = self._settings["no_consequent_threshold"]
-        self.clean_up: str = self._settings.get("clean_up", "none")  # version 1 had none
+        self.clean_up: str = self._settings.get("clean_up", "none")  # format version 1 had no clean-up
 
     def candidates(self, sentences: Iterable[str]) -> list[Candidates]:
         return pointed_candidates([self._windows(sentence) for sentence in sentences], self._logits)

@@ -1,4 +1,4 @@
-"""One encoder under the detection head and the four pointers. Unlike its neighbours, this needs torch."""
+"""The joint model puts the detection head and the four pointers on one encoder. This module needs torch."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from ifonly.training.stored import EncoderModel
 
 
 class Joint(EncoderModel):
-    """It trains on the examples of its `detector` and of its `pointers`, a batch of either at a time.
+    """A joint model trains on the examples of its `detector` and its `pointers`, a batch of either at a time.
 
     The two arguments of those names hold the settings of each.
     """

@@ -66,7 +66,7 @@ def default_model() -> Path:
 
 
 def write_model(folder: Path, parts: dict[str, Part], data: str, description: str = "") -> None:
-    """Assemble `parts`, trained on the kind of `data`, in `folder`, unless they are there already.
+    """Save `parts` as a model in `folder`, unless they are there already. `data` is their kind of data.
 
     `description` names data that is not the task's. Two parts with the same weights make a joint model.
     """

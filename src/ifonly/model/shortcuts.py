@@ -27,7 +27,7 @@ def word_ngrams(sentence: str) -> list[str]:
     """List the n-grams of words. There are no tags, since a tagger would take longer than the student."""
     words = _WORD.findall(sentence.lower().replace("\u2019", "'"))
     ngrams = (" ".join(words[at : at + size]) for size in (1, 2, 3) for at in range(len(words) - size + 1))
-    return list(dict.fromkeys(ngrams))  # not a set, whose order, and so the sum, differs in each process
+    return list(dict.fromkeys(ngrams))  # a set's order, and so the sum, would differ in each process
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class WordGate:
     bias: float
 
     def scores(self, sentences: Iterable[str]) -> np.ndarray:
-        """Score each sentence. The SVM knows one kind of text, so it may never stop one with a strong cue."""
+        """Score each sentence. The SVM knows only one kind of text, so a strong cue always passes it."""
         return np.array(
             [np.inf if has_strong_cue(sentence) else self._score(sentence) for sentence in sentences]
         )
@@ -47,7 +47,7 @@ class WordGate:
 
 @dataclass(frozen=True)
 class Shortcuts:
-    """The SVM stops scores below `cut`. The student passes on its probabilities inside `doubt`."""
+    """The SVM stops scores below `cut`, and the student hands probabilities in `doubt` to the detector."""
 
     gate: WordGate
     student: GraphDetector
