@@ -1,6 +1,5 @@
 """Open a file, plain, compressed or in a zip, and turn its bytes into lines of text."""
 
-import codecs
 import importlib
 import io
 import re
@@ -11,7 +10,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
+
+import chardet
 
 from ifonly.errors import IfonlyError, InputWarning
 
@@ -22,6 +23,7 @@ _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".lzma": "lzma", ".zst": _ZSTD}
 # A few accents cannot tell one single-byte encoding from another, so only the usual one is a candidate.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_BLOCK = 1 << 16
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
 
 
@@ -115,60 +117,40 @@ def text_lines(
     stream: IO[bytes], name: str, encoding: str | None = None, longest: int = LONGEST_LINE
 ) -> Iterator[str]:
     """Yield each line with its own ending, so that offsets count the text exactly as it was given."""
-    number, rest = 1, ""
+    encoding = encoding or chardet.detect(_sample(stream), include_encodings=_ENCODINGS)["encoding"]
+    if encoding == "Windows-1252":
+        warn(f"{name} is not UTF-8, and is read as Windows-1252. If its accents look wrong, give --encoding.")
     try:
-        for text in _decoded(stream, name, encoding):
-            lines = io.StringIO(rest + text, newline="").readlines()
-            for count, line in enumerate(lines, start=1):
-                rest = line  # The next block may go on with it.
-                if len(line) > longest:
-                    raise IfonlyError(
-                        f"{name}, line {number}: longer than the limit of {longest:,} characters, "
-                        "which holds for a line and for a cell."
-                    )
-                if _UNDECODED.search(line):
-                    raise UnicodeError
-                if line.endswith("\n") or count < len(lines):
-                    yield line
-                    number, rest = number + 1, ""
+        # A byte that does not decode becomes a surrogate, so that the error can name its line.
+        text = io.TextIOWrapper(stream, encoding or "utf-8", errors="surrogateescape", newline="")
+    except LookupError:
+        raise IfonlyError(f"--encoding {encoding} is unknown. Try utf-8, cp1250 or mac-roman.") from None
+    number = 1
+    try:
+        while line := text.readline(longest + 1):
+            if len(line) > longest:
+                raise IfonlyError(
+                    f"{name}, line {number}: longer than the limit of {longest:,} characters, "
+                    "which holds for a line and for a cell."
+                )
+            if _UNDECODED.search(line):
+                raise UnicodeError
+            yield line.removeprefix("\ufeff") if number == 1 else line
+            number += 1
     except UnicodeError:
         raise IfonlyError(
             f"{name}, line {number}: its encoding is mixed or unknown, or this is not text. "
             "Save it as text or CSV in UTF-8, or give --encoding."
         ) from None
-    if rest:
-        yield rest
+    finally:
+        if not stream.closed:
+            text.detach()  # The stream is the caller's to close.
 
 
-def _decoded(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[str]:
-    """Decode the stream block by block. Plain ASCII needs no decoder, so chardet is asked when it ends."""
-    decoder = None
-    while block := getattr(stream, "read1", stream.read)(1 << 16):  # A pipe gives what it has so far.
-        block += b"" if block.endswith(b"\n") else stream.readline(LONGEST_LINE)
-        if decoder is None and (encoding or not block.isascii() or b"\0" in block):
-            encoding = encoding or _detected(block, name)
-            try:
-                "a".encode(encoding)
-            except LookupError:
-                raise IfonlyError(
-                    f"--encoding {encoding} is unknown. Try utf-8, cp1250 or mac-roman."
-                ) from None
-            # A byte that does not decode becomes a surrogate, so that the error can name its line.
-            decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
-            yield decoder.decode(block).removeprefix("\ufeff")
-        else:
-            yield decoder.decode(block) if decoder else block.decode("ascii")
-    yield decoder.decode(b"", final=True) if decoder else ""
-
-
-def _detected(block: bytes, name: str) -> str:
-    import chardet
-
-    # The first line beyond ASCII decides, so that a stray byte further on is named and garbles nothing.
-    sample = re.findall(rb"\A[\0-\x7f]*[^\n]*", block)[0]
-    encoding = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise UnicodeError
-    if encoding == "Windows-1252":
-        warn(f"{name} is not UTF-8, and is read as Windows-1252. If its accents look wrong, give --encoding.")
-    return encoding
+def _sample(stream: IO[bytes]) -> bytes:
+    """Give chardet the text that ends with the first accent's line. A pipe can show only its start."""
+    ahead = stream if stream.seekable() else io.BytesIO(cast(io.BufferedReader, stream).peek())
+    start, blocks = ahead.tell(), iter(lambda: ahead.read(_BLOCK) + ahead.readline(_BLOCK), b"")
+    block = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
+    ahead.seek(start)
+    return re.findall(rb"\A[\0-\x7f]*[^\n]*", block)[0]

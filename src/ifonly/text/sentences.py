@@ -2,17 +2,17 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ifonly.text.boundaries import sentence_spans
 from ifonly.text.line_breaks import mark_run_ons
+from ifonly.text.normalising import normalise
 
 LONGEST_SENTENCE = 3_000  # Anything with more characters is hardly one sentence.
 _LONGEST_PASSAGE = 20_000  # No more than this is kept waiting for further lines.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class LongSentenceWarning(UserWarning):
@@ -61,17 +61,10 @@ def whole_lines(lines: Iterable[str]) -> Iterator[Sentence]:
         start += len(line)
 
 
-def plain_text(text: str) -> tuple[str, range | list[int]]:
-    """Return `text` with one space between words, and the position in `text` of each character of that.
-
-    Models read this form, so that the way a text was wrapped does not change their answer.
-    """
-    # Half an emoji is no character to a tokenizer.
-    plain = _SURROGATE.sub("\ufffd", " ".join(text.split()))
-    if len(plain) == len(text):
-        return plain, range(len(text))
-    positions = [at for word in re.finditer(r"\S+", text) for at in range(word.start(), word.end() + 1)]
-    return plain, positions[: len(plain)]
+def plain_text(text: str) -> tuple[str, Sequence[int]]:
+    """Return `text` as the models read it, and the position in `text` of each character of that."""
+    normalised = normalise(text)
+    return normalised.text, normalised.firsts
 
 
 def _split_passage(passage: str, start: int, line: int) -> Iterator[Sentence]:
