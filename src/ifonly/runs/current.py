@@ -39,7 +39,7 @@ from ifonly.runs.folders import (
 from ifonly.runs.naming import slug
 from ifonly.runs.notebooks import Notebook, find_notebook, read_notebook, recorded
 from ifonly.runs.outputs import Outputs
-from ifonly.runs.profiles import unknown
+from ifonly.runs.schema import unknown
 from ifonly.spans.candidates import BOUNDARIES, NO_CONSEQUENT
 
 # What an ensemble needs of its members, beside the submission's columns.

@@ -7,11 +7,21 @@ from ifonly.files import digest
 from ifonly.runs.notebooks import Parameters
 
 _LONGEST_SUFFIX = 60
+_NUMBER = r"[-+]?(?:[\d.]+(?:[eE][-+]?\d+)?|inf)"
+_NUMBERS = re.compile(rf"[\[( ]*{_NUMBER}(?:[\]) ]*,[\[( ]*{_NUMBER})*[\]) ]*")
+_MINUS = re.compile("(?<![eE])-")
 
 
 def slug(value: Any) -> str:
-    """A hub name or a path keeps its last part: "FacebookAI/roberta-base" becomes "roberta-base"."""
+    """Make `value` fit for a folder's name. "FacebookAI/roberta-base" becomes "roberta-base"."""
     text = str(value).rstrip("/")
+    if _NUMBERS.fullmatch(text):
+        # The sign is set aside, or it would go with the brackets and the commas.
+        return _plain(_MINUS.sub("minus", text)).replace("minus", "-")
+    return _plain(text)
+
+
+def _plain(text: str) -> str:
     kept = text.rsplit("/", 1)[-1] if re.search("[A-Za-z]", text) else text
     return re.sub(r"[^A-Za-z0-9._]+", "-", kept).strip("-")
 

@@ -1,6 +1,5 @@
 """A profile: a TOML file that lists runs."""
 
-import difflib
 import graphlib
 import itertools
 import re
@@ -16,19 +15,12 @@ from ifonly.errors import IfonlyError
 from ifonly.evaluation.published import PAPER_ROW_BY_NAME
 from ifonly.runs.naming import suffix
 from ifonly.runs.notebooks import Notebook, Parameters, find_notebook
+from ifonly.runs.schema import ModelTable, ProfileTable, RunTable, checked_parameters, unknown
 
 FORMAT_VERSION = 1
 DEFAULT, FALLBACK = "quick", "smoke"
 # Other folders of outputs/ have these names.
 _RESERVED = ("reference", "interactive")
-
-# The keys of each table, with a value of the right type.
-_PROFILE_KEYS = {"format_version": 1, "description": "", "data": "", "wants_gpu": False}
-_PROFILE_KEYS |= {"model": {}, "preset": {}, "run": []}
-_MODEL_KEYS = {"detector": "", "spans": ""}
-_RUN_KEYS: dict[str, Any] = {"name": "", "notebook": "", "parameters": {}, "needs": [], "paper_row": ""}
-_RUN_KEYS |= {"substitute": "", "minutes": 0.0, "megabytes": 0.0, "grid": {}}
-_TYPE_NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text", list: "a list"}
 
 
 @dataclass(frozen=True)
@@ -54,7 +46,7 @@ class Profile:
 
 
 def load_profile(name: str) -> Profile:
-    """`name` is one of ifonly's profiles, or the path of a TOML file."""
+    """Load one of ifonly's profiles by its name, or a TOML file by its path."""
     path = _profile_path(name)
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -67,17 +59,10 @@ def load_profile(name: str) -> Profile:
 
 
 def with_values(notebook: Notebook, parameters: Parameters, values: Parameters) -> Parameters:
-    """`parameters` changed by `values`, each of which must be the notebook's and of its default's type."""
+    """Check `values` against the notebook, and return `parameters` as they change them."""
     if "data_dir" in values:
         raise IfonlyError("data_dir is the same for every run: set it with --data.")
-    return parameters | _checked(values, notebook.defaults, f"parameter of {notebook.name}")
-
-
-def unknown(what: str, name: str, known: Iterable[str]) -> IfonlyError:
-    choices = sorted(known)
-    close = difflib.get_close_matches(name, choices, n=1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(choices)}."
-    return IfonlyError(f"{name!r} is not a {what}. {hint}")
+    return parameters | checked_parameters(notebook, values)
 
 
 def _profile_path(name: str) -> Path:
@@ -98,13 +83,13 @@ def _profile(path: Path, content: dict[str, Any]) -> Profile:
         raise IfonlyError(
             f"it is in format {version}; this ifonly reads up to {FORMAT_VERSION}. Upgrade ifonly."
         )
-    content = _checked(content, _PROFILE_KEYS, "key of a profile")
+    table = ProfileTable.read(content, "key of a profile")
     if path.stem.lower() in _RESERVED:
         raise IfonlyError(f"outputs/{path.stem} has another use, so the profile needs another file name.")
-    entries = [_with_preset(entry, content.get("preset", {})) for entry in content.get("run", [])]
+    entries = [_with_preset(entry, table.preset) for entry in table.run]
     runs = _in_order(_flattened([(entry["name"], _runs(entry, path.parent)) for entry in entries]))
-    model = _checked(content.get("model", {}), _MODEL_KEYS, "key of [model]")
-    if model and set(model) != set(_MODEL_KEYS):
+    model = ModelTable.read(table.model, "key of [model]").model_dump(exclude_unset=True)
+    if model and set(model) != set(ModelTable.model_fields):
         raise IfonlyError("[model] must name both a detector run and a spans run.")
     by_name = {run.name: run for run in runs}
     for run_name in model.values():
@@ -115,12 +100,10 @@ def _profile(path: Path, content: dict[str, Any]) -> Profile:
         if by_name[run_name].parameters.get("queries", "none") != "none":
             raise IfonlyError(f"[model] names {run_name!r}, but a saved model takes one-pass pointers only.")
         by_name[run_name].parameters["keep_weights"] = True
-    data = content.get("data")
+    data = table.data or None
     if data and data != SAMPLE:
         data = str(path.parent / Path(data).expanduser())
-    return Profile(
-        path.stem, runs, content.get("description", ""), data, model, content.get("wants_gpu", False)
-    )
+    return Profile(path.stem, runs, table.description, data, model, table.wants_gpu)
 
 
 def _with_preset(entry: Any, presets: dict[str, Any]) -> dict[str, Any]:
@@ -129,8 +112,8 @@ def _with_preset(entry: Any, presets: dict[str, Any]) -> dict[str, Any]:
         name = str(entry.pop("preset"))
         if not isinstance(presets.get(name), dict):
             raise unknown("preset of this profile", name, presets)
-        shared, own = (_checked(table, _RUN_KEYS, "key of a run") for table in (presets[name], entry))
-        entry = shared | own | {"parameters": shared.get("parameters", {}) | own.get("parameters", {})}
+        shared, own = (RunTable.read(table, "key of a run") for table in (presets[name], entry))
+        entry = presets[name] | entry | {"parameters": shared.parameters | own.parameters}
     if not isinstance(entry, dict) or not {"name", "notebook"} <= set(entry):
         raise IfonlyError("each [[run]] needs a name and a notebook.")
     return entry
@@ -147,28 +130,28 @@ def _flattened(entries: list[tuple[str, list[RunSpec]]]) -> list[RunSpec]:
 
 
 def _runs(entry: dict[str, Any], folder: Path) -> list[RunSpec]:
-    """One run; or, with a grid, one for each combination of its values."""
+    """Make the entry's run, or with a grid, one run for each combination of its values."""
     try:
-        entry = _checked(entry, _RUN_KEYS, "key of a run")
-        if not re.fullmatch(r"[A-Za-z0-9][\w.+=-]{0,99}", entry["name"]):
+        table = RunTable.read(entry, "key of a run")
+        if not re.fullmatch(r"[A-Za-z0-9][\w.+=-]{0,99}", table.name):
             raise IfonlyError("the name becomes a folder, so use up to 100 letters, digits and . _ + = -")
-        if entry.get("paper_row") and entry["paper_row"] not in PAPER_ROW_BY_NAME:
-            raise unknown("row of either paper", entry["paper_row"], PAPER_ROW_BY_NAME)
-        notebook = find_notebook(entry["notebook"], beside=folder)
-        own = with_values(notebook, notebook.defaults, entry.get("parameters", {}))
-        grid = entry.pop("grid", {})
+        if table.paper_row and table.paper_row not in PAPER_ROW_BY_NAME:
+            raise unknown("row of either paper", table.paper_row, PAPER_ROW_BY_NAME)
+        notebook = find_notebook(table.notebook, beside=folder)
+        own, grid = with_values(notebook, notebook.defaults, table.parameters), table.grid
         if not all(isinstance(values, list) and values for values in grid.values()):
             raise IfonlyError("each entry of its grid must be a list of values.")
         points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
-        variants = [(entry["name"] + suffix(point), with_values(notebook, own, point)) for point in points]
+        variants = [(table.name + suffix(point), with_values(notebook, own, point)) for point in points]
     except IfonlyError as error:
         raise IfonlyError(f"run {entry['name']!r}: {error}") from None
-    entry |= {"notebook": notebook, "needs": tuple(map(str, entry.get("needs", ()))), "parameters": own}
-    return [replace(RunSpec(**entry), name=name, parameters=parameters) for name, parameters in variants]
+    notes = table.model_dump(include={"paper_row", "substitute", "minutes", "megabytes"})
+    needs = tuple(map(str, table.needs))
+    return [RunSpec(name, notebook, parameters, needs, **notes) for name, parameters in variants]
 
 
 def _in_order(runs: list[RunSpec]) -> list[RunSpec]:
-    """The file's order, but with needs before their users, and the report last."""
+    """Keep the file's order, but put needs before their users, and the report last."""
     if not runs:
         raise IfonlyError("it lists no [[run]].")
     folded = [run.name.lower() for run in runs]  # macOS folders ignore case
@@ -186,7 +169,7 @@ def _in_order(runs: list[RunSpec]) -> list[RunSpec]:
 
 
 def with_needs(runs: Iterable[RunSpec], by_name: dict[str, RunSpec]) -> list[RunSpec]:
-    """`runs`, each preceded by whatever it needs that has not come yet."""
+    """List `runs`, each after whatever it needs."""
     ordered: dict[str, RunSpec] = {}
 
     def add(run: RunSpec) -> None:
@@ -198,15 +181,3 @@ def with_needs(runs: Iterable[RunSpec], by_name: dict[str, RunSpec]) -> list[Run
     for run in runs:
         add(run)
     return list(ordered.values())
-
-
-def _checked(values: dict[str, Any], examples: dict[str, Any], what: str) -> dict[str, Any]:
-    checked = {}
-    for name, value in values.items():
-        if name not in examples:
-            raise unknown(what, name, examples)
-        expected = type(examples[name])
-        checked[name] = float(value) if expected is float and type(value) is int else value
-        if examples[name] is not None and type(checked[name]) is not expected:
-            raise IfonlyError(f"{name} is {value!r}, but must be {_TYPE_NAMES.get(expected, 'a table')}.")
-    return checked

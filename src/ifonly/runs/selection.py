@@ -9,7 +9,8 @@ from typing import Any
 
 from ifonly.errors import IfonlyError
 from ifonly.runs.naming import unique_suffix
-from ifonly.runs.profiles import Profile, RunSpec, unknown, with_needs, with_values
+from ifonly.runs.profiles import Profile, RunSpec, with_needs, with_values
+from ifonly.runs.schema import unknown
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def select(profile: Profile, only: Sequence[str] = (), settings: Sequence[str] =
 
 
 def matching(profile: Profile, globs: Sequence[str]) -> list[RunSpec]:
-    """The runs whose name or notebook matches one of `globs`; all of them if there are none."""
+    """List the runs whose name or notebook matches one of `globs`, or all runs if there are no globs."""
 
     def matches(run: RunSpec, glob: str) -> bool:
         return fnmatchcase(run.name, glob) or fnmatchcase(run.notebook.name, glob)
@@ -59,7 +60,7 @@ def _split_settings(settings: Sequence[str]) -> dict[str, str]:
 
 
 def _variant(run: RunSpec, texts: dict[str, str], variants: dict[str, RunSpec]) -> RunSpec:
-    """`run` under a new name if a setting changes it, or changes a run that it needs."""
+    """Give `run` a new name if a setting changes it, or changes a run that it needs."""
     values = {
         name: _value(text, run.parameters[name]) for name, text in texts.items() if name in run.parameters
     }
@@ -77,7 +78,7 @@ def _variant(run: RunSpec, texts: dict[str, str], variants: dict[str, RunSpec]) 
 
 
 def _value(text: str, current: Any) -> Any:
-    """`text` as TOML or Python reads it, so that 2e-5, false and False all keep their type."""
+    """Read `text` as TOML or Python does, so that 2e-5, false and False all keep their type."""
     try:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
