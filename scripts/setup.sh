@@ -37,6 +37,25 @@ install_cpu_torch() {
     echo "No CPU build of torch could be had, so the larger default build is used." >&2
 }
 
+# The pinned torch and ONNX Runtime have no builds for other Macs, and pip would not say so plainly.
+check_mac() {
+  local processor release
+  processor=$(uname -m)
+  release=$(sw_vers -productVersion 2>/dev/null || echo unknown)
+  if [ "$processor" != arm64 ] || ! [ "${release%%.*}" -ge 14 ] 2>/dev/null; then
+    fail "On a Mac, ifonly needs Apple silicon and macOS 14 or later, but this is $processor with macOS $release." \
+      "If the terminal runs under Rosetta, turn that off. Otherwise use Colab: see docs/colab.md."
+  fi
+}
+
+# Install beside the runtime's own torch, which pip would otherwise upgrade to meet a lower bound.
+pip_install_hosted() {
+  local pins
+  pins=$("$python" -m pip list --format=freeze 2>/dev/null | grep -E '^torch(vision|audio)?==' || true)
+  # shellcheck disable=SC2086 # Each pin is an argument of its own.
+  pip_install $pins "$@"
+}
+
 # Succeeds if the step named $1 last ran here with the files that follow as they are now.
 is_done() {
   [ "$(cat "$venv/.ifonly-$1" 2>/dev/null)" = "$(stamp "${@:2}")" ]
@@ -56,14 +75,18 @@ if [ -n "${COLAB_RELEASE_TAG:-}${KAGGLE_KERNEL_RUN_TYPE:-}" ]; then
   python=$(find_python)
   if ! "$python" -P -c 'import ifonly.cli' 2>/dev/null; then
     echo "Adding what is missing to this runtime ..."
-    pip_install -e "$root" || fail "pip could not install ifonly; its message is above."
+    pip_install_hosted -e "$root" || fail "pip could not install ifonly; its message is above."
   fi
   if [ -n "${with_dev_tools:-}" ]; then
-    pip_install -e "${root}[dev]" || fail "pip could not install the test tools; its message is above."
+    pip_install_hosted -e "${root}[dev]" ||
+      fail "pip could not install the test tools; its message is above."
   fi
 else
   venv="$root/.venv"
   python="$venv/bin/python"
+  if [ "$(uname -s)" = Darwin ] && ! is_done main requirements.txt pyproject.toml; then
+    check_mac
+  fi
   # A virtual environment does not survive being moved, or losing the Python that made it.
   made_in=$(head -n 1 "$venv/.ifonly-main" 2>/dev/null || echo "$root")
   if [ ! -x "$python" ] || [ ! -x "$venv/bin/pip" ] || [ "$made_in" != "$root" ]; then

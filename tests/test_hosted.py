@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -11,9 +12,9 @@ from unittest import mock
 import pytest
 
 from ifonly import hosted, places
-from ifonly.runs.notebooks import read_notebook
 
-CELL = read_notebook(places.notebooks_dir() / "01_eda.ipynb").code[0].source
+# test_conventions.py checks that every notebook holds this text.
+CELL = runpy.run_path(places.home() / "scripts" / "sync_notebooks.py")["SETUP"].format(repository="")
 
 
 @pytest.fixture
@@ -46,10 +47,30 @@ def test_kaggle_and_the_runner_never_ask_for_a_drive(colab, variable):
     colab.mount.assert_not_called()
 
 
-def test_it_installs_from_an_upload_else_from_the_address(colab, tmp_path, monkeypatch):
-    monkeypatch.setattr(importlib.metadata, "distributions", lambda name: [])
-    monkeypatch.setattr(subprocess, "run", pip := mock.Mock())
+@pytest.fixture
+def pip(colab, monkeypatch):
+    """Stand in for pip, on a runtime that has torch and torchvision, and lacks ifonly."""
+    installed = {"torch": "2.10.0+cu128", "torchvision": "0.25.0"}
+    monkeypatch.setattr(importlib.metadata, "distributions", lambda name: {name} & set(installed))
+    monkeypatch.setattr(importlib.metadata, "version", installed.get)
     monkeypatch.setattr("site.main", mock.Mock())
+    monkeypatch.setattr(subprocess, "run", mock.Mock())
+    return subprocess.run
+
+
+@pytest.mark.parametrize("mount", ["slug", "slug/main", "datasets/owner/slug", "datasets/owner/slug/main"])
+def test_a_kaggle_dataset_is_found_and_the_hosts_torch_stays(pip, tmp_path_factory, mount):
+    inputs = tmp_path_factory.mktemp("kaggle")
+    (inputs / mount / "src" / "ifonly").mkdir(parents=True)
+    exec(CELL.replace("/kaggle/input", str(inputs)), {})
+    assert pip.call_args[0][0][-1] == inputs / mount
+    assert [word for word in pip.call_args[0][0] if "==" in str(word)] == [
+        "torch==2.10.0+cu128",
+        "torchvision==0.25.0",
+    ]
+
+
+def test_it_installs_from_an_upload_else_from_the_address(pip, tmp_path):
     address = next(line for line in CELL.splitlines() if line.startswith("repository = "))
     with pytest.raises(RuntimeError, match="Upload"):
         exec(CELL.replace(address, "repository = ''"), {})

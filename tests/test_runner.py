@@ -3,17 +3,19 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import psutil
 import pytest
-from helpers.commands import ifonly
+from helpers.commands import in_process
 from helpers.toy import write_notebook, write_profile
 
 from ifonly.errors import IfonlyError
 from ifonly.files import staged_folder
 from ifonly.runs.folders import RunFolder
 from ifonly.runs.outputs import Outputs
+from ifonly.runs.worker import wait_for_end_of
 
 pytestmark = pytest.mark.notebooks
 
@@ -21,7 +23,7 @@ WEAK, STRONG = 'parameters = { cue = "the" }', 'parameters = { cue = "have" }'
 
 
 def run(folder, *arguments):
-    return ifonly("run", folder / "mine.toml", "--out", folder / "out", *arguments)
+    return in_process("run", folder / "mine.toml", "--out", folder / "out", *arguments)
 
 
 def outputs(folder):
@@ -82,7 +84,9 @@ def test_a_failed_run_does_not_stop_the_others(tmp_path):
     assert set(outputs(tmp_path).folder("vote").record.needs) == {"raise", "strong"}
 
 
-def test_a_broken_plot_does_not_cost_the_predictions(tmp_path):
+def test_a_broken_plot_or_braces_in_a_path_do_not_cost_the_predictions(tmp_path):
+    tmp_path /= "{rate} and {"
+    tmp_path.mkdir()
     write_notebook(tmp_path, plot="1 / 0")
     write_profile(tmp_path, strong=STRONG)
     result = run(tmp_path)
@@ -132,6 +136,18 @@ def test_after_sigkill_the_kernel_ends_and_the_training_goes_on(tmp_path, monkey
     assert run(tmp_path).returncode == 0
     assert "after step 1 of 3" in (outputs(tmp_path).runs / "slow" / "notebook.ipynb").read_text()
     assert not outputs(tmp_path).unfinished.exists()
+
+
+def test_the_worker_outlives_a_launcher_but_not_its_runner():
+    """On Windows the runner is not the worker's parent. Here it is not either."""
+    with subprocess.Popen([sys.executable, "-S", "-c", "input()"], stdin=subprocess.PIPE) as runner:
+        watcher = threading.Thread(target=wait_for_end_of, args=(runner.pid,), daemon=True)
+        watcher.start()
+        watcher.join(0.5)
+        assert watcher.is_alive()
+        runner.kill()
+        watcher.join(30)
+        assert not watcher.is_alive()
 
 
 def test_with_several_gpus_each_gets_one_run(tmp_path, monkeypatch):

@@ -12,6 +12,7 @@ FAKE_PYTHON = """#!/bin/sh
 echo "$*" >> "$CALLS"
 case "$*" in
   "-m venv"*) mkdir -p "$4/bin" && cp "$0" "$4/bin/python" && cp "$0" "$4/bin/pip" ;;
+  *"pip list"*) printf 'numpy==2.1\\ntorch==2.10.0+cu128\\ntorchao==0.1\\ntorchvision==0.25.0\\n' ;;
   *"import ifonly"*) exit 1 ;;
   *"ifonly run"*) echo "$IFONLY_FAREWELL"; exit "${RUN_STATUS:-0}" ;;
 esac
@@ -27,7 +28,8 @@ def run_all(tmp_path):
     tools.mkdir()
     fakes = {
         "python3": FAKE_PYTHON,
-        "uname": '#!/bin/sh\necho "$SYSTEM"\n',
+        "uname": '#!/bin/sh\n[ "$1" = -m ] && echo "${PROCESSOR:-arm64}" || echo "$SYSTEM"\n',
+        "sw_vers": '#!/bin/sh\necho "${MACOS:-14.0}"\n',
         "nvidia-smi": '#!/bin/sh\n[ "$GPU" ]\n',
     }
     for name, script in fakes.items():
@@ -69,6 +71,17 @@ def test_a_hosted_runtime_keeps_its_own_versions(run_all, variable):
     _, calls = run_all(**{variable: "set"})
     assert "pip install" in calls
     assert "venv" not in calls and "requirements.txt" not in calls
+    assert " torch==2.10.0+cu128 torchvision==0.25.0 -e " in calls
+
+
+@pytest.mark.parametrize(
+    ("mac", "is_refused"),
+    [({}, False), ({"MACOS": "26.1"}, False), ({"MACOS": "13.6.1"}, True), ({"PROCESSOR": "x86_64"}, True)],
+)
+def test_a_mac_that_the_pins_do_not_fit_is_told_before_any_install(run_all, mac, is_refused):
+    result, calls = run_all(SYSTEM="Darwin", **mac)
+    assert result.returncode == (2 if is_refused else 0)
+    assert ("Apple silicon and macOS 14" in result.stderr) == is_refused == ("pip install" not in calls)
 
 
 def test_the_exit_status_is_the_runners(run_all):

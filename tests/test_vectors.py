@@ -1,3 +1,5 @@
+import hashlib
+
 import numpy as np
 import pytest
 from helpers.toy import write_profile
@@ -61,6 +63,31 @@ def test_the_downloader_is_asked_for_the_full_release(offline, monkeypatch):
     loaded, source = load_vectors("glove", [])
     assert (asked, loaded.index_to_key) == (["glove-wiki-gigaword-100"], WORDS)
     assert source.for_the_record()["substitute_vectors"] == ""
+
+
+@pytest.mark.parametrize("is_intact", [True, False])
+def test_gensims_download_is_quiet_and_a_wrong_checksum_is_explained(offline, monkeypatch, capsys, is_intact):
+    """This is gensim's own downloader, with a folder in place of its server."""
+    release, downloader = "glove-wiki-gigaword-100", vectors.downloader
+    served = offline / "server" / release
+    served.mkdir(parents=True)
+    (served / "__init__.py").touch()
+    write_vectors(served / f"{release}.gz")
+    checksum = hashlib.md5((served / f"{release}.gz").read_bytes() if is_intact else b"").hexdigest()
+    listing = {
+        "corpora": {},
+        "models": {release: {"file_name": f"{release}.gz", "checksum": checksum, "parts": 1}},
+    }
+    monkeypatch.setattr(vector_sources, "_can_download", lambda name: True)
+    monkeypatch.setattr(downloader, "_load_info", lambda: listing)
+    monkeypatch.setattr(downloader, "DOWNLOAD_BASE_URL", served.parent.as_uri())
+    monkeypatch.setattr(downloader, "BASE_DIR", str(offline / "cache"))
+    if is_intact:
+        assert load_vectors("glove", [])[0].index_to_key == WORDS
+    else:
+        with pytest.raises(IfonlyError, match=r"cannot be downloaded.*Checksum"):
+            load_vectors("glove", [])
+    assert capsys.readouterr().out == f"Downloading {release}, once. This can take many minutes.\n"
 
 
 def test_a_small_file_is_called_cut_down(offline):

@@ -6,9 +6,11 @@ import shutil
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import papermill
+import psutil
 from nbclient.exceptions import DeadKernelError
 
 from ifonly import errors
@@ -19,9 +21,11 @@ def main(scratch: Path) -> int:
     job = json.loads((scratch / JOB_FILE).read_bytes())
     threading.Thread(target=_end_with_runner, args=(job["runner"], scratch), daemon=True).start()
     _use_this_python_as_kernel(scratch)
+    # papermill takes its paths for format strings.
+    source, target = (job[key].replace("{", "{{").replace("}", "}}") for key in ("notebook", "executed"))
     try:
         papermill.execute_notebook(
-            job["notebook"], job["executed"], job["parameters"], kernel_name="python3", progress_bar=False
+            source, target, job["parameters"], kernel_name="python3", progress_bar=False
         )
     except papermill.PapermillExecutionError as error:
         cause = _in_a_cell(error.ename, error.evalue)
@@ -44,11 +48,18 @@ def _in_a_cell(kind: str, message: str) -> str:
 
 def _end_with_runner(runner: int, scratch: Path) -> None:
     """A runner that is killed outright cannot stop its kernel, which would train on unseen."""
-    while os.getppid() == runner:
-        time.sleep(0.2)
+    wait_for_end_of(runner)
     kill_children(os.getpid())
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(1)
+
+
+def wait_for_end_of(pid: int) -> None:
+    """The process need not be our parent: on Windows, a virtual environment's launcher stands between."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.2)
 
 
 def _use_this_python_as_kernel(scratch: Path) -> None:

@@ -27,7 +27,7 @@ class VectorSource:
 
     @property
     def identity(self) -> str:
-        """Changes when the vectors do. It holds no path, so it means the same on every machine."""
+        """This changes when the vectors do. It holds no path, so it means the same on every machine."""
         if self.file is None:
             return self.download or TRAINED
         with self.file.open("rb") as file:
@@ -35,7 +35,7 @@ class VectorSource:
         return f"{self.file.name}, {self.file.stat().st_size} bytes, {start}"
 
     def for_the_record(self) -> dict[str, str]:
-        """For a run's `choices`, from which every table of results names a substitute."""
+        """Describe the vectors for a run's `choices`, from which the tables of results name substitutes."""
         return {
             "vectors": self.identity,
             "substitute_vectors": self.description if self.is_substitute else "",
@@ -43,7 +43,7 @@ class VectorSource:
 
 
 def find_source(vectors: str) -> VectorSource | None:
-    """`vectors` is "glove", "word2vec", "trained" or a file. None if a family cannot be had."""
+    """Find "glove", "word2vec", "trained" or a file. Return None if a family cannot be had."""
     if vectors == TRAINED:
         return VectorSource("word2vec trained on the training sentences", is_substitute=True)
     if vectors not in DOWNLOADS:
@@ -66,7 +66,7 @@ def find_source(vectors: str) -> VectorSource | None:
 
 
 def obtainable(vectors: str, may_fall_back: bool) -> str:
-    """`vectors` if they can be had; else "trained", so that the run's name and record say what it used."""
+    """Return `vectors` if they can be had, and else "trained", so that the record says what was used."""
     if find_source(vectors):
         return vectors
     if not may_fall_back:

@@ -1,8 +1,10 @@
 """Word vectors through gensim, as a table for the words of the task."""
 
+import os
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,7 @@ from gensim import downloader
 from gensim.models import KeyedVectors, Word2Vec
 from smart_open import open as open_maybe_compressed
 
-from ifonly.errors import IfonlyError
+from ifonly.errors import IfonlyError, remedy
 from ifonly.text.parses import Parse, parse, words
 from ifonly.text.vector_sources import VectorSource, find_source, why_missing
 
@@ -29,11 +31,7 @@ def load_vectors(
     if source.file:
         return read_vectors(source.file), source
     if source.download:
-        try:
-            # The path only: otherwise gensim would run a script that it downloaded with the vectors.
-            return read_vectors(Path(downloader.load(source.download, return_path=True))), source
-        except (OSError, ValueError) as error:
-            raise IfonlyError(f"{why_missing(vectors)} The cause: {error}") from None
+        return read_vectors(_downloaded(source.download, vectors)), source
     texts = [words(parsed) for parsed in parse(training_sentences)]
     # One worker and a fixed hash, or the result would differ from run to run.
     trained = Word2Vec(
@@ -42,8 +40,20 @@ def load_vectors(
     return trained.wv, source
 
 
+def _downloaded(release: str, family: str) -> Path:
+    if not Path(downloader.BASE_DIR, release).is_dir():
+        print(f"Downloading {release}, once. This can take many minutes.", flush=True)
+    try:
+        # gensim redraws its bar for every 8 kB, and a notebook would keep each of those lines.
+        with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
+            # We take the path only: otherwise gensim would run a script that it downloaded.
+            return Path(downloader.load(release, return_path=True))
+    except Exception as error:  # gensim raises a bare Exception for a wrong checksum
+        raise IfonlyError(f"{remedy(str(error)) or why_missing(family)} The cause: {error}") from None
+
+
 def read_vectors(path: Path) -> KeyedVectors:
-    """GloVe's text format, or word2vec's text or binary one, gzipped or not. The content says which."""
+    """Read GloVe's text format, or word2vec's text or binary one, gzipped or not."""
     try:
         with open_maybe_compressed(path, "rb") as file:
             first, second = file.readline().split(), file.readline().split()
@@ -64,7 +74,7 @@ def read_vectors(path: Path) -> KeyedVectors:
 
 
 class Vocabulary:
-    """A row of `matrix` for every word of `sentences`; row 0 is for padding.
+    """Give every word of `sentences` a row of `matrix`. Row 0 is for padding.
 
     A word without a vector gets a random one if it is common in training, and else shares its tag's.
     So an unknown participle still reads as a participle.
@@ -102,7 +112,7 @@ class Vocabulary:
         return [self._rows.get(key, self._rows[_UNKNOWN]) for key in self.keys(parsed)]
 
     def coverage(self, sentences: Sequence[str]) -> dict[str, float]:
-        """The share of the tokens by what stands for them."""
+        """Measure the share of the tokens that get each kind of vector."""
         keys = [key for parsed in parse(sentences) for key in self.keys(parsed)]
         own = sum(key in self._vectors for key in keys)
         random = sum(key not in self._vectors and key in self._common for key in keys)
