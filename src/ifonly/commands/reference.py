@@ -33,7 +33,8 @@ def reference(
 
     loaded = load_profile(profile)
     outputs, folder = profile_outputs(loaded, out), folder or places.reference_dir()
-    arguments = (loaded, outputs, load_dataset(data or loaded.data), folder, only or [])
+    dataset = load_dataset(data or loaded.data)
+    arguments = (loaded, outputs, dataset, folder, only or [])
     if direction is Direction.SAVE:
         print(f"Saved to {places.shown(folder)}: {', '.join(evidence.save(*arguments))}")
         return
@@ -42,4 +43,8 @@ def reference(
     print(
         f"Restored into {places.shown(outputs.runs)}: {', '.join(names) or 'nothing, as the runs are there'}"
     )
+    for commit, changed in evidence.made_by_other_code(loaded, outputs, dataset, names).items():
+        when = f"at commit {commit}" if commit else "at a commit that was not recorded"
+        print(f"The code has changed since these were made, {when}: {', '.join(changed)}")
+        print("  Training them again, with --force, may give other predictions.")
     print(f"`ifonly run {profile}` now writes the submissions and the report from them.")

@@ -18,12 +18,15 @@ class Assignment:
     needs: list[str] = field(default_factory=list)  # names of folders beside `folder`
     paper_row: str = ""
     substitute: str = ""
+    code: str = ""
+    variant_of: str = ""
+    left_out: dict[str, str] = field(default_factory=dict)  # for a report: the runs not to show, and why
 
     def as_environment(self) -> dict[str, str]:
         return {VARIABLE: json.dumps(dataclasses.asdict(self))}
 
     @classmethod
     def from_environment(cls) -> Self | None:
-        """None in a notebook that is run by hand."""
+        """Return None in a notebook that is run by hand."""
         text = os.environ.get(VARIABLE)
         return cls(**json.loads(text)) if text else None

@@ -15,10 +15,11 @@ from ifonly.runs import machine, summary
 from ifonly.runs.folders import RunFolder, on_split
 from ifonly.runs.live import LiveProgress
 from ifonly.runs.outputs import Outputs
-from ifonly.runs.profiles import DEFAULT, FALLBACK, Profile, load_profile
+from ifonly.runs.profiles import DEFAULT, FALLBACK, Profile, RunSpec, load_profile
 from ifonly.runs.runner import Outcome, Runner, State
 from ifonly.runs.selection import Selection, select
-from ifonly.runs.vector_runs import with_available_vectors
+from ifonly.runs.standing import Standings
+from ifonly.runs.vector_runs import TRAINED_NAME, with_available_vectors
 
 
 def run_profile(
@@ -52,8 +53,9 @@ def run_profile(
     outputs = profile_outputs(profile, out)
     console.print(f"Profile {profile.name}, on {dataset.description}, into {places.shown(outputs.root)}")
     selection = _with_available_vectors(console, selection, outputs)
-    runner, gpus = Runner(selection, dataset, outputs, force), machine.nvidia_gpus()
-    pending = runner.pending()
+    runner = Runner(selection, dataset, outputs, force, _as_named_here(profile, outputs))
+    (pending, faults), gpus = runner.plan(), machine.nvidia_gpus()
+    summary.print_faults(console, "To be made again:", faults)
     if profile.wants_gpu and pending and not gpus:
         summary.print_gpu_warning(console, profile.name, pending)
     if dry_run:
@@ -62,7 +64,7 @@ def run_profile(
     with outputs.locked():
         with LiveProgress(console, selection.runs, pending, lanes=max(1, len(gpus))) as progress:
             outcomes = runner.run(progress, gpus)
-        succeeded = _wrap_up(console, profile, outcomes, dataset, outputs)
+        succeeded = _wrap_up(console, profile, outcomes, dataset, outputs, runner.standings())
     if notice:
         console.print("\n" + notice, style="yellow")
     return 0 if succeeded else 1
@@ -79,26 +81,47 @@ def _with_available_vectors(console: Console, selection: Selection, outputs: Out
     return Selection(runs, frozenset(new_names[name] for name in selection.chosen))
 
 
+def _as_named_here(profile: Profile, outputs: Outputs) -> list[RunSpec]:
+    """Asking which word vectors can be had may take seconds, so ask only if a run went without."""
+    if any(outputs.runs.glob(f"*{TRAINED_NAME}*")):
+        return with_available_vectors(profile.runs, outputs.folder)[0]
+    return profile.runs
+
+
 def _wrap_up(
-    console: Console, profile: Profile, outcomes: list[Outcome], dataset: Dataset, outputs: Outputs
+    console: Console,
+    profile: Profile,
+    outcomes: list[Outcome],
+    dataset: Dataset,
+    outputs: Outputs,
+    standings: Standings,
 ) -> bool:
     summary.print_outcomes(console, outcomes)
-    summary.print_submissions(console, dataset, outputs, outputs.publish_submissions(dataset))
+    summary.print_faults(console, "These runs are kept, but do not compete:", standings.left_out)
+    winners = outputs.publish_submissions(dataset, standings.current)
+    summary.print_submissions(console, dataset, outputs, winners)
+    for subtask in dataset.splits:
+        if subtask not in winners and (moved := outputs.withdraw_submission(subtask)):
+            notice = f"Subtask {subtask} has no current run. Its earlier zip is now {places.shown(moved)}"
+            console.print(notice, style="yellow")
     if any(outcome.folder and outcome.run.notebook.is_report for outcome in outcomes):
         console.print(f"Report: {places.shown(outputs.report)}")
     elif outputs.report.is_file():
         console.print("The report was not rebuilt, and may be out of date.")
     console.print(f"Run folders, with the executed notebooks: {places.shown(outputs.runs)}")
-    _save_model(console, profile, dataset, outputs)
+    _save_model(console, profile, dataset, outputs, standings)
     failures = [outcome for outcome in outcomes if outcome.state is State.FAILED]
     summary.print_failures(console, failures)
     return not failures
 
 
-def _save_model(console: Console, profile: Profile, dataset: Dataset, outputs: Outputs) -> None:
+def _save_model(
+    console: Console, profile: Profile, dataset: Dataset, outputs: Outputs, standings: Standings
+) -> None:
+    current = {folder.name: folder for folder in standings.current}
     folders: dict[str, RunFolder] = {}
     for part, run in profile.model.items():
-        folder, subtask = outputs.folder(run), SUBTASK_OF_PART[part]
+        folder, subtask = current.get(run), SUBTASK_OF_PART[part]
         if folder is None:
             continue
         if subtask not in [served.record.subtask for served in folder.per_subtask()]:
@@ -106,6 +129,8 @@ def _save_model(console: Console, profile: Profile, dataset: Dataset, outputs: O
         if on_this_data := on_split([folder], *dataset.every_split(subtask)):
             folders[part] = on_this_data[0]
     if len(folders) < len(SUBTASK_OF_PART):
+        if outputs.model.is_dir() and set(profile.model.values()) & set(standings.left_out):
+            console.print("The saved model was not rebuilt, and is that of earlier runs.", style="yellow")
         return
     if bare := sorted({folder.name for folder in folders.values() if not folder.weights.is_dir()}):
         console.print(

@@ -23,9 +23,10 @@ from ifonly.evaluation.scores import score
 from ifonly.evaluation.submissions import checked_csv, submission_zip, zip_name
 from ifonly.files import digest, staged_folder
 from ifonly.model.record import SUBTASK_OF_PART, default_model, write_model
-from ifonly.runs import machine
+from ifonly.runs import downloads, machine
 from ifonly.runs.assignment import Assignment
-from ifonly.runs.fingerprints import fingerprint
+from ifonly.runs.deciding_code import code_of
+from ifonly.runs.fingerprints import fingerprint_of
 from ifonly.runs.folders import (
     OUT_OF_FOLD,
     REPORT,
@@ -33,6 +34,7 @@ from ifonly.runs.folders import (
     WEIGHTS,
     RunFolder,
     RunRecord,
+    file_sizes,
     on_split,
     run_folders,
 )
@@ -53,7 +55,7 @@ class Saveable(Protocol):
 
 @dataclass(frozen=True)
 class Predictions:
-    """A run's results on one subtask. `Run.save` explains the fields."""
+    """These are a run's results on one subtask. `Run.save` explains the fields."""
 
     dev: pd.DataFrame
     test: pd.DataFrame
@@ -88,12 +90,13 @@ class Run:
         self._notebook, self._namespace, self._assignment = notebook, namespace, assignment
         self._started = assignment.started if assignment else time.time()
         self._scheme = namespace.get("split", FROZEN) if "split" in notebook.defaults else FROZEN
+        self._commit = machine.commit()  # now, since the checkout may move on during a training
         self._members: list[RunFolder] = []
         self._checkpoints = self._keep_checkpoints()
 
     @cached_property
     def split(self) -> Split:
-        """The split that the notebook's `split` parameter names, or else the frozen one."""
+        """This is the split that the notebook's `split` parameter names, or else the frozen one."""
         if self.subtask is None:
             raise IfonlyError(
                 "This run belongs to no subtask: pass one to start_run, or use run.dataset.splits."
@@ -106,17 +109,22 @@ class Run:
 
     @property
     def siblings_dir(self) -> Path:
-        """The folder that holds this run's folder and those of its profile."""
+        """This folder holds this run's folder and those of its profile."""
         if self._assignment:
             return Path(self._assignment.folder).parent
         return places.outputs_dir() / "interactive" / "runs"
 
     def siblings(self) -> list[RunFolder]:
-        """Every finished run beside this one. For the report: an ensemble declares its `members`."""
-        return run_folders(self.siblings_dir)
+        """List the finished runs beside this one, for a report. An ensemble declares its `members`."""
+        return [folder for folder in run_folders(self.siblings_dir) if folder.name not in self.left_out]
+
+    @property
+    def left_out(self) -> dict[str, str]:
+        """These are the outdated and damaged runs that a report does not show, each with its fault."""
+        return self._assignment.left_out if self._assignment else {}
 
     def members(self, names: Sequence[str] = ()) -> list[RunFolder]:
-        """The runs to combine, or those of them in `names`.
+        """List the runs to combine, or those of them in `names`.
 
         Under the runner they are the declared needs. By hand they are the models that were run by hand.
         """
@@ -141,7 +149,7 @@ class Run:
         return self._members
 
     def saved_model(self) -> Path | None:
-        """A model's folder, if there is one. It lasts until this run is saved.
+        """Return a model's folder, if there is one. It lasts until this run is saved.
 
         Under the runner it is made of the needs' weights. By hand it is the one that `ifonly predict` uses.
         """
@@ -186,21 +194,24 @@ class Run:
     def _save(self, by_subtask: dict[int, Predictions], model: Saveable | None) -> RunFolder:
         path = self._describe()[0]
         with staged_folder(path) as draft:
+            if model is not None:
+                model.save(draft / WEIGHTS)
+            about = {"is_joint": len(by_subtask) > 1, "weight_files": file_sizes(draft / WEIGHTS)}
             records = [
-                self._write_predictions(draft / place, subtask, predictions)
+                self._write_predictions(draft / place, subtask, predictions, about)
                 for place, (subtask, predictions) in zip(
                     ("", SECOND_SUBTASK), by_subtask.items(), strict=False
                 )
             ]
-            if model is not None:
-                model.save(draft / WEIGHTS)
         self._drop_checkpoints()
         folder = RunFolder(path, records[0])
         zips = [places.shown(part.submission) for part in folder.per_subtask()]
         print(f"Saved the run. Its {'submissions are' if zips[1:] else 'submission is'} {' and '.join(zips)}")
         return folder
 
-    def _write_predictions(self, folder: Path, subtask: int, predictions: Predictions) -> RunRecord:
+    def _write_predictions(
+        self, folder: Path, subtask: int, predictions: Predictions, about: dict[str, Any]
+    ) -> RunRecord:
         split = self.dataset.split(subtask, self._scheme)
         tables = {
             "dev": _table(subtask, split.dev, predictions.dev, "dev"),
@@ -216,6 +227,7 @@ class Run:
             dev_scores=score(subtask, split.dev, tables["dev"]),
             predictions_hash=digest(texts),
             choices=predictions.choices or {},
+            **about,
         )
         record.write(folder)
         for half, text in texts.items():
@@ -236,7 +248,7 @@ class Run:
         return RunFolder(path, record)
 
     def _keep_checkpoints(self) -> Path:
-        """Those of another version of the run are of no use, and go."""
+        """Choose the folder for checkpoints, and delete those of any other version of the run."""
         assignment = self._assignment or self._by_hand(self._parameters())
         folder = Outputs(self.siblings_dir.parent).checkpoints(Path(assignment.folder).name)
         for other in folder.glob("*"):
@@ -250,14 +262,14 @@ class Run:
         shutil.rmtree(self._checkpoints, ignore_errors=True)
 
     def _parameters(self) -> dict[str, Any]:
-        """As they are now: a reader may have changed one."""
+        """Read the parameters as they are now, since a reader may have changed one."""
         values = {
             name: self._namespace.get(name, default) for name, default in self._notebook.defaults.items()
         }
         return json.loads(json.dumps(recorded(values), default=str))
 
     def _describe(self, **results: Any) -> tuple[Path, RunRecord]:
-        """The folder and the record."""
+        """Return the run's folder and its record."""
         parameters = self._parameters()
         assignment = self._assignment or self._by_hand(parameters)
         path = Path(assignment.folder)
@@ -273,6 +285,11 @@ class Run:
             needs={need.name: need.all_predictions_hash for need in needs},
             paper_row=assignment.paper_row,
             substitute=assignment.substitute,
+            code=assignment.code,
+            commit=self._commit,
+            data_hash=self.dataset.hash,
+            downloads=downloads.identities(parameters),
+            variant_of=assignment.variant_of,
             **{"subtask": self.subtask, **results},
         )
 
@@ -291,17 +308,19 @@ class Run:
             )
         )
         needs = [member.record.fingerprint for member in self._members]
+        code = code_of(self._notebook)
         return Assignment(
             notebook=str(self._notebook.path),
             folder=str(self.siblings_dir / name),
-            fingerprint=fingerprint(self._notebook, parameters, self.dataset.hash, needs),
+            fingerprint=fingerprint_of(code, parameters, self.dataset.hash, needs),
             started=self._started,
             needs=[member.name for member in self._members],
+            code=code.hash,
         )
 
 
 def _open_in_jupyter(name: str) -> Notebook:
-    """The file that Jupyter has open, which may be a renamed copy; elsewhere, the notebook `name`."""
+    """Read the file that Jupyter has open, which may be a renamed copy, or else the notebook `name`."""
     opened = Path(os.environ.get("JPY_SESSION_NAME", ""))
     if opened.suffix == ".ipynb" and opened.is_file():
         try:

@@ -30,7 +30,7 @@ def kill_children(pid: int) -> None:
 
 
 class Execution:
-    """Starts at once, and saves the notebook with its outputs as `executed`. It must be closed."""
+    """This starts at once, and saves the notebook with its outputs as `executed`. It must be closed."""
 
     def __init__(
         self, assignment: Assignment, parameters: Parameters, executed: Path, gpu: str | None
@@ -63,7 +63,7 @@ class Execution:
             return None
 
     def error(self) -> str | None:
-        """Once it has ended: why it failed, or None."""
+        """Say why the notebook failed, or return None if it did not. It must have ended."""
         if self._worker.returncode == 0:
             return None
         if (path := self._scratch / ERROR_FILE).is_file() and path.stat().st_size:

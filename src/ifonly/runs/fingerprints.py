@@ -7,28 +7,30 @@ from pathlib import Path
 
 from ifonly import places
 from ifonly.files import digest
+from ifonly.runs.deciding_code import BYSTANDER_TAGS, Code, code_of
 from ifonly.runs.notebooks import Notebook, Parameters, recorded
 from ifonly.runs.profiles import RunSpec
+from ifonly.runs.syntax import WithoutFStrings
 
-# Modules that draw, report or move files. What the readers of data decide is in the data's own hash.
-_BYSTANDERS = (
+# The modules that the fingerprints of version 1 left out.
+_VERSION_1_BYSTANDERS = (
     *("ifonly.errors", "ifonly.files", "ifonly.places", "ifonly.progress", "ifonly.resuming", "ifonly.runs"),
     *("ifonly.data.dataset", "ifonly.text.spacy_model"),
     *("ifonly.evaluation.plots", "ifonly.evaluation.display"),
 )
-# The parameters cell counts through its values, so a default that a run overrides is free to change.
-_BYSTANDER_TAGS = frozenset({"setup", "parameters", "display"})
 
 
 def fingerprint(notebook: Notebook, parameters: Parameters, data_hash: str, needs: Sequence[str] = ()) -> str:
     """`needs` are the fingerprints of the runs that this one reads."""
-    cells = [cell.source for cell in notebook.code if not cell.tags & _BYSTANDER_TAGS]
-    sources = [_normalised(source) for source in cells]
-    return digest([sources, _modules_behind(sources), recorded(parameters), data_hash, list(needs)])
+    return fingerprint_of(code_of(notebook), parameters, data_hash, needs)
+
+
+def fingerprint_of(code: Code, parameters: Parameters, data_hash: str, needs: Sequence[str]) -> str:
+    return digest([code.hash, recorded(parameters), data_hash, list(needs)])
 
 
 def fingerprints(runs: Iterable[RunSpec], data_hash: str) -> dict[str, str]:
-    """By run name. Each of `runs` must come after those that it needs."""
+    """Give each run's fingerprint by its name. Each of `runs` must come after those that it needs."""
     found: dict[str, str] = {}
     for run in runs:
         found[run.name] = fingerprint(
@@ -49,13 +51,19 @@ def report_fingerprint(run: RunSpec, what_it_shows: object) -> str:
     )
 
 
+def version_1_fingerprint(run: RunSpec, data_hash: str, needs: Sequence[str]) -> str:
+    """Version 1 hashed whole modules. A run folder of that time is current if this still matches."""
+    sources = [_normalised(cell.source) for cell in run.notebook.code if not cell.tags & BYSTANDER_TAGS]
+    return digest([sources, _modules_behind(sources), recorded(run.parameters), data_hash, list(needs)])
+
+
 def _modules_behind(sources: list[str]) -> dict[str, str]:
-    """The code of every module of ifonly that `sources` import, directly or not."""
+    """Collect the code of every module of ifonly that `sources` import, directly or not."""
     modules: dict[str, str] = {}
     pending = list(sources)
     while pending:
         for name in _imports(pending.pop()):
-            is_bystander = any(f"{name}.".startswith(f"{bystander}.") for bystander in _BYSTANDERS)
+            is_bystander = any(f"{name}.".startswith(f"{bystander}.") for bystander in _VERSION_1_BYSTANDERS)
             path = _module_path(name)
             if path and not is_bystander and name not in modules:
                 modules[name] = _normalised(path.read_text(encoding="utf-8"))
@@ -89,7 +97,7 @@ def _nodes(source: str) -> Iterator[ast.AST]:
 
 @cache
 def _normalised(source: str) -> str:
-    """The code without its comments, docstrings and layout."""
+    """Rewrite the code without its comments, docstrings and layout."""
     try:
         tree = ast.parse(source)
     except SyntaxError:
@@ -100,16 +108,4 @@ def _normalised(source: str) -> str:
     for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
             node.body = node.body[1:] or [ast.Pass()]
-    return ast.unparse(_WithoutFStrings().visit(tree))
-
-
-class _WithoutFStrings(ast.NodeTransformer):
-    """Versions of Python quote an f-string differently, so it becomes a list of its parts."""
-
-    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
-        parts = [part for part in node.values if getattr(part, "value", None) != ""]
-        return ast.List([ast.Constant("f"), *map(self.visit, parts)])
-
-    def visit_FormattedValue(self, node: ast.FormattedValue) -> ast.AST:
-        parts = [node.value, ast.Constant(node.conversion), node.format_spec or ast.Constant(None)]
-        return ast.List([self.visit(part) for part in parts])
+    return ast.unparse(WithoutFStrings().visit(tree))

@@ -3,6 +3,8 @@
 import dataclasses
 import gzip
 import io
+import json
+import zipfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,27 +12,30 @@ from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
+from pydantic import TypeAdapter, ValidationError
 
-from ifonly.data.columns import ID
+from ifonly.data.columns import ID, SUBTASKS
+from ifonly.data.dataset import Dataset
 from ifonly.data.splits import Split
 from ifonly.errors import DamagedError, IfonlyError
-from ifonly.evaluation.scores import Scores
+from ifonly.evaluation.scores import METRICS, Scores
 from ifonly.evaluation.submissions import zip_name
 from ifonly.files import digest, read_record, write_record
 from ifonly.model.record import Part
 from ifonly.runs.notebooks import Parameters
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD, WEIGHTS, NOTEBOOK, REPORT = "run.json", "weights", "notebook.ipynb", "report.html"
 HALVES = ("dev", "test")
 OUT_OF_FOLD = "oof"
 # A joint run's folder is that of subtask 1, and holds the one of subtask 2 under this name.
 SECOND_SUBTASK = "subtask2"
+_SINCE_VERSION_2 = ("code", "commit", "data_hash", "downloads", "variant_of", "is_joint", "weight_files")
 
 
 @dataclass(frozen=True)
 class RunRecord:
-    """The content of run.json; docs/formats.md explains each field."""
+    """This is the content of run.json. docs/runs.md explains each field."""
 
     notebook: str
     subtask: int | None
@@ -50,14 +55,26 @@ class RunRecord:
     paper_row: str = ""
     substitute: str = ""
     restored_for: str = ""
+    code: str = ""
+    commit: str = ""
+    data_hash: str = ""
+    downloads: dict[str, str] = field(default_factory=dict)
+    variant_of: str = ""
+    is_joint: bool = False
+    weight_files: dict[str, int] = field(default_factory=dict)
 
     @property
     def substitutes(self) -> str:
-        """What the profile says that it swapped, and the vectors, if they were not a full release."""
+        """Name what the profile swapped, and the vectors if they were not a full release."""
         return "; ".join(filter(None, [self.substitute, self.choices.get("substitute_vectors")]))
 
     def write(self, folder: Path) -> None:
         write_record(folder / RECORD, FORMAT_VERSION, dataclasses.asdict(self))
+
+
+_RECORD_TYPE = TypeAdapter(RunRecord)
+# These are kept for each dataset and subtask, since a split is slow to make.
+_SPLIT_HASHES: dict[tuple[str, int], list[str]] = {}
 
 
 @dataclass(frozen=True)
@@ -68,10 +85,19 @@ class RunFolder:
     @classmethod
     def open(cls, path: Path) -> Self:
         content = read_record(path / RECORD, FORMAT_VERSION)
+        is_version_1 = json.loads((path / RECORD).read_bytes())["format_version"] == 1
+        for name in (entry.name for entry in dataclasses.fields(RunRecord)):
+            if name not in content and not (is_version_1 and name in _SINCE_VERSION_2):
+                raise DamagedError(f"{path / RECORD} lacks the field {name!r}.")
         try:
-            return cls(path, RunRecord(**content))
-        except TypeError as error:
-            raise DamagedError(f"{path / RECORD} is damaged: {error}") from None
+            record = _RECORD_TYPE.validate_python(content)
+        except ValidationError as error:
+            raise DamagedError(f"{path / RECORD} has a wrong {error.errors()[0]['loc'][0]!r}.") from None
+        if record.subtask is not None and (
+            record.subtask not in SUBTASKS or not set(METRICS[record.subtask]) <= set(record.dev_scores)
+        ):
+            raise DamagedError(f"{path / RECORD} lacks the dev scores of its subtask.")
+        return cls(path, record)
 
     @property
     def name(self) -> str:
@@ -105,25 +131,52 @@ class RunFolder:
         return self._home / WEIGHTS
 
     def as_part(self) -> Part:
-        """For a saved model."""
+        """Describe the run as a part of a saved model."""
         record = self.record
         return Part(self.weights, self.name, record.parameters, record.dev_scores, record.predictions_hash)
 
+    def is_on(self, dataset: Dataset) -> bool:
+        """Tell whether the run was made on `dataset`. A record of version 1 knows only its own split."""
+        record = self.record
+        if record.data_hash or record.subtask is None:
+            return record.data_hash in ("", dataset.hash)
+        key = dataset.hash, record.subtask
+        if key not in _SPLIT_HASHES:
+            _SPLIT_HASHES[key] = [split.hash for split in dataset.every_split(record.subtask)]
+        return record.split_hash in _SPLIT_HASHES[key]
+
     def is_whole(self) -> bool:
-        """False if someone has deleted one of the predictions' files."""
+        return not self.damage()
+
+    def damage(self) -> str:
+        """Say which of its files is missing or was changed. The text is empty if the run is whole."""
         if self.record.subtask is None:
-            return True
-        return all(
-            folder.submission.is_file() and all((folder.path / f"{half}.csv").is_file() for half in HALVES)
-            for folder in self.per_subtask()
-        )
+            return ""
+        parts = self.per_subtask()
+        if len(parts) == 1 and self.record.is_joint and self.path == self._home:
+            return f"{self.path / SECOND_SUBTASK / RECORD} is missing."
+        for part in parts:
+            tables = {half: part.path / f"{half}.csv" for half in part.tables()}
+            if missing := [path for path in (*tables.values(), part.submission) if not path.is_file()]:
+                return f"{missing[0]} is missing."
+            texts = {half: path.read_bytes().decode(errors="replace") for half, path in tables.items()}
+            if digest(texts) != part.record.predictions_hash:
+                return f"The predictions in {part.path} are not those that the run saved."
+            if not zipfile.is_zipfile(part.submission):
+                return f"{part.submission} is not a whole zip."
+        # Deleting all of the weights is a way to free the disk, and leaves the predictions good.
+        if self.weights.is_dir():
+            sizes = file_sizes(self.weights)
+            if lost := [name for name, size in self.record.weight_files.items() if sizes.get(name) != size]:
+                return f"{self.weights / lost[0]} is missing, or is not of the size that was saved."
+        return ""
 
     def tables(self) -> list[str]:
-        """The names that `csv` and `predictions` take for this run."""
+        """List the names that `csv` and `predictions` take for this run."""
         return [*HALVES, OUT_OF_FOLD] if any(self.path.glob(f"{OUT_OF_FOLD}.csv*")) else list(HALVES)
 
     def csv(self, half: str) -> bytes:
-        """The file of one of `tables()`. The reference keeps it compressed."""
+        """Read the file of one of `tables()`. The reference keeps it compressed."""
         plain, packed = self.path / f"{half}.csv", self.path / f"{half}.csv.gz"
         if not plain.is_file() and not packed.is_file():
             raise IfonlyError(f"The run {self.path} has no {plain.name}.")
@@ -134,16 +187,30 @@ class RunFolder:
         return pd.read_csv(io.BytesIO(self.csv(half)), dtype={ID: str}, keep_default_na=False)
 
 
+def file_sizes(folder: Path) -> dict[str, int]:
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
+
+
+def checked_run(path: Path) -> RunFolder:
+    """Open the run at `path`, and raise DamagedError unless its files are as it saved them."""
+    if not (path / RECORD).is_file():
+        raise DamagedError(f"{path / RECORD} is missing.")
+    folder = RunFolder.open(path)
+    if damage := folder.damage():
+        raise DamagedError(damage)
+    return folder
+
+
 def whole_run(path: Path) -> RunFolder | None:
-    """The run at `path`. A damaged one counts as absent, so that the runner makes it again."""
+    """Open the run at `path`. A damaged one counts as absent, so that the runner makes it again."""
     with suppress(DamagedError):
-        if (path / RECORD).is_file() and (folder := RunFolder.open(path)).is_whole():
-            return folder
+        return checked_run(path)
     return None
 
 
 def run_folders(parent: Path) -> list[RunFolder]:
-    """The whole runs under `parent`, by name. Hidden folders are drafts."""
+    """List the whole runs under `parent`, by name. Hidden folders are drafts."""
     return [folder for path in sorted(parent.glob("[!.]*")) if (folder := whole_run(path))]
 
 
@@ -166,5 +233,5 @@ def best_on_dev(folders: Iterable[RunFolder]) -> RunFolder | None:
 
 
 def to_submit(folders: Sequence[RunFolder], splits: Iterable[Split]) -> RunFolder | None:
-    """The best run on the first of `splits` that has any: dev scores of different splits never compete."""
+    """Pick the best run on the first of `splits` that has any: different splits never compete."""
     return next(filter(None, (best_on_dev(on_split(folders, split)) for split in splits)), None)

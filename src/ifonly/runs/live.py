@@ -47,6 +47,9 @@ class LiveProgress:
         if self._console.is_terminal:
             self._bars.stop()
 
+    def say(self, notice: str) -> None:
+        self._console.print(notice, style="yellow")
+
     def start(self, run: RunSpec) -> None:
         self._last_line = time.monotonic()
         self._running[run.name] = (

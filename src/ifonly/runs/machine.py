@@ -1,4 +1,4 @@
-"""The hardware and the library versions that a run records."""
+"""The hardware, the library versions and the commit that a run records."""
 
 import os
 import platform
@@ -8,6 +8,8 @@ import sys
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
+
+from ifonly import places
 
 _LIBRARIES = (
     *("ifonly", "torch", "transformers", "accelerate", "spacy", "gensim"),
@@ -21,6 +23,20 @@ def libraries() -> dict[str, str]:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     return versions
+
+
+def commit() -> str:
+    """Name the checkout's commit, with "+edits" if the code differs from it. Outside git it is empty."""
+    root = places.checkout()
+    if root and (root / ".git").exists():
+        git = ["git", "--no-optional-locks", "-C", str(root)]
+        with suppress(OSError, subprocess.CalledProcessError):
+            head, edits = (
+                subprocess.check_output([*git, *arguments], stderr=subprocess.DEVNULL).strip()
+                for arguments in (["rev-parse", "HEAD"], ["status", "--porcelain", "src", "notebooks"])
+            )
+            return head.decode() + ("+edits" if edits else "")
+    return ""
 
 
 def hardware() -> str:
@@ -41,7 +57,7 @@ def _processor() -> str:
 
 
 def nvidia_gpus() -> list[str]:
-    """What CUDA_VISIBLE_DEVICES calls each GPU that runs may use. Asking torch would load it."""
+    """List the GPUs that runs may use, as CUDA_VISIBLE_DEVICES names them. Asking torch would load it."""
     if os.environ.get("IFONLY_DEVICE", "cuda") not in ("cuda", ""):
         return []
     try:

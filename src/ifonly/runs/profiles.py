@@ -33,6 +33,8 @@ class RunSpec:
     substitute: str = ""
     minutes: float = 1.0  # estimates, for --dry-run and the time left
     megabytes: float = 1.0
+    listed_as: str = ""  # its name in the profile, if --set or a lack of word vectors has changed that
+    is_variant: bool = False  # made by --set
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import dataclasses
 import gzip
 import shutil
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -13,12 +14,12 @@ from ifonly.errors import IfonlyError
 from ifonly.evaluation.scores import METRICS, score
 from ifonly.evaluation.submissions import submission_zip, zip_name
 from ifonly.files import staged_folder, write_whole
-from ifonly.runs.fingerprints import fingerprints
-from ifonly.runs.folders import RECORD, RunFolder, to_submit
+from ifonly.runs.folders import RECORD, WEIGHTS, RunFolder, checked_run, to_submit
 from ifonly.runs.notebooks import recorded
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import Profile, RunSpec
 from ifonly.runs.selection import matching
+from ifonly.runs.standing import Judge
 from ifonly.runs.vector_runs import with_available_vectors
 
 RESULTS = "results.csv"
@@ -33,17 +34,19 @@ def save(
     profile: Profile, outputs: Outputs, dataset: Dataset, reference: Path, only: Sequence[str] = ()
 ) -> list[str]:
     """Copy the profile's runs into `reference`, and drop those that it no longer lists."""
-    runs, current = _planned(profile, only, outputs.folder, dataset)
-    found = [folder for run in runs if (folder := outputs.folder(run.name))]
-    folders = [folder for folder in found if folder.record.subtask]
+    runs, every_run = _planned(profile, only, outputs.folder)
+    judge, folders = Judge(every_run, dataset, outputs), []
+    for run in runs:
+        folder = checked_run(outputs.runs / run.name) if (outputs.runs / run.name).is_dir() else None
+        if folder is None or folder.record.subtask is None:
+            continue
+        if change := judge.change_since(folder, run):
+            raise IfonlyError(
+                f"The run {run.name} is out of date: {change}. Run it again, or leave it out with --only."
+            )
+        folders.append(folder)
     if not folders:
         raise IfonlyError(f"There are no finished runs to save in {outputs.runs}.")
-    for folder in folders:
-        if current[folder.name] not in (folder.record.fingerprint, folder.record.restored_for):
-            raise IfonlyError(
-                f"The run {folder.name} is out of date: its code, parameters or data have changed. "
-                "Run it again, or leave it out with --only."
-            )
     labels = load_test_labels(dataset)
     if len(labels) < len(dataset.splits):
         raise IfonlyError(f"The reference records test scores, and {dataset.location} has no test labels.")
@@ -59,7 +62,7 @@ def save(
                 for half in part.tables():
                     (target / f"{half}.csv.gz").write_bytes(gzip.compress(part.csv(half), mtime=0))
     for folder in kept:
-        if folder.name not in {*current, *(run.name for run in profile.runs)}:
+        if folder.name not in {run.name for run in (*every_run, *profile.runs)}:
             shutil.rmtree(folder.path)
     _write_summary(profile.name, dataset, labels, reference)
     return [folder.name for folder in folders]
@@ -68,25 +71,48 @@ def save(
 def restore(
     profile: Profile, outputs: Outputs, dataset: Dataset, reference: Path, only: Sequence[str] = ()
 ) -> list[str]:
-    """Make run folders from `reference`, for the runs that have none. They count as up to date."""
+    """Make run folders from `reference`, where they replace no training. They count as up to date."""
     saved = {folder.name: folder for folder in saved_runs(reference / profile.name)}
     if not saved:
         raise IfonlyError(f"{reference} holds no runs of {profile.name}.")
-    runs, current = _planned(profile, only, saved.get, dataset)
+    runs, every_run = _planned(profile, only, saved.get)
+    judge = Judge(every_run, dataset, outputs)
     hashes = {split.hash for subtask in dataset.splits for split in dataset.every_split(subtask)}
     restored = []
     for run in runs:
         folder = saved.get(run.name)
-        if folder is None or folder.record.subtask is None or outputs.folder(run.name):
+        if folder is None or folder.record.subtask is None or not _has_room(run, outputs, judge):
             continue
         if any(part.record.split_hash not in hashes for part in folder.per_subtask()):
             raise IfonlyError(f"{folder.path} was made from other data than that in {dataset.location}.")
         # It stands for today's code, so that only a later edit retrains it; not for other parameters.
         # A parameter that the notebook has gained since then was at its default.
         is_same_run = recorded(run.notebook.defaults) | folder.record.parameters == recorded(run.parameters)
-        _unpack(folder, outputs.runs / run.name, dataset, current[run.name] if is_same_run else "")
+        _unpack(folder, outputs.runs / run.name, dataset, judge.fingerprint(run) if is_same_run else "")
         restored.append(run.name)
     return restored
+
+
+def made_by_other_code(
+    profile: Profile, outputs: Outputs, dataset: Dataset, names: Sequence[str]
+) -> dict[str, list[str]]:
+    """Group the named runs that today's code did not make by their commit, which may be unknown: ""."""
+    _, every_run = _planned(profile, (), outputs.folder)
+    judge, by_commit = Judge(every_run, dataset, outputs), defaultdict(list)
+    for run in every_run:
+        if run.name in names:
+            folder = RunFolder.open(outputs.runs / run.name)
+            if not judge.is_of_todays_code(run, folder):
+                by_commit[folder.record.commit].append(run.name)
+    return dict(by_commit)
+
+
+def _has_room(run: RunSpec, outputs: Outputs, judge: Judge) -> bool:
+    """An outdated folder that was itself restored holds nothing that the reference lacks."""
+    folder = outputs.folder(run.name)
+    if folder is None:
+        return not (outputs.runs / run.name / WEIGHTS).is_dir()
+    return bool(folder.record.restored_for and judge.change_since(folder, run))
 
 
 def _unpack(saved: RunFolder, path: Path, dataset: Dataset, restored_for: str) -> None:
@@ -106,12 +132,12 @@ def _of_subtask(folders: Sequence[RunFolder], subtask: int) -> list[RunFolder]:
 
 
 def _planned(
-    profile: Profile, only: Sequence[str], is_finished: Callable[[str], object], dataset: Dataset
-) -> tuple[list[RunSpec], dict[str, str]]:
-    """The chosen runs as the runner would name them here, and the fingerprint of every run."""
+    profile: Profile, only: Sequence[str], is_finished: Callable[[str], object]
+) -> tuple[list[RunSpec], list[RunSpec]]:
+    """List the chosen runs and all runs, as the runner would name them here."""
     runs, new_names, _ = with_available_vectors(profile.runs, is_finished)
     chosen = {new_names[run.name] for run in matching(profile, only)}
-    return [run for run in runs if run.name in chosen], fingerprints(runs, dataset.hash)
+    return [run for run in runs if run.name in chosen], runs
 
 
 def saved_runs(folder: Path) -> list[RunFolder]:

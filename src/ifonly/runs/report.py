@@ -14,7 +14,7 @@ _TEMPLATE = Path(__file__).with_name("report.html")
 
 
 class Report:
-    """Collects blocks under headings. Adding a block again replaces it, so a cell can be rerun."""
+    """This collects blocks under headings. Adding a block again replaces it, so a cell can be rerun."""
 
     def __init__(self, title: str, notices: list[str]) -> None:
         self._title, self._notices = title, notices

@@ -20,7 +20,7 @@ def split_of(folder: RunFolder, splits: Sequence[Split]) -> Split:
 def measure(
     folders: Sequence[RunFolder], splits: Sequence[Split], test_labels: pd.DataFrame | None
 ) -> pd.DataFrame:
-    """A row per run, best on dev first. Scores and intervals are on test, or on dev without its labels."""
+    """Make a row per run, best on dev first. Scores are on test, or on dev if test has no labels."""
     by_name, rows = {folder.name: folder for folder in folders}, []
     for folder in folders:
         split = split_of(folder, splits)
@@ -48,14 +48,14 @@ def measure(
 
 
 def summary_row(measured: pd.DataFrame, submitted: RunFolder, half: str) -> dict[str, object]:
-    its_row = measured[measured["name"] == submitted.name]
+    submitted_row = measured[measured["name"] == submitted.name]
     row: dict[str, object] = {
         "subtask": str(submitted.record.subtask),
         "run": submitted.name,
         "scored on": half,
     }
     for metric, label in (("f1", "F1"), ("exact_match", "exact match")):
-        row[label] = _with_interval(its_row, metric).item() if metric in measured else None
+        row[label] = _with_interval(submitted_row, metric).item() if metric in measured else None
     return row
 
 
@@ -76,7 +76,7 @@ def runs_table(measured: pd.DataFrame, half: str) -> pd.DataFrame:
 
 
 def beside_leaderboard(measured: pd.DataFrame, subtask: int, is_comparable: bool) -> pd.DataFrame:
-    """Rows for `plots.ranking`. The leaderboard joins only scores on the official test set."""
+    """Make the rows for `plots.ranking`. The leaderboard joins only scores on the official test set."""
     ours = measured.rename(columns={"f1_low": "low", "f1_high": "high"}).assign(is_ours=True)
     theirs = [
         {"name": figure.system, "f1": figure.f1, "is_ours": False}
@@ -87,7 +87,7 @@ def beside_leaderboard(measured: pd.DataFrame, subtask: int, is_comparable: bool
 
 
 def published_table(measured: pd.DataFrame, subtask: int, is_comparable: bool) -> pd.DataFrame:
-    """The leaderboard and both papers' rows, each with the runs that stand for it."""
+    """List the leaderboard and both papers' rows, each with the runs that stand for it."""
     rows = []
     for figure in [figure for figure in (*LEADERBOARD, *PAPER_ROWS) if figure.subtask == subtask]:
         name = f"Leaderboard: {figure.system}" if figure in LEADERBOARD else figure.system
@@ -110,7 +110,7 @@ def _seconds_with_members(folder: RunFolder, by_name: dict[str, RunFolder]) -> f
 def _beside_its_paper_row(
     folder: RunFolder, split: Split, test_labels: pd.DataFrame | None, is_frozen: bool
 ) -> str:
-    """The run's F1 on rows like those of the paper's figure: the 75/25 split if both used it, else test."""
+    """Score the run on rows like those of the paper's figure: the 75/25 split if both used it, or test."""
     figure = PAPER_ROW_BY_NAME.get(folder.record.paper_row)
     is_like = figure is not None and figure.split == IITK_SPLIT and not is_frozen
     gold, half, where = (split.dev, "dev", "75/25") if is_like else (test_labels, "test", "test")

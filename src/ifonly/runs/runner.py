@@ -10,18 +10,19 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
+from ifonly import places
 from ifonly.data.dataset import Dataset, load_test_labels
 from ifonly.errors import IfonlyError
 from ifonly.files import digest
 from ifonly.runs.assignment import Assignment
 from ifonly.runs.execution import Execution
-from ifonly.runs.fingerprints import fingerprints, report_fingerprint
+from ifonly.runs.fingerprints import report_fingerprint
 from ifonly.runs.folders import NOTEBOOK, REPORT, RunFolder
 from ifonly.runs.live import LiveProgress
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import RunSpec
 from ifonly.runs.selection import Selection
-from ifonly.runs.vector_runs import has_other_vectors
+from ifonly.runs.standing import DAMAGED, Judge, Standings
 
 
 class State(Enum):
@@ -48,29 +49,57 @@ class _Active:
 
 
 class Runner:
-    def __init__(self, selection: Selection, dataset: Dataset, outputs: Outputs, force: bool = False) -> None:
+    """`listed` holds the whole profile's runs, since those outside the selection compete too."""
+
+    def __init__(
+        self,
+        selection: Selection,
+        dataset: Dataset,
+        outputs: Outputs,
+        force: bool = False,
+        listed: Sequence[RunSpec] = (),
+    ) -> None:
         self._runs, self._dataset, self._outputs = selection.runs, dataset, outputs
         # Runs that --only merely brought in are not forced: remaking an ensemble should not retrain it all.
         self._forced = selection.chosen if force else frozenset()
-        self._fingerprints = fingerprints(selection.runs, dataset.hash)
+        self._judge = Judge([*listed, *selection.runs], dataset, outputs)
         self._outcomes: dict[str, Outcome] = {}
 
+    def standings(self) -> Standings:
+        return self._judge.standings()
+
     def pending(self) -> list[RunSpec]:
-        """The runs that are expected to execute."""
+        """List the runs that are expected to execute."""
+        return self.plan()[0]
+
+    def plan(self) -> tuple[list[RunSpec], dict[str, str]]:
+        """List the runs that are expected to execute, and the faults of the folders that they have."""
         current: dict[str, RunFolder] = {}
         pending: list[RunSpec] = []
+        faults: dict[str, str] = {}
         for run in self._runs:
             waits = bool(pending) if run.notebook.is_report else not set(run.needs) <= set(current)
             if not waits and (folder := self._up_to_date(run, current)):
                 current[run.name] = folder
-            else:
-                pending.append(run)
-        return pending
+                continue
+            pending.append(run)
+            verdict = self._judge.verdict(run.name, current)
+            if isinstance(verdict, RunFolder):
+                if _lacks_weights(run, verdict):
+                    faults[run.name] = "without its weights"
+            elif verdict.startswith(DAMAGED) or (verdict and not waits):
+                faults[run.name] = verdict
+        return pending, faults
 
     def run(self, progress: LiveProgress, gpus: Sequence[str] = ()) -> list[Outcome]:
-        """One run at a time; or, with several `gpus`, one on each."""
+        """Execute one run at a time, or with several `gpus`, one on each."""
         free: list[str | None] = [*gpus] if len(gpus) > 1 else [None]
         waiting, active = list(self._runs), list[_Active]()
+        for name, displaced in self._outputs.bring_back(self._dataset).items():
+            progress.say(
+                f"The run {name} on this data is back from {places.shown(self._outputs.other_data)}."
+            )
+            _say_where(progress, name, displaced)
         try:
             while waiting or active:
                 run = next(filter(self._is_ready, waiting), None)
@@ -79,11 +108,12 @@ class Runner:
                     if outcome := self._without_running(run):
                         self._settle(outcome, progress)
                     else:
+                        _say_where(progress, run.name, self._outputs.set_aside(run.name, self._dataset))
                         progress.start(run)
                         active.append(self._start(run, free.pop(0)))
                 elif ended := next((job for job in active if job.execution.has_ended()), None):
                     self._settle(self._collect(ended), progress)
-                    self._outputs.publish_submissions(self._dataset)
+                    self._outputs.publish_submissions(self._dataset, self.standings().current)
                     active.remove(ended)
                     free.append(ended.gpu)
                 else:
@@ -113,37 +143,28 @@ class Runner:
 
     def _fingerprint(self, run: RunSpec) -> str:
         if not run.notebook.is_report:
-            return self._fingerprints[run.name]
+            return self._judge.fingerprint(run)
+        standings = self.standings()
         records = {
             folder.name: [dataclasses.asdict(part.record) for part in folder.per_subtask()]
-            for folder in self._outputs.folders()
-            if folder.record.subtask
+            for folder in standings.current
         }
         try:
             labels = digest([rows.values.tolist() for rows in load_test_labels(self._dataset).values()])
         except IfonlyError as error:
             labels = str(error)  # broken test labels are for the report to fail on, not the whole profile
-        return report_fingerprint(run, [records, self._dataset.hash, labels])
+        return report_fingerprint(run, [records, sorted(standings.left_out), self._dataset.hash, labels])
 
     def _up_to_date(self, run: RunSpec, finished: dict[str, RunFolder]) -> RunFolder | None:
-        folder = self._outputs.folder(run.name)
-        if folder is None or run.name in self._forced:
+        folder = None if run.name in self._forced else self._judge.verdict(run.name, finished)
+        if not isinstance(folder, RunFolder):
             return None
-        record = folder.record
-        # Beyond the fingerprint: a member may have failed last time, or been retrained to other predictions.
-        needs = {need: finished[need].all_predictions_hash for need in run.needs if need in finished}
-        lacks_weights = run.parameters.get("keep_weights") and not (
-            folder.weights.is_dir() or record.restored_for
-        )
-        lacks_report = run.notebook.is_report and not (folder.path / REPORT).is_file()
-        is_current = (
-            self._fingerprint(run) in (record.fingerprint, record.restored_for) and record.needs == needs
-        )
-        if not is_current or lacks_weights or lacks_report:
-            return None
-        if not record.restored_for and has_other_vectors(run, record.choices.get("vectors")):
-            return None
-        return folder
+        if run.notebook.is_report:
+            is_current = (folder.path / REPORT).is_file() and folder.record.fingerprint == self._fingerprint(
+                run
+            )
+            return folder if is_current else None
+        return None if _lacks_weights(run, folder) else folder
 
     def _without_running(self, run: RunSpec) -> Outcome | None:
         if folder := self._up_to_date(run, self._finished):
@@ -175,6 +196,9 @@ class Runner:
             needs=[need for need in run.needs if need in self._finished],
             paper_row=run.paper_row,
             substitute=run.substitute,
+            code=self._judge.code(run).hash,
+            variant_of=run.listed_as if run.is_variant else "",
+            left_out=self.standings().left_out if run.notebook.is_report else {},
         )
         parameters = dict(run.parameters)
         if "data_dir" in parameters:
@@ -193,7 +217,11 @@ class Runner:
             error = (
                 error or "The notebook ended without saving its run: it must call run.save() or run.finish()."
             )
-            return Outcome(run, State.FAILED, error=error, notebook=executed if executed.is_file() else None)
+            # After --force the earlier folder may be as good as ever. It then competes, and is a member.
+            earlier = self._judge.verdict(run.name, self._finished)
+            kept = earlier if isinstance(earlier, RunFolder) and earlier.record.subtask else None
+            error += " (Its earlier result is not outdated, and still counts.)" if kept else ""
+            return Outcome(run, State.FAILED, kept, error, executed if executed.is_file() else None)
         if error is not None:
             error += " (This came after the run was saved, so it is kept. --force runs it again.)"
             return Outcome(run, State.FAILED, folder, error, executed)
@@ -201,8 +229,20 @@ class Runner:
         return Outcome(run, State.DONE, folder)
 
 
+def _lacks_weights(run: RunSpec, folder: RunFolder) -> bool:
+    has_weights = folder.weights.is_dir() or folder.record.restored_for
+    return bool(run.parameters.get("keep_weights")) and not has_weights
+
+
+def _say_where(progress: LiveProgress, name: str, place: Path | None) -> None:
+    if place:
+        progress.say(
+            f"The run {name} on other data is kept in {places.shown(place)}. That data brings it back."
+        )
+
+
 def _identity(folder: Path) -> tuple[int, int] | None:
-    """Changes when the folder is replaced."""
+    """This changes when the folder is replaced."""
     return (folder.stat().st_ino, folder.stat().st_mtime_ns) if folder.exists() else None
 
 

@@ -74,7 +74,10 @@ def _variant(run: RunSpec, texts: dict[str, str], variants: dict[str, RunSpec]) 
     suffix = unique_suffix(changed if needs == run.needs else texts)
     # A run named for its vectors must not keep that name with others.
     stem = run.name.replace(run.parameters["vectors"], "vectors") if "vectors" in changed else run.name
-    return replace(run, name=stem + suffix, parameters=parameters, needs=needs, paper_row="", substitute="")
+    variant = replace(
+        run, name=stem + suffix, parameters=parameters, needs=needs, paper_row="", substitute=""
+    )
+    return replace(variant, listed_as=run.name, is_variant=True)
 
 
 def _value(text: str, current: Any) -> Any:

@@ -71,6 +71,12 @@ def print_submissions(
         console.print(f"Subtask {subtask}: {places.shown(outputs.submission(subtask))}\n{line}")
 
 
+def print_faults(console: Console, heading: str, faults: dict[str, str]) -> None:
+    if faults:
+        lines = [f"  {name} is {fault.removesuffix('.')}." for name, fault in faults.items()]
+        console.print("\n".join([heading, *lines]), style="yellow")
+
+
 def print_failures(console: Console, failures: Sequence[Outcome]) -> None:
     for failure in failures:
         console.print(f"\nThe run {failure.run.name} failed: {failure.error}", style="red")

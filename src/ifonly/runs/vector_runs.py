@@ -6,18 +6,18 @@ from dataclasses import replace
 from ifonly.runs.profiles import RunSpec
 from ifonly.text.vector_sources import DOWNLOADS, TRAINED, find_source, why_missing
 
-_TRAINED_NAME = "trained-vectors"
+TRAINED_NAME = "trained-vectors"
 
 
 def vectors_of(run: RunSpec) -> str | None:
-    """None for a run that reads no word vectors. With a backbone, 05_discourse_bilstm does not."""
+    """Return None for a run that reads no word vectors. With a backbone, 05_discourse_bilstm does not."""
     return None if run.parameters.get("backbone") else run.parameters.get("vectors")
 
 
 def with_available_vectors(
     planned: list[RunSpec], is_finished: Callable[[str], object]
 ) -> tuple[list[RunSpec], dict[str, str], list[str]]:
-    """The runs as this machine can make them, each planned run's new name, and notices of what it lacks."""
+    """Return the runs as this machine can make them, their new names, and notices of what it lacks."""
     runs: dict[str, RunSpec] = {}
     new_names: dict[str, str] = {}
     missing = set()
@@ -28,11 +28,12 @@ def with_available_vectors(
         if vectors in DOWNLOADS and not is_finished(run.name) and find_source(vectors) is None:
             missing.add(vectors)
             name = (
-                run.name.replace(vectors, _TRAINED_NAME)
+                run.name.replace(vectors, TRAINED_NAME)
                 if vectors in run.name
-                else f"{run.name}-{_TRAINED_NAME}"
+                else f"{run.name}-{TRAINED_NAME}"
             )
             run = replace(run, name=name, parameters=run.parameters | {"vectors": TRAINED}, paper_row="")
+            run = replace(run, listed_as=listed.listed_as or listed.name)
             # The GloVe and the word2vec run of one recipe are now the same run; two recipes are not.
             while run.name in runs and runs[run.name].parameters != run.parameters:
                 run = replace(run, name=f"{run.name}-2")
@@ -46,7 +47,7 @@ def with_available_vectors(
 
 
 def has_other_vectors(run: RunSpec, used: str | None) -> bool:
-    """Whether the run would now get other vectors than those whose identity it recorded."""
+    """Tell whether the run would now get other vectors than those whose identity it recorded."""
     vectors = vectors_of(run)
     source = find_source(vectors) if vectors else None
     return source is not None and source.identity != used

@@ -2,10 +2,12 @@
 
 import importlib
 import importlib.util
+import json
 import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from ifonly import places
@@ -18,8 +20,8 @@ CONDA_CLIENTS = ("micromamba", "mamba", "conda")
 
 
 def ensure_model() -> str:
-    """What to pass to `spacy.load`: the installed package, or a copy from conda-forge in the cache."""
-    copy = places.cache_dir() / f"{NAME}-{VERSION}"
+    """Return what to pass to `spacy.load`: the installed package, or a copy from conda-forge in the cache."""
+    copy = _copy_in_cache()
     if _is_installed():
         return NAME
     if copy.is_dir():
@@ -37,6 +39,19 @@ def ensure_model() -> str:
         f"Run `python -m spacy download {NAME}` where GitHub can be reached, "
         f"or put one of {', '.join(CONDA_CLIENTS)} on the PATH."
     )
+
+
+def installed_version() -> str:
+    """Read the version of the model that `ensure_model` would give. It is empty if there is none yet."""
+    package = importlib.util.find_spec(NAME)
+    folder = Path(package.origin).parent if package and package.origin else _copy_in_cache()
+    with suppress(OSError, ValueError, KeyError):
+        return json.loads((folder / "meta.json").read_bytes())["version"]
+    return ""
+
+
+def _copy_in_cache() -> Path:
+    return places.cache_dir() / f"{NAME}-{VERSION}"
 
 
 def _is_installed() -> bool:
