@@ -1,12 +1,25 @@
 """Run a profile as `ifonly run` does, but with each notebook's cells in this process: a kernel is slow."""
 
 import os
+from functools import cache
 from pathlib import Path
 from unittest import mock
 
 from helpers.commands import in_process
+from ifonly import places
+from ifonly.data.dataset import SAMPLE, load_dataset
 from ifonly.runs.notebooks import read_notebook
 from ifonly.runs.outputs import Outputs
+
+
+@cache
+def _sample():
+    return load_dataset(SAMPLE)
+
+
+def _load_dataset(data_dir, **options):
+    """Read the sample only once, since that takes longer than a toy's run."""
+    return _sample() if data_dir in (SAMPLE, str(places.SAMPLE)) else load_dataset(data_dir, **options)
 
 
 class WithoutKernel:
@@ -36,7 +49,11 @@ class WithoutKernel:
 
 def run(folder, *arguments, status=0):
     """Run the profile that `write_profile` left in `folder`, and return what it printed."""
-    with mock.patch("ifonly.runs.runner.Execution", WithoutKernel):
+    with (
+        mock.patch("ifonly.runs.runner.Execution", WithoutKernel),
+        mock.patch("ifonly.runs.command.load_dataset", _load_dataset),
+        mock.patch("ifonly.runs.current.load_dataset", _load_dataset),
+    ):
         result = in_process("run", folder / "mine.toml", "--out", folder / "out", *arguments)
     assert result.returncode == status, result.stdout + result.stderr
     return result.stdout
