@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
-
-import pandas as pd
+from typing import TYPE_CHECKING, Self
 
 from ifonly.data.columns import ABSENT, Offsets
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 BOUNDARIES = ["antecedent_starts", "antecedent_ends", "consequent_starts", "consequent_ends"]
 NO_CONSEQUENT = "no_consequent"
@@ -61,8 +62,10 @@ def average(members: Sequence[Candidates]) -> Candidates:
     return Candidates.likeliest(boundaries, sum(member.no_consequent for member in members) / len(members))
 
 
-def to_columns(candidates: Sequence[Candidates]) -> pd.DataFrame:
+def to_columns(candidates: Sequence[Candidates]) -> "pd.DataFrame":
     """Make a table with a row for each sentence. A boundary is written like "12:0.9731 0:0.0214"."""
+    import pandas as pd  # slow to import, and `ifonly predict` does without it
+
     columns: dict[str, list[str] | list[float]] = {
         name: [
             " ".join(f"{at}:{chance:g}" for at, chance in row.boundaries[index].items()) for row in candidates
@@ -73,7 +76,7 @@ def to_columns(candidates: Sequence[Candidates]) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def from_columns(rows: pd.DataFrame) -> list[Candidates]:
+def from_columns(rows: "pd.DataFrame") -> list[Candidates]:
     return [
         Candidates(tuple(map(_distribution, cells)), float(no_consequent))
         for *cells, no_consequent in rows[[*BOUNDARIES, NO_CONSEQUENT]].itertuples(index=False)

@@ -1,14 +1,14 @@
 """Turn candidate boundaries into one legal row of offsets."""
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-import pandas as pd
-
-from ifonly.data.columns import NO_SPAN, OFFSETS, SENTENCE, Bounds, Offsets
-from ifonly.evaluation.members import first_unless_beaten
-from ifonly.evaluation.scores import span_quality
+from ifonly.data.columns import NO_SPAN, OFFSETS, Bounds, Offsets
 from ifonly.spans.candidates import Candidates, Distribution, to_columns
 from ifonly.spans.cleanup import cleaned
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # The two spans overlap in under 1% of the training rows.
 _OVERLAP_PRIOR = 0.005
@@ -35,29 +35,16 @@ def span_predictions(
     candidates: Sequence[Candidates],
     no_consequent_threshold: float = 0.5,
     clean_up: str = "none",
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """Make a run's predictions: the four offsets of each sentence, and the candidates behind them."""
+    import pandas as pd  # slow to import, and `ifonly predict` does without it
+
     pairs = zip(sentences, candidates, strict=True)
     offsets = [
         cleaned(sentence, decode(sentence, beliefs, no_consequent_threshold), clean_up)
         for sentence, beliefs in pairs
     ]
     return pd.concat([pd.DataFrame(offsets, columns=OFFSETS), to_columns(candidates)], axis=1)
-
-
-def choose_clean_up(
-    gold: pd.DataFrame,
-    candidates: Sequence[Candidates],
-    no_consequent_threshold: float,
-    clean_ups: Sequence[str],
-    least_gain: float,
-) -> str:
-    """Return the first of `clean_ups`, unless another scores `least_gain` higher on the held-out rows."""
-    quality = {
-        name: span_quality(gold, span_predictions(gold[SENTENCE], candidates, no_consequent_threshold, name))
-        for name in clean_ups or ["none"]
-    }
-    return first_unless_beaten(quality, least_gain)
 
 
 def _spans(boundaries: Sequence[Distribution], shortest: int) -> dict[Bounds, float]:

@@ -1,0 +1,26 @@
+"""Choose how a span model's predictions are tidied, on held-out rows."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from ifonly.data.columns import SENTENCE
+from ifonly.evaluation.members import first_unless_beaten
+from ifonly.evaluation.scores import span_quality
+from ifonly.spans.candidates import Candidates
+from ifonly.spans.decoding import span_predictions
+
+
+def choose_clean_up(
+    gold: pd.DataFrame,
+    candidates: Sequence[Candidates],
+    no_consequent_threshold: float,
+    clean_ups: Sequence[str],
+    least_gain: float,
+) -> str:
+    """Return the first of `clean_ups`, unless another scores `least_gain` higher on the held-out rows."""
+    quality = {
+        name: span_quality(gold, span_predictions(gold[SENTENCE], candidates, no_consequent_threshold, name))
+        for name in clean_ups or ["none"]
+    }
+    return first_unless_beaten(quality, least_gain)
