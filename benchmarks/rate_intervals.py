@@ -113,11 +113,12 @@ def simulate(scenario: Scenario, trials: int, seed: int = 0, with_scores: bool =
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1000, help="for each case")
+    parser.add_argument("--rates", type=float, nargs="+", default=[0.01, 0.15], help="the true rates")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--scores", action="store_true", help="also test the intervals of `ifonly evaluate`")
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES), metavar="CASE")
     options = parser.parse_args()
-    for number, (name, rate) in enumerate((name, rate) for name in options.only for rate in (0.01, 0.15)):
+    for number, (name, rate) in enumerate((name, rate) for name in options.only for rate in options.rates):
         means = simulate(Scenario(rate, **CASES[name]), options.trials, options.seed, options.scores)
         if number == 0:
             print("| case | true rate |", " | ".join(means.index), "|\n|---|" + "--:|" * (len(means) + 1))

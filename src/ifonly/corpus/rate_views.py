@@ -6,6 +6,7 @@ import re
 import warnings
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
@@ -66,13 +67,17 @@ def rate_plot(table: pd.DataFrame) -> "Figure":
 
     rows, kinds = table.nlargest(_MOST_PLOTTED, "sentences").sort_index(), _kinds(table)
     figure, _ = canvas(len(kinds), width=4.5 + 2.5 * len(kinds), height=1.2 + 0.24 * len(rows))
-    places = range(len(rows))
+    places = np.arange(len(rows))
     for axes, (kind, columns), colour in zip(figure.axes, kinds.items(), (BLUE, ORANGE), strict=False):
         rate, low, high = 1000 * rows[columns].to_numpy().T
         axes.hlines(places, low, high, color=colour)
         axes.plot(rate, places, "o", color=colour, markersize=5, clip_on=False)
+        # One very wide interval would squeeze all the others, so it runs off the edge as an arrow.
+        edge = 1.04 * min(high.max(), 2 * max(rate.max(), np.median(high)))
+        cut = places[high > edge]
+        axes.plot([edge] * len(cut), cut, ">", color=colour, clip_on=False)
         axes.set(title=f"{kind.capitalize()}, with 95% intervals", xlabel="per 1,000 sentences")
-        axes.set(xlim=(0, None), ylim=(len(rows) - 0.4, -0.6))
+        axes.set(xlim=(0, edge), ylim=(len(rows) - 0.4, -0.6))
         axes.set_yticks(places, [""] * len(rows))
         axes.tick_params(axis="x", labeltop=len(rows) > 25)
     labels = [", ".join(names) or "all" for names in _names(rows).to_numpy()]
