@@ -11,6 +11,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from helpers.commands import in_process
 
 from ifonly.commands.evaluate import evaluate
 from ifonly.commands.rates import rates
@@ -18,6 +19,7 @@ from ifonly.commands.sample import sample
 from ifonly.corpus.metadata import about_files
 from ifonly.corpus.writers import spreadsheet_safe
 from ifonly.errors import IfonlyError
+from ifonly.inference.finder import load
 from ifonly.inference.results import Result
 
 FOUND, SAMPLE, METADATA = Path("found.csv"), Path("sample.csv"), Path("metadata.csv")
@@ -240,6 +242,7 @@ def test_metadata_matches_names_as_people_write_them():
         about_files(metadata, ["z.txt"])
 
 
+@pytest.mark.filterwarnings("error:constrained_layout")
 def test_people_see_counts_per_thousand_and_their_text_as_text(capsys):
     name = "<script>$x^$\x1b[31m"
     findings().assign(kind=name).to_csv(FOUND, index=False)
@@ -263,3 +266,24 @@ def test_any_labelled_table_is_scored_without_weights(capsys):
     assert [row["recall"] for row in report.thresholds if row["threshold"] == 0.3] == [0.75]
     evaluate(Path("mine.csv"))
     assert re.search(r"Precision +66\.67(.|\n)*row 3 +0\.800  It scores 0\.8", capsys.readouterr().out)
+
+
+def test_the_loop_runs_on_a_folder_with_a_saved_model(monkeypatch):
+    def succeed(*arguments):
+        result = in_process(*arguments)
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+    monkeypatch.setattr("ifonly.load", load)
+    model = Path(__file__).parent / "released" / "model"
+    Path("texts").mkdir()
+    for number in range(4):
+        Path(f"texts/{number}.txt").write_text("If only I had known. It rained all day. We went home.")
+    succeed("predict", "texts", "--model", model, "--no-spans", "--output", FOUND)
+    succeed("sample", FOUND, "--size", 200, "--output", SAMPLE)
+    rows = pd.read_csv(SAMPLE)
+    rows.assign(checked=rows["sentence"].str.startswith("If")).to_csv(SAMPLE, index=False)
+    report = json.loads(succeed("evaluate", SAMPLE, "--model", model, "--threshold", 0.01, "--json"))
+    assert (report["precision"], report["recall"]) == pytest.approx((1 / 3, 1))
+    shown = succeed("rates", FOUND, "--by", "party", "--metadata", METADATA, "--checked", SAMPLE)
+    assert len(re.findall(r"[LR] +6 .* 333\.3 \(", shown)) == 2

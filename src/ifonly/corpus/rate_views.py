@@ -75,7 +75,7 @@ def rate_plot(table: pd.DataFrame) -> "Figure":
         # One very wide interval would squeeze all the others, so it runs off the edge as an arrow.
         edge = 1.04 * min(high.max(), 2 * max(rate.max(), np.median(high)))
         cut = places[high > edge]
-        axes.plot([edge] * len(cut), cut, ">", color=colour, clip_on=False)
+        axes.plot([edge] * len(cut), cut, ">", color=colour, clip_on=False, in_layout=False)
         axes.set(title=f"{kind.capitalize()}, with 95% intervals", xlabel="per 1,000 sentences")
         axes.set(xlim=(0, edge), ylim=(len(rows) - 0.4, -0.6))
         axes.set_yticks(places, [""] * len(rows))

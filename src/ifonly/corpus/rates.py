@@ -88,8 +88,8 @@ def _notes_on_check(groups: np.ndarray, strata: np.ndarray, is_checked: np.ndarr
     counts = np.bincount(groups, is_checked)
     if few := int((counts < np.minimum(_FEW_CHECKED, np.bincount(groups))).sum()):
         notes.append(
-            f"Groups with fewer than {_FEW_CHECKED} checked rows: {few:,} of {len(counts):,}. Their corrected "
-            "intervals are wide. Check more rows, or make fewer groups."
+            f"Groups with fewer than {_FEW_CHECKED} checked rows: {few:,} of {len(counts):,}. Their "
+            "corrected intervals are wide. Check more rows, or make fewer groups."
         )
     if unchecked := int((counts == 0).sum()):
         notes.append(
