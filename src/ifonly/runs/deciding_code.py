@@ -105,7 +105,8 @@ def code_of(notebook: Notebook) -> Code:
             continue
         found = {name: list(package.behind(name, statement.module)) for name in statement.references}
         meanings = {
-            name: sorted(getattr(part, "hash", part) for part in parts) for name, parts in found.items()
+            name: sorted(part if isinstance(part, str) else part.hash for part in parts)
+            for name, parts in found.items()
         }
         hashes[statement] = digest([statement.hash, meanings, _tables_named_by(statement)])
         reached = [part for parts in found.values() for part in parts if isinstance(part, _Statement)]

@@ -112,8 +112,9 @@ def checked_parameters(notebook: Notebook, values: Parameters) -> Parameters:
         if isinstance(value, float) and math.isnan(value):
             raise IfonlyError(f"{name} is nan, but must be a number.")
         default = notebook.defaults[name]
+        expected: Any = Any if default is None else type(default)
         try:
-            checked[name] = _of_type(Any if default is None else type(default)).validate_python(value)
+            checked[name] = _of_type(expected).validate_python(value)
             if notebook.name in _BOUNDED_NOTEBOOKS and name in _BOUNDS:
                 _of_type(_BOUNDS[name]).validate_python(value)
         except ValidationError as error:
