@@ -76,7 +76,9 @@ def test_the_submission_is_legal_and_the_best_on_dev(smoke, subtask):
     ]
 
 
-@pytest.mark.parametrize("name", [run.name for run in RUNS if run.name not in ("eda", "own-text", "report")])
+@pytest.mark.parametrize(
+    "name", [run.name for run in RUNS if run.name not in ("eda", "own-text", "corpus-study", "report")]
+)
 def test_each_model_beats_the_trivial_baseline(smoke, sample, name):
     folder = smoke.outputs.folder(name)
     subtask = folder.record.subtask

@@ -1,6 +1,5 @@
 """`ifonly run`, from its arguments to its exit status."""
 
-import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -152,6 +151,6 @@ def _accelerate(console: Console, dataset: Dataset, outputs: Outputs) -> None:
             accelerate_on_task(outputs.model, console.print, dataset)
     except IfonlyError as error:
         console.print(f"Warning: the model works, but without short cuts. {error}", style="yellow")
-    shutil.rmtree(outputs.unfinished / "model", ignore_errors=True)
+    resuming.discard(outputs.unfinished / "model")
     with suppress(OSError):
         outputs.unfinished.rmdir()

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -253,13 +252,13 @@ class Run:
         folder = Outputs(self.siblings_dir.parent).checkpoints(Path(assignment.folder).name)
         for other in folder.glob("*"):
             if other.name != assignment.fingerprint:
-                shutil.rmtree(other, ignore_errors=True)
+                resuming.discard(other)
         resuming.keep_checkpoints_in(folder / assignment.fingerprint)
         return folder
 
     def _drop_checkpoints(self) -> None:
         resuming.keep_checkpoints_in(None)
-        shutil.rmtree(self._checkpoints, ignore_errors=True)
+        resuming.discard(self._checkpoints)
 
     def _parameters(self) -> dict[str, Any]:
         """Read the parameters as they are now, since a reader may have changed one."""

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import shutil
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
-from ifonly import places
+from ifonly import places, resuming
 from ifonly.data.dataset import Dataset, load_test_labels
 from ifonly.errors import IfonlyError
 from ifonly.files import digest
@@ -184,7 +183,7 @@ class Runner:
                 json.loads(executed.read_bytes())
                 executed.replace(folder.path / NOTEBOOK)
         executed.unlink(missing_ok=True)
-        shutil.rmtree(self._outputs.checkpoints(run.name), ignore_errors=True)
+        resuming.discard(self._outputs.checkpoints(run.name))
 
     def _start(self, run: RunSpec, gpu: str | None) -> _Active:
         assignment = Assignment(

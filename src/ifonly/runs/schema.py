@@ -22,11 +22,13 @@ _Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _BOUNDED_NOTEBOOKS = (
     *("01_eda", "02_classical", "03_cnn_word_vectors", "04_transformer", "05_discourse_bilstm"),
     *("06_ensemble", "07_spans_ner", "08_spans_crf", "09_spans_qa", "10_spans_deptree"),
-    *("11_spans_ensemble", "12_report", "13_your_own_text", "14_joint"),
+    *("11_spans_ensemble", "12_report", "13_your_own_text", "14_joint", "15_corpus_study"),
 )
 _BOUNDS: dict[str, Any] = {
     **dict.fromkeys(["epochs", "batch_size", "max_length", "max_arguments", "max_words"], _Size),
-    **dict.fromkeys(["hidden_size", "filters", "character_filters", "longest_ngram", "min_sentences"], _Size),
+    **dict.fromkeys(
+        ["hidden_size", "filters", "character_filters", "longest_ngram", "min_sentences", "size"], _Size
+    ),
     **dict.fromkeys(["frozen_layers", "lora_rank", "patience", "check_every"], _Count),
     **dict.fromkeys(["borrowed_positives", "min_votes", "examples"], _Count),
     **dict.fromkeys(["learning_rate", "c"], _Rate),

@@ -48,7 +48,8 @@ def words(parsed: Parse) -> list[str]:
 
 def parse(sentences: Iterable[str]) -> list[Parse]:
     wanted = list(sentences)
-    path = places.cache_dir() / f"parses-v{CACHE_VERSION}-{spacy_model.NAME}-{spacy_model.VERSION}.sqlite"
+    version = spacy_model.installed_version() or spacy_model.VERSION
+    path = places.cache_dir() / f"parses-v{CACHE_VERSION}-{spacy_model.NAME}-{version}.sqlite"
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with closing(sqlite3.connect(path, timeout=120)) as database:
