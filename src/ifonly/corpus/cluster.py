@@ -4,8 +4,9 @@ import json
 import logging
 import os
 import pickle
+import signal
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -39,11 +40,14 @@ def connected(address: str) -> Iterator[Answerer]:
         import ray.data
     except ImportError:
         raise IfonlyError('--ray needs Ray. Install it with: pip install "ray[data]"') from None
+    on_termination = signal.getsignal(signal.SIGTERM)
     try:
         with without_api_server() if address == "local" else nullcontext():
             ray.init(address, include_dashboard=False, logging_level="error", log_to_driver=False)
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise IfonlyError(f"Cannot use the Ray cluster at {address}: {error}") from None
+    with suppress(ValueError):  # Only the main thread may set a handler.
+        signal.signal(signal.SIGTERM, on_termination)  # Ray's would end us without saying where the work is.
     try:
         context = ray.data.DataContext.get_current()
         context.execution_options.preserve_order = True

@@ -51,14 +51,16 @@ def write_html(out: TextIO, document: Document, findings: Iterable[Finding]) -> 
     is_collection = isinstance(document, Collection)
     by_file = groupby(findings, lambda finding: file_of(finding[0], document))
     unshown = {"start", "end", FILE} if is_collection else {"start", "end"}
-    totals, number = Counter[bool](), 0
-    with _spool() as listing, _spool() as sections:
+    totals, number, without_findings = Counter[bool](), 0, 0
+    with _spool() as listing, _spool() as with_findings, _spool() as others:
         for number, (name, of_file) in enumerate(by_file, start=1):
             counts = Counter[bool]()
             with _spool() as body:
                 for blocks in _chunks(_blocks(of_file, counts, unshown), _BLOCKS_IN_A_PART):
                     kind = "part" if len(blocks) == _BLOCKS_IN_A_PART else "part short"
                     body.write(f'<div class="{kind}">\n{"".join(blocks)}</div>\n')
+                sections = with_findings if counts[True] or not is_collection else others
+                without_findings += sections is others
                 sections.write(f'<section id="document-{number}"><h2>{escape(name)}</h2>\n')
                 sections.write(f"<small>{_tally(counts)}</small>\n" if is_collection else "")
                 _copy(body, sections)
@@ -77,7 +79,11 @@ def write_html(out: TextIO, document: Document, findings: Iterable[Finding]) -> 
             _copy(listing, out)
             out.write("</table></details>\n")
         out.write(f"{legend()}\n")
-        _copy(sections, out)
+        _copy(with_findings, out)
+        if without_findings:
+            out.write(f"<details><summary>Documents without a finding: {without_findings:,}</summary>\n")
+            _copy(others, out)
+            out.write("</details>\n")
     out.write("</body></html>\n")
 
 
