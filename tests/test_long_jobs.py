@@ -282,8 +282,8 @@ def test_warnings_are_plain_lines_that_name_their_file():
     write("texts/a.txt", "word " * 700)
     write("texts/b.txt", "Wenn wir früher gegangen wären, hätten wir den Zug noch rechtzeitig erreicht.")
     shutil.copy("texts/a.txt", "texts/c.txt")
-    lines = re.findall(r"(?m)^Warning: texts/(.)\.txt: (Line 1|The model reads)", predict("texts").stderr)
-    assert sorted(lines) == [("a", "Line 1"), ("b", "The model reads"), ("c", "Line 1")]
+    lines = re.findall(r"(?m)^Warning: texts/(.)\.txt: .*(one sentence|English)", predict("texts").stderr)
+    assert sorted(lines) == [("a", "one sentence"), ("b", "English"), ("c", "one sentence")]
 
 
 def test_warnings_of_one_kind_are_capped_and_others_pass_through(capsys):

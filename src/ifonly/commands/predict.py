@@ -14,8 +14,8 @@ def predict(
     file: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[PATH ... | -]",
-            help="Files of text, tables or subtitles, or folders of them. Default: standard input.",
+            metavar="PATH",
+            help="Files of text, tables or subtitles, or folders. Without any, or with -, standard input.",
         ),
     ] = None,
     model: Model = None,

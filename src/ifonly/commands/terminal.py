@@ -57,7 +57,7 @@ def plain_warnings() -> Iterator[None]:
     with warnings.catch_warnings():
         # By default Python would hide a warning that an earlier file has caused too.
         warnings.filterwarnings("always", category=UserWarning, module=r"ifonly\.", append=True)
-        warnings.showwarning = show  # type: ignore[assignment]
+        warnings.showwarning = show
         try:
             yield
         finally:

@@ -43,7 +43,7 @@ def connected(address: str) -> Iterator[Answerer]:
     on_termination = signal.getsignal(signal.SIGTERM)
     try:
         with without_api_server() if address == "local" else nullcontext():
-            ray.init(address, include_dashboard=False, logging_level="error", log_to_driver=False)
+            ray.init(address, include_dashboard=False, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise IfonlyError(f"Cannot use the Ray cluster at {address}: {error}") from None
     with suppress(ValueError):  # Only the main thread may set a handler.
