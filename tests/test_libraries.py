@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 import tomllib
 from functools import cache
 
@@ -132,6 +134,12 @@ def test_a_checkpoint_is_empty_by_the_time_it_is_deleted_but_shared_weights_stay
         resuming.discard(tmp_path / "work")
         assert second.read() == b""
     assert [path.read_text() for path in tmp_path.iterdir()] == ["weights"]
+
+
+def test_importing_ifonly_turns_the_telemetry_of_onnx_runtime_off():
+    script = "import os, ifonly; print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment).strip() == b"1"
 
 
 def test_the_bounds_admit_the_hosts_versions_and_the_pins_but_no_future_torch():

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 import ifonly
 from ifonly import places
-from ifonly.corpus.writers import spreadsheet_safe
+from ifonly.corpus.escapes import spreadsheet_safe
 from ifonly.errors import IfonlyError
 from ifonly.inference.results import COLUMNS
 from ifonly.inference.saved_model import load_model
@@ -145,7 +145,9 @@ def test_bad_input_is_named_and_leaves_the_output_as_it_was(
     result = predict(name, content, "--output", tmp_path / "out.csv", *options)
     assert result.returncode == 2 and message in result.stderr
     assert (tmp_path / "out.csv").read_text() == "earlier"
-    assert len(list(tmp_path.iterdir())) == 2
+    # Only a fault that comes after some sentences were answered leaves work to go on from.
+    kept = ["out.csv.unfinished"] if message in ("'late'", "row 101") else []
+    assert sorted(path.name for path in tmp_path.iterdir()) == [name, "out.csv", *kept]
 
 
 def test_the_input_is_never_overwritten(predict, tmp_path):

@@ -1,5 +1,6 @@
 """Find counterfactual statements and mark their antecedent and consequent (SemEval-2020 Task 5)."""
 
+import os
 import sys
 import warnings
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 sys.meta_path.append(OldPathImporter())
+
+# ONNX Runtime would otherwise report its use to Microsoft. It reads this when it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Importing transformers in Jupyter would otherwise open each notebook with a red box about widgets.
 warnings.filterwarnings("ignore", message="IProgress not found")

@@ -21,7 +21,7 @@ from ifonly.moved import names_moved_from
 
 __getattr__ = names_moved_from(__name__)
 
-_LIST_OPTIONS = ("--only", "--set")
+_LIST_OPTIONS = ("--only", "--set", "--by")
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for _command in (run, predict, sample, evaluate, rates, train, accelerate, score, reference):

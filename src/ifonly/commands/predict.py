@@ -36,7 +36,8 @@ def predict(
     text_column: TextColumn = None,
     sheet: Sheet = None,
     input_format: Annotated[
-        Literal["text", "csv", "tsv", "jsonl"] | None, typer.Option(help="Default: by extension, else text.")
+        Literal["text", "csv", "tsv", "jsonl", "json", "parquet", "xlsx", "srt", "vtt"] | None,
+        typer.Option(help="Default: by extension, else text."),
     ] = None,
     output_format: Annotated[
         Literal["text", "csv", "tsv", "jsonl", "html"] | None,

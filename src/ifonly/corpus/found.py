@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import re
 from array import array
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ifonly.corpus.escapes import unescaped
 from ifonly.data.columns import PROBABILITY, SENTENCE
 from ifonly.data.rows import DELIMITED, Rows, read_rows
 from ifonly.data.sources import only_file
@@ -22,7 +22,6 @@ from ifonly.evaluation.strata import stratify
 from ifonly.inference.results import COLUMNS, IS_COUNTERFACTUAL
 
 FILE, ROW, FINDING_ID = "file", "row", "finding_id"
-_FORMULA_ESCAPE = re.compile(r"^'(?='*(\s*[=+\-@]|[\t\r]))")
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ def opened_findings(path: Path) -> Iterator[Rows]:
     is_escaped = only_file(path).suffix in DELIMITED
 
     def plain(cell: str) -> str:
-        return _FORMULA_ESCAPE.sub("", cell) if is_escaped and cell[:1] == "'" else cell
+        return unescaped(cell) if is_escaped else cell
 
     with opened_table(path, COLUMNS) as rows:
         if missing := [

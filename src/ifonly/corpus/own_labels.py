@@ -1,12 +1,12 @@
 """Read a user's own labelled table, with or without spans, and hold out a dev part."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from ifonly.corpus.escapes import unescaped
 from ifonly.corpus.own_columns import (
     CHECKED,
     LABEL_NAMES,
@@ -27,8 +27,6 @@ from ifonly.inference.results import IS_COUNTERFACTUAL
 # A small table gives a fifth, so that its scores mean something. A large one needs no more than the task's.
 _DEV_SHARE, _SMALL_DEV_SHARE, _SMALL_DEV, _LARGEST_DEV = 0.1, 0.2, 200, 1500
 _FEWEST_OF_A_KIND = 5
-# `ifonly predict` puts this apostrophe before a cell that a spreadsheet would run as a formula.
-_FORMULA_ESCAPE = re.compile(r"^'(?='*(\s*[=+\-@]|[\t\r]))")
 
 
 @dataclass(frozen=True)
@@ -119,7 +117,7 @@ def read_labelled_rows(
 
     if is_findings and source.suffix not in (*JSON_LINES, *PARQUET):
         for column in table.cells.columns.intersection([text, *ROLES]):
-            table.cells[column] = [_FORMULA_ESCAPE.sub("", cell) for cell in table.cells[column]]
+            table.cells[column] = [unescaped(cell) for cell in table.cells[column]]
     if is_findings:
         table = _without(table, table.cells[text].str.strip() == "", f"{text} is empty", say)
     if label and (is_findings or column_key(label) == CHECKED):

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import re
 import warnings
 from typing import TYPE_CHECKING
 
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
+from ifonly.corpus.escapes import terminal_safe
 from ifonly.corpus.rates import Rates
 from ifonly.evaluation.shares import CORRECTED_COLUMNS, RATE_COLUMNS
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _KINDS = {"flagged": RATE_COLUMNS[2:], "corrected": CORRECTED_COLUMNS}
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _MOST_PLOTTED, _LONGEST_LABEL = 150, 48
 _MEANINGS = {
     "flagged": "The flagged rate counts the model's verdicts, errors included. Its 95% interval is for the "
@@ -112,7 +111,7 @@ def rate_page(rates: Rates) -> str:
 
 def printable(text: object) -> str:
     """Blank out control characters, which could command a terminal or spoil a drawing."""
-    return _CONTROL.sub(" ", str(text)).encode(errors="backslashreplace").decode()
+    return terminal_safe(str(text)).encode(errors="backslashreplace").decode()
 
 
 def _names(table: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ifonly.corpus.writers import spreadsheet_safe
+from ifonly.corpus.escapes import spreadsheet_safe
 from ifonly.data.tables import as_text
 from ifonly.errors import IfonlyError
 from ifonly.files import staged_file

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ifonly.corpus.documents import Document, Item
+from ifonly.corpus.escapes import spreadsheet_safe, terminal_safe
 from ifonly.corpus.inputs import Collection, file_of
 from ifonly.corpus.page import write_html as write_html
 from ifonly.data.tables import as_text
@@ -19,16 +20,7 @@ from ifonly.inference.results import COLUMNS, Result
 
 Findings = Iterable[tuple[Item, Result]]
 
-# The match includes any apostrophes before the formula, so that the escape can always be undone.
-_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
-_NUMBER = re.compile(r"[+-]?[0-9]+([.,][0-9]+)?([eE][+-]?[0-9]+)?")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _COLOURS = {"COUNTERFACTUAL": "bold", "ANTECEDENT": "blue underline", "CONSEQUENT": "yellow italic"}
-
-
-def spreadsheet_safe(cell: str) -> str:
-    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
-    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
 def write_delimited(out: TextIO, document: Document, findings: Findings, delimiter: str) -> None:
@@ -60,9 +52,8 @@ def write_text(out: TextIO, document: Document, findings: Findings) -> None:
     for item, result in findings:
         if isinstance(document, Collection) and heading != file_of(item, document):
             heading = file_of(item, document)
-            console.print(Text(_CONTROL.sub(" ", heading), style="bold underline"))
-        # A control character in the user's text could command the terminal.
-        text = Text(_CONTROL.sub(" ", result.sentence), style="" if result.is_counterfactual else "dim")
+            console.print(Text(terminal_safe(heading), style="bold underline"))
+        text = Text(terminal_safe(result.sentence), style="" if result.is_counterfactual else "dim")
         for label, span in result.marks().items():
             text.stylize(_COLOURS[label], span.start, span.end + 1)
         place = item.fields["row" if "row" in item.fields else "line"]
@@ -70,7 +61,7 @@ def write_text(out: TextIO, document: Document, findings: Findings) -> None:
         console.print(Text(f"{place:>4} {verdict:<3} {result.probability:.2f} "), text)
         for label, span in list(result.marks().items())[1:]:
             console.print(
-                " " * 13, Text(f"{label.lower()}:", _COLOURS[label]), Text(_CONTROL.sub(" ", span.text))
+                " " * 13, Text(f"{label.lower()}:", _COLOURS[label]), Text(terminal_safe(span.text))
             )
 
 

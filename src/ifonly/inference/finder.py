@@ -90,7 +90,10 @@ class Finder:
         """Yield the results of calling the finder one by one, in constant memory."""
         pointers = (lambda: self._pointers) if spans and self.has_spans else None
         has_warned = False
-        for group in _groups(_sentences(texts, split)):
+        # Texts that are all at hand gain nothing from an early answer.
+        for group in _groups(
+            _sentences(texts, split), _LARGEST_GROUP if isinstance(texts, list) else _FIRST_GROUP
+        ):
             sentences = [sentence.text for _, sentence in group]
             has_warned = has_warned or warn_unless_english(sentences)
             results = reading.read(sentences, self._probabilities, self.threshold, pointers)
@@ -140,8 +143,8 @@ def _sentences(texts: Any, split: bool) -> Iterator[tuple[int, Sentence]]:
             yield index, sentence
 
 
-def _groups(sentences: Iterable[tuple[int, Sentence]]) -> Iterator[list[tuple[int, Sentence]]]:
-    group, characters, size = [], 0, _FIRST_GROUP
+def _groups(sentences: Iterable[tuple[int, Sentence]], size: int) -> Iterator[list[tuple[int, Sentence]]]:
+    group, characters = [], 0
     for item in sentences:
         group.append(item)
         characters += len(item[1].text)

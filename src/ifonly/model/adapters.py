@@ -1,6 +1,7 @@
 """Keep each adapter, assembled with its backbone, in the cache."""
 
 import hashlib
+import sys
 from pathlib import Path
 
 from ifonly import places
@@ -22,6 +23,7 @@ def runnable(part: Path) -> Path:
 
         from ifonly.model.assembly import assemble
 
+        print("First use: fetching the model's backbone, and assembling it in the cache.", file=sys.stderr)
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(target.with_name(".lock")):
             sweep(target.parent)
