@@ -7,6 +7,7 @@ import typer
 
 from ifonly import __version__
 from ifonly.commands.accelerate import accelerate
+from ifonly.commands.compare import compare
 from ifonly.commands.evaluate import evaluate
 from ifonly.commands.predict import predict
 from ifonly.commands.rates import rates
@@ -24,7 +25,7 @@ __getattr__ = names_moved_from(__name__)
 _LIST_OPTIONS = ("--only", "--set", "--by")
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for _command in (run, predict, sample, evaluate, rates, train, accelerate, score, reference):
+for _command in (run, predict, sample, evaluate, rates, train, accelerate, score, compare, reference):
     app.command()(_command)
 
 

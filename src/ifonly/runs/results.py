@@ -9,6 +9,7 @@ from ifonly.data.splits import Split
 from ifonly.evaluation.intervals import bootstrap
 from ifonly.evaluation.published import IITK_SPLIT, LEADERBOARD, PAPER_ROW_BY_NAME, PAPER_ROWS
 from ifonly.evaluation.scores import score
+from ifonly.runs.comparison import compare
 from ifonly.runs.folders import RunFolder
 from ifonly.text.forms import has_form
 
@@ -73,6 +74,28 @@ def runs_table(measured: pd.DataFrame, half: str) -> pd.DataFrame:
     if measured["substitute"].any():
         columns["substitute"] = measured["substitute"]
     return pd.DataFrame(columns)
+
+
+def against_submission(
+    folders: Sequence[RunFolder], submitted: RunFolder, gold: pd.DataFrame, half: str
+) -> pd.DataFrame:
+    """Compare each other run with the submitted one, on the sentences of `gold`. The best comes first."""
+    others = [folder for folder in folders if folder.path != submitted.path]
+    if half == "dev":
+        others = [folder for folder in others if folder.record.split_hash == submitted.record.split_hash]
+    found = {folder.name: compare(folder, submitted, gold, half) for folder in others}
+    rows = [
+        (
+            name,
+            f"{100 * paired.difference:+.1f} ({100 * paired.low:+.1f} to {100 * paired.high:+.1f})",
+            "better" if paired.low > 0 else "worse" if paired.high < 0 else "cannot tell",
+            len(paired.differing),
+        )
+        for name, paired in sorted(found.items(), key=lambda item: -item[1].difference)
+    ]
+    return pd.DataFrame(
+        rows, columns=["run", f"F1 minus {submitted.name}'s", "it is", "sentences that differ"]
+    )
 
 
 def beside_leaderboard(measured: pd.DataFrame, subtask: int, is_comparable: bool) -> pd.DataFrame:
