@@ -1,12 +1,13 @@
-"""How fast is `ifonly predict`, beside transformers' stock pipeline on the same detector?
+"""How fast is the whole `ifonly predict` beside two baselines on the same weights, and what does that cost?
 
-    python benchmarks/speed.py outputs/survey/model
+    python benchmarks/speed.py [MODEL] [--reviews EN_valid.tsv] [--only rates quality]
 
-The detector must be a RoBERTa with the `cls` head. Run it on an idle machine.
+Measure the rates on an idle machine. The addresses need the prose: set IFONLY_PROSE, or let it be downloaded.
 """
 
 import argparse
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -17,87 +18,127 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-import ifonly
+from ifonly.corpus.own_labels import read_labelled_rows
+from ifonly.data import prose
 from ifonly.data.dataset import load_dataset, load_test_labels
-from ifonly.evaluation.scores import detection_scores
+from ifonly.evaluation.scores import detection_scores, score
+from ifonly.inference.finder import Finder
+from ifonly.model.record import find_model
 from ifonly.runs import machine
 
 # A process counts its parent's memory in its own peak, so a small one in between starts the command.
 _LAUNCHER = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, capture_output=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+_PIPELINE_SENTENCES, _PEER_SENTENCES = 320, 3000  # the baselines are timed on random parts of these sizes
+_FLAG_ALL = 1e-12  # at this threshold no sentence is stopped, and each gets its spans
+_FAR_BELOW = 0.005  # int8 moves no sentence from above the threshold to below this probability
 
 
-def stock_pipeline(model: Path, sentences: list[str]) -> tuple[float, np.ndarray]:
-    """Return the pipeline's seconds and verdicts. Our head has the shape of RoBERTa's, so its weights fit."""
-    import transformers
-
-    from ifonly.detect.transformer import Detector
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    encoder, ours = model / "detector" / "encoder", Detector.load(model / "detector")
-    if ours.head_name != "cls" or ours.encoder.transformer.config.model_type != "roberta":
-        sys.exit("The stock pipeline needs a RoBERTa detector with the cls head.")
-    stock = transformers.RobertaForSequenceClassification.from_pretrained(encoder, num_labels=1)
-    stock.classifier.dense.load_state_dict(ours.head.layers[0].state_dict())
-    stock.classifier.out_proj.load_state_dict(ours.head.layers[2].state_dict())
-    tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
-    pipeline = transformers.pipeline("text-classification", stock, tokenizer=tokenizer, device="cpu")
+def command(model: Path, inputs: list[Path], scratch: Path) -> tuple[float, float, pd.DataFrame]:
+    """Run a whole `ifonly predict`, with spans. Return its seconds, its peak megabytes and its findings."""
+    output = scratch / "found.jsonl"
+    arguments = ["-m", "ifonly", "predict", *inputs, "--model", model, "--output", output]
     started = time.perf_counter()
-    found = pipeline(sentences, batch_size=32, truncation=True, max_length=ours.max_length)
-    return time.perf_counter() - started, np.array([result["score"] >= ours.threshold for result in found])
+    peak = subprocess.check_output([sys.executable, "-c", _LAUNCHER, sys.executable, *arguments])
+    seconds = time.perf_counter() - started
+    megabytes = int(peak) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    return seconds, megabytes, pd.read_json(output, lines=True, dtype={"sentence": str})
 
 
-def detection(model: Path, sentences: list[str]) -> tuple[float, np.ndarray]:
-    """Return ifonly's seconds and verdicts. As for the pipeline, loading is not timed."""
-    finder = ifonly.load(model)
-    started = time.perf_counter()
-    found = finder(sentences, split=False, spans=False)
-    return time.perf_counter() - started, np.array([result.is_counterfactual for result in found])
+def as_table(sentences: list[str], scratch: Path) -> list[Path]:
+    pd.DataFrame({"sentence": sentences}).to_csv(scratch / "sentences.csv", index=False)
+    return [scratch / "sentences.csv"]
 
 
-def command(model: Path, sentences: list[str]) -> tuple[float, float]:
-    """Return the seconds and peak megabytes of a whole `ifonly predict`, with spans."""
-    with tempfile.TemporaryDirectory() as folder:
-        table = Path(folder) / "sentences.csv"
-        pd.DataFrame({"sentence": sentences}).to_csv(table, index=False)
-        arguments = ["-m", "ifonly", "predict", table, "--model", model, "--output", f"{table}.jsonl"]
-        started = time.perf_counter()
-        peak = subprocess.check_output([sys.executable, "-c", _LAUNCHER, sys.executable, *arguments])
-    return time.perf_counter() - started, int(peak) / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+def f1_of(rows: pd.DataFrame, verdicts: np.ndarray) -> str:
+    return f"{100 * detection_scores(rows['gold_label'], verdicts)['f1']:.2f}"
+
+
+def report_rates(model: Path, rows: pd.DataFrame, addresses: list[Path], scratch: Path) -> None:
+    from baselines import Baselines  # it loads torch
+
+    sentences = rows["sentence"].tolist()
+    one = as_table(["If we had left earlier, we would have caught the train."], scratch)
+    print(f"One sentence: {statistics.median(command(model, one, scratch)[0] for _ in range(3)):.1f} s")
+    seconds, peak, _ = command(model, as_table(sentences[::10], scratch), scratch)
+    print(f"A tenth of the task's sentences: {seconds:.1f} s, peak {peak:,.0f} MB")
+    baselines = Baselines(model, scratch)
+    for title, inputs in (
+        ("The task's sentences", as_table(sentences, scratch)),
+        ("The addresses", addresses),
+    ):
+        seconds, peak, found = command(model, inputs, scratch)
+        is_task, rate = inputs is not addresses, len(found) / seconds
+        print(f"\n{title}: {len(found):,} in {seconds:.1f} s, peak {peak:,.0f} MB")
+        quality = f", F1 {f1_of(rows, found['is_counterfactual'])}" if is_task else ""
+        print(f"  ifonly predict, with spans: {rate:.1f} a second{quality}")
+        for name, baseline, size in (
+            ("transformers.pipeline", baselines.pipeline, _PIPELINE_SENTENCES),
+            ("ONNX Runtime in int8", baselines.peer, len(found) if is_task else _PEER_SENTENCES),
+        ):
+            part = random.Random(0).sample(range(len(found)), min(size, len(found)))
+            started = time.perf_counter()
+            verdicts = baseline(found["sentence"].iloc[part].tolist())
+            theirs = len(part) / (time.perf_counter() - started)
+            quality = f", F1 {f1_of(rows.iloc[part], verdicts)}" if is_task else ""
+            ratio = f"ours is {rate / theirs:.1f} times that"
+            print(f"  {name}, on {len(part):,}: {theirs:.1f} a second{quality}; {ratio}")
+
+
+def report_quality(
+    model: Path, tables: dict[str, pd.DataFrame], addresses: list[Path], scratch: Path
+) -> None:
+    def read(sentences: pd.Series, exact: bool, threshold: float | None = None) -> pd.DataFrame:
+        return Finder(model, exact, threshold)(sentences, split=False).to_frame()
+
+    print("\nWith the short cuts, and with --exact:")
+    for title, rows in tables.items():
+        if "gold_label" in rows:
+            fast, exact = (read(rows["sentence"], exact)["is_counterfactual"] for exact in (False, True))
+            changed = f"{(fast != exact).sum()} verdicts differ"
+            print(f"  {title}: F1 {f1_of(rows, fast)} and {f1_of(rows, exact)}; {changed}")
+        else:
+            found = (read(rows["sentence"], exact, _FLAG_ALL) for exact in (False, True))
+            matches = (f"{100 * score(2, rows, spans)['exact_match']:.2f}" for spans in found)
+            print(f"  {title}: exact match {' and '.join(matches)}")
+    # Reading every sentence in float32 would take three times as long, to find the same few.
+    found = command(model, addresses, scratch)[2]
+    in_int8 = Finder(model, threshold=_FLAG_ALL)(found["sentence"], split=False, spans=False).to_frame()
+    possible = found[in_int8["probability"] >= _FAR_BELOW]
+    exact, fast = read(possible["sentence"], exact=True)["is_counterfactual"], possible["is_counterfactual"]
+    print(
+        f"  The addresses: {(fast & exact).sum()} of the {exact.sum()} findings of --exact are kept "
+        f"({fast[exact].mean():.1%}), and {(fast & ~exact).sum()} are added"
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("model", type=Path, help="a saved model")
+    parser.add_argument("model", nargs="?", default="base", help="a shipped model, or a saved model's folder")
     parser.add_argument("--data", help="the task's files")
-    parser.add_argument("--dev", action="store_true", help="use dev, not test: for tuning")
+    parser.add_argument("--dev", action="store_true", help="use dev and a novel: for tuning")
+    parser.add_argument("--reviews", type=Path, help="EN_valid.tsv, of the Amazon counterfactual dataset")
+    parser.add_argument("--only", nargs="+", choices=["rates", "quality"], default=["rates", "quality"])
     options = parser.parse_args()
     os.environ["IFONLY_DEVICE"] = "cpu"
-    dataset = load_dataset(options.data)
-    rows = dataset.splits[1].dev if options.dev else load_test_labels(dataset)[1]
-    sentences = rows["sentence"].tolist()
-    print(f"{len(rows):,} sentences of {dataset.description}, on {machine.hardware()}", flush=True)
-
-    one = ["If we had left earlier, we would have caught the train."]
-    start_up = statistics.median(command(options.model, one)[0] for _ in range(3))
-    print(f"One sentence, from typing the command: {start_up:.1f} s", flush=True)
-    for portion in (sentences[: len(rows) // 10], sentences):
-        seconds, peak = command(options.model, portion)
-        rate = f"{seconds:.1f} s, {len(portion) / seconds:.1f} a second"
-        print(f"The command with spans, {len(portion):,} sentences: {rate}, peak {peak:,.0f} MB", flush=True)
-
-    measured = []
-    for name, measure in {"ifonly, without spans": detection, "pipeline, batch 32": stock_pipeline}.items():
-        seconds, verdicts = measure(options.model, sentences)
-        f1 = 100 * detection_scores(rows["gold_label"], verdicts)["f1"]
-        print(f"{name}: {len(rows) / seconds:.1f} a second, F1 {f1:.2f}", flush=True)
-        measured.append((seconds, verdicts))
-    (our_seconds, ours), (stock_seconds, stock) = measured
-    print(
-        f"Ratio: {stock_seconds / our_seconds:.1f}. The verdicts differ on {(ours != stock).sum()} sentences."
-    )
+    sys.stdout.reconfigure(line_buffering=True)
+    model, dataset = find_model(options.model), load_dataset(options.data)
+    rows = {number: split.dev for number, split in dataset.splits.items()}
+    rows = rows if options.dev else load_test_labels(dataset)
+    names = pd.read_csv(prose.LABELS / "documents.csv")["document"]
+    chosen = ["novels/the_secret_adversary.txt"] if options.dev else names[names.str.startswith("addresses/")]
+    addresses = list(prose.documents(chosen).values())
+    print(f"{options.model}, on {machine.hardware()}")
+    if options.dev:
+        print("For tuning, dev stands in for test, and a novel for the addresses.")
+    with tempfile.TemporaryDirectory() as scratch:
+        if "rates" in options.only:
+            report_rates(model, rows[1], addresses, Path(scratch))
+        if "quality" in options.only:
+            tables = {f"Subtask {number}": table for number, table in rows.items()}
+            tables |= {"Reviews": read_labelled_rows(options.reviews).rows} if options.reviews else {}
+            report_quality(model, tables, addresses, Path(scratch))
 
 
 if __name__ == "__main__":

@@ -35,7 +35,8 @@ def test_every_figure_follows_from_its_predictions(results, task_data):
     dataset = load_dataset(task_data)
     labels, splits = load_test_labels(dataset), {subtask: dataset.every_split(subtask) for subtask in (1, 2)}
     for row in results.itertuples():
-        folder = RunFolder.open(REFERENCE / row.profile / row.run)
+        served = RunFolder.open(REFERENCE / row.profile / row.run).per_subtask()
+        [folder] = [part for part in served if part.record.subtask == row.subtask]
         dev = score(row.subtask, split_of(folder, splits[row.subtask]).dev, folder.predictions("dev"))
         test = score(row.subtask, labels[row.subtask], folder.predictions("test"))
         assert [100 * dev["f1"], 100 * test["f1"]] == pytest.approx([row.dev_f1, row.test_f1], abs=0.006)

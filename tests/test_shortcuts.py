@@ -1,10 +1,14 @@
 """The exported graphs, and the cascade in front of the detector."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 from helpers.backbones import FAMILIES
@@ -15,6 +19,7 @@ from ifonly.fitting import acceleration, distillation
 from ifonly.fitting.export import ExportError, export
 from ifonly.model.graphs import GraphDetector
 from ifonly.model.shortcuts import Shortcuts, WordGate, word_ngrams
+from ifonly.training import loop
 from ifonly.training.encoder import Encoder
 
 SENTENCES = ["Yes.", "Had they  asked, she’d have come. 🙂", "word " * 300]
@@ -29,6 +34,33 @@ def test_a_graph_answers_as_torch_does(tiny_backbone, tmp_path, family, head):
     expected = detector.probabilities(SENTENCES)
     assert np.allclose(GraphDetector(tmp_path).probabilities(SENTENCES), expected, atol=1e-5)
     assert (tmp_path / "graph.onnx").stat().st_size < 500_000  # the weights are not stored twice
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_int8_stays_close_whatever_the_batch_and_cannot_overflow(tiny_backbone, sample, tmp_path, family):
+    loop.seed_everything(0)
+    Detector(Encoder(tiny_backbone(family)), "mean").save(tmp_path)
+    export(tmp_path, Detector)
+    sentences = sample.splits[1].test["sentence"].tolist()
+    exact, in_int8 = GraphDetector(tmp_path).probabilities(sentences), GraphDetector(tmp_path, int8=True)
+    together = in_int8.probabilities(sentences)
+    assert np.abs(together - exact).max() < 0.1 * np.ptp(exact)
+    alone = [in_int8.probabilities([sentence])[0] for sentence in sentences]
+    assert np.allclose(alone, together, rtol=0, atol=1e-7)
+    stored = onnx.load(tmp_path / "int8.onnx", load_external_data=False).graph.initializer
+    weights = [onnx.numpy_helper.to_array(tensor) for tensor in stored if tensor.data_type == tensor.INT8]
+    assert weights or family == "xlnet"  # only linear layers with a bias are quantised
+    assert all(2 * 255 * int(np.abs(matrix).max()) < 2**15 for matrix in weights)
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_the_threads_follow_the_affinity():
+    program = (
+        "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]);"
+        "os.environ['OMP_NUM_THREADS'] = '';"
+        "from ifonly.model.sessions import core_count; print(core_count())"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "1\n"
 
 
 def test_a_head_without_a_graph_is_refused(tiny_backbone, tmp_path):
@@ -50,11 +82,11 @@ def student_of(answers):
 def test_each_stage_reads_only_what_the_one_before_left_and_a_cue_passes_the_gate():
     gate = WordGate({"had": 2.0, "wish": -9.0}, bias=-1.0)
     student = student_of({"had sure": 0.99, "had unsure": 0.6, "I wish": 0.02})
-    detector = student_of({"had unsure": 0.3}).probabilities
+    detector = student_of({"had sure": 0.12, "had unsure": 0.3}).probabilities
     found = Shortcuts(gate, student, 0.0, (0.1, 0.9)).probabilities(
         ["plain", "had sure", "had unsure", "I wish"], detector
     )
-    assert found[0] < 1e-3 and found[1:].tolist() == [0.99, 0.3, 0.02]
+    assert found[0] < 1e-3 and found[1:].tolist() == [0.12, 0.3, 0.02]  # the student flags nothing alone
 
 
 @pytest.mark.parametrize(("noise", "agrees"), [(0.01, True), (30, False)])
@@ -66,7 +98,7 @@ def test_only_short_cuts_that_agree_with_the_detector_pass(noise, agrees):
     student = student_of(dict(zip(dev["sentence"], guesses, strict=True)))
     gate = WordGate(dict(zip(dev["sentence"], logits, strict=True)), 0.0)
     _, check = distillation.fastest_agreeing(gate, student, dev, 1 / (1 + np.exp(-logits)))
-    assert check.agrees == agrees and (check.detector_share < 0.15) == agrees
+    assert check.agrees == agrees and (check.detector_share < check.flagged / 500 + 0.06) == agrees
 
 
 @pytest.mark.usefixtures("predictions_in_float32")
@@ -85,7 +117,14 @@ def test_short_cuts_are_built_used_turned_off_and_dropped(own_model, sample, tmp
     dev, check = sample.splits[1].dev["sentence"], json.loads((model / "speed.json").read_text())["shortcuts"]
     with_them, without = (ifonly.load(model, exact)(dev, split=False).to_frame() for exact in (False, True))
     changed = (with_them["is_counterfactual"] != without["is_counterfactual"]).sum()
-    assert changed == check["changed"] <= 0.03 * check["flagged"]
+    assert changed == check["changed"] <= 0.03 * check["flagged"] and check["int8"]
+    flagged = with_them["is_counterfactual"]
+    assert flagged.any() and np.allclose(
+        with_them["probability"][flagged], without["probability"][flagged], atol=0.05
+    )
+    # A lower threshold needs the detector's word on the sentences that the short cuts would stop.
+    lower = ifonly.load(model, threshold=1e-9)(dev, split=False).to_frame()
+    assert np.allclose(lower["probability"], without["probability"], atol=0.05)
 
     copy = shutil.copytree(own_model, tmp_path / "copy")
     acceleration.copy_shortcuts(model, copy)

@@ -24,7 +24,7 @@ def evaluate(
         typer.Option(metavar="P", min=0, max=1, help="Flag from this probability. Default: the model's own."),
     ] = None,
     exact: Annotated[
-        bool, typer.Option("--exact", help="Let the full detector read every sentence.")
+        bool, typer.Option("--exact", help="No short cuts: read every sentence, in float32.")
     ] = False,
     text_column: TextColumn = None,
     label_column: Annotated[

@@ -24,7 +24,7 @@ Encoding = Annotated[
 Model = Annotated[
     Path | None,
     typer.Option(
-        metavar="DIR|base",
+        metavar="DIR|base|large",
         help="A saved model's folder, or a shipped model. Default: the newest under outputs/, else base.",
     ),
 ]

@@ -24,7 +24,7 @@ def predict(
         typer.Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .jsonl, .html or .txt."),
     ] = None,
     exact: Annotated[
-        bool, typer.Option("--exact", help="Let the full detector read every sentence.")
+        bool, typer.Option("--exact", help="No short cuts: read every sentence, in float32.")
     ] = False,
     spans: Annotated[bool, typer.Option(help="Mark the antecedent and the consequent. Slower.")] = True,
     split: Annotated[

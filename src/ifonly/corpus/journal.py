@@ -45,8 +45,8 @@ Answerer = Callable[[Finder, bool, Iterable[Batch]], Iterator[tuple[Batch, str]]
 def _cut(items: Iterable[Item]) -> Iterator[list[Item]]:
     """Cut `items` into batches, at places that the sentences themselves choose.
 
-    The last digit of a probability can depend on the rest of its batch, so every run must cut alike. If the
-    batches were counted off instead, one added sentence would shift and spoil all those after it.
+    An answer is kept for a whole batch. If the batches were counted off instead, one added sentence would
+    shift and spoil all those after it.
     """
     limits = iter(_FIRST_BATCHES)
     batch, characters, limit = [], 0, next(limits)

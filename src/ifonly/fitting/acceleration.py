@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from ifonly.data.columns import GOLD_LABEL, SENTENCE
@@ -15,6 +16,8 @@ from ifonly.errors import IfonlyError
 from ifonly.files import link_or_copy, read_record, staged_folder
 from ifonly.fitting.distillation import Check, build_shortcuts
 from ifonly.fitting.export import ExportError, export, has_graph
+from ifonly.model.adapters import runnable
+from ifonly.model.graphs import GraphDetector, GraphPointers
 from ifonly.model.record import (
     FORMAT_VERSION,
     SMALL_BACKBONE,
@@ -55,7 +58,7 @@ def accelerate(
             except ExportError as error:
                 say(f"The {part} model will run on torch, which is slower: {error}.")
     check = _add_shortcuts(folder, say, *rows, unlabelled, student) if rows else None
-    if check or not (folder / SHORTCUTS).is_dir():
+    if check or not (folder / SPEED_RECORD).is_file():
         write_speed_record(folder, dataclasses.asdict(check) if check and check.agrees else None)
 
 
@@ -70,10 +73,18 @@ def accelerate_on_task(
 
 def copy_shortcuts(source: Path, target: Path) -> None:
     """Copy the short cuts between two saved models with the same detector."""
-    if (source / SHORTCUTS).is_dir() and (source / SPEED_RECORD).is_file():
+    if not (source / SPEED_RECORD).is_file():
+        return
+    if (source / SHORTCUTS).is_dir():
         with staged_folder(target / SHORTCUTS) as draft:
             shutil.copytree(source / SHORTCUTS, draft, copy_function=link_or_copy, dirs_exist_ok=True)
-        write_speed_record(target, read_record(source / SPEED_RECORD, FORMAT_VERSION)["shortcuts"])
+    write_speed_record(target, read_record(source / SPEED_RECORD, FORMAT_VERSION)["shortcuts"])
+
+
+def check_int8(detector: GraphDetector, dev: pd.DataFrame, exact: np.ndarray) -> Check:
+    """Compare a detector in int8 with `exact`, its probabilities on `dev` at full precision."""
+    fast = detector.probabilities(dev[SENTENCE])
+    return Check.of(dev, exact >= detector.threshold, fast >= detector.threshold, int8=True)
 
 
 def _add_shortcuts(
@@ -91,10 +102,21 @@ def _add_shortcuts(
     if not student and dev[GOLD_LABEL].sum() < _FEWEST_POSITIVES:
         say(f"No short cuts: it takes {_FEWEST_POSITIVES} positives in dev to check them.")
         return None
-    say("Training a small model to settle the easy sentences ...")
+    part, int8_check, in_int8 = part_folder(folder, "detector"), None, None
+    if has_graph(part):
+        say("Checking the detector in int8 ...")
+        exact = GraphDetector(runnable(part)).probabilities(dev[SENTENCE])
+        in_int8 = GraphDetector(runnable(part), int8=True)
+        if not (int8_check := check_int8(in_int8, dev, exact)).agrees:
+            say(f"It stays in float32: int8 changes {int8_check.changed} verdicts on dev.")
+            int8_check = in_int8 = None
+    else:
+        exact = teacher.probabilities(dev[SENTENCE], "checking")
+    say("Training a small model to stop the easy sentences ...")
     try:
         with staged_folder(folder / SHORTCUTS) as draft:
-            check = build_shortcuts(draft, teacher, student or SMALL_BACKBONE, train, dev, unlabelled)
+            backbone = student or SMALL_BACKBONE
+            check = build_shortcuts(draft, teacher, backbone, train, dev, unlabelled, exact, in_int8)
             if not check.agrees:
                 raise _Disagrees
     except _Disagrees:
@@ -106,4 +128,7 @@ def _add_shortcuts(
         f"{check.sentences:,} verdicts, and F1 from {100 * check.exact_f1:.1f} to {100 * check.fast_f1:.1f}. "
         f"The detector reads {check.detector_share:.0%} of the sentences."
     )
-    return check
+    if int8_check and (folder / "spans").is_dir() and has_graph(folder / "spans"):
+        # The first use makes the graph in int8, and by then the folder may be read-only.
+        GraphPointers(runnable(folder / "spans"), int8=True)
+    return check if check.agrees else int8_check or check

@@ -1,8 +1,9 @@
 """Build a detector's short cuts, and keep them only if they agree with it on dev."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,21 +15,25 @@ from ifonly.data.columns import GOLD_LABEL, SENTENCE
 from ifonly.detect.transformer import Detector
 from ifonly.evaluation.scores import detection_scores
 from ifonly.fitting.export import export
+from ifonly.model.adapters import runnable
 from ifonly.model.graphs import GraphDetector
 from ifonly.model.shortcuts import STUDENT, Shortcuts, WordGate, word_ngrams
 from ifonly.training import loop
 from ifonly.training.encoder import Encoder
 
-# Each pair is the share of dev that the SVM passes on, and the share that reaches the detector.
-# The fastest pair that agrees with the detector is kept.
-_SETTINGS = [(0.55, 0.10), (0.6, 0.13), (0.7, 0.18), (0.8, 0.25), (1.0, 0.35)]
+# Each pair is the share of dev that the SVM passes on, and the share that the detector reads without
+# flagging it. The fastest pair that agrees with the detector is kept.
+_SETTINGS = [(0.55, 0.05), (0.6, 0.07), (0.7, 0.10), (0.8, 0.15), (1.0, 0.25)]
 _MOST_CHANGED = 0.03  # the verdicts that may change, as a share of the sentences that the detector flags
-_MOST_F1_LOST = 0.005
+_MOST_F1_LOST = 0.003
+_LEAST_WEIGHT = 0.002  # smaller weights of the SVM only make its file larger
 _MOST_NEGATIVES, _MOST_UNLABELLED = 4000, 1500
 # Softened, the detector's probabilities also tell the student how near the edge each sentence is.
 _TEMPERATURE = 2.0
 _RECIPE = loop.Recipe(learning_rate=1.5e-4, head_learning_rate=1e-3, batch_size=32, checkpoint_margin=1.0)
 _EPOCHS = 3
+# The student of an adapter is an adapter too, so that the saved model stays small.
+_LORA_RANK, _LORA_LEARNING_RATE = 16, 2e-3
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,14 @@ class Check:
     fast_f1: float
     student_share: float
     detector_share: float
+    int8: bool = False
+
+    @classmethod
+    def of(cls, dev: pd.DataFrame, exact: np.ndarray, fast: np.ndarray, **shares: Any) -> Self:
+        """Compare two sets of verdicts on `dev`. Unless `shares` say otherwise, the detector read all."""
+        exact_f1, fast_f1 = (detection_scores(dev[GOLD_LABEL], verdicts)["f1"] for verdicts in (exact, fast))
+        counts = len(dev), int(exact.sum()), int((fast != exact).sum())
+        return cls(*counts, exact_f1, fast_f1, **{"student_share": 0.0, "detector_share": 1.0} | shares)
 
     @property
     def agrees(self) -> bool:
@@ -55,16 +68,25 @@ def build_shortcuts(
     train: pd.DataFrame,
     dev: pd.DataFrame,
     unlabelled: Iterable[str],
+    exact: np.ndarray | None = None,
+    in_int8: GraphDetector | None = None,
 ) -> Check:
-    """Build short cuts in the empty `folder` from the backbone `student`. Use them if the check agrees."""
+    """Build short cuts in the empty `folder` from the backbone `student`. Use them if the check agrees.
+
+    `exact` has the teacher's probabilities on dev, if they are known. `in_int8` is the teacher's graph in
+    int8, if that is what will run behind the short cuts.
+    """
     gate = fit_gate(train)
     lessons = [*_hardest(train, gate), *list(unlabelled)[:_MOST_UNLABELLED]]
-    _distil(teacher, student, lessons).save(folder / STUDENT)
+    answers = in_int8.probabilities(lessons) if in_int8 else teacher.probabilities(lessons, "teaching")
+    _distil(teacher, student, lessons, answers).save(folder / STUDENT)
     export(folder / STUDENT, Detector)
-    exact = teacher.probabilities(dev[SENTENCE], "checking")
-    shortcuts, check = fastest_agreeing(gate, GraphDetector(folder / STUDENT), dev, exact)
+    exact = teacher.probabilities(dev[SENTENCE], "checking") if exact is None else exact
+    graph = GraphDetector(runnable(folder / STUDENT), int8=bool(in_int8))
+    read = in_int8.probabilities(dev[SENTENCE]) if in_int8 else exact
+    shortcuts, check = fastest_agreeing(gate, graph, dev, exact, read)
     shortcuts.save(folder)
-    return check
+    return replace(check, int8=bool(in_int8))
 
 
 def fit_gate(train: pd.DataFrame) -> WordGate:
@@ -72,35 +94,34 @@ def fit_gate(train: pd.DataFrame) -> WordGate:
     features = vectorizer.fit_transform(train[SENTENCE])
     svm = LinearSVC(C=0.01, class_weight="balanced", random_state=0).fit(features, train[GOLD_LABEL])
     weights = zip(vectorizer.get_feature_names_out(), svm.coef_[0].round(4).tolist(), strict=True)
-    return WordGate({ngram: weight for ngram, weight in weights if weight}, float(svm.intercept_[0]))
+    return WordGate(
+        {ngram: weight for ngram, weight in weights if abs(weight) >= _LEAST_WEIGHT}, float(svm.intercept_[0])
+    )
 
 
 def fastest_agreeing(
-    gate: WordGate, student: GraphDetector, dev: pd.DataFrame, exact: np.ndarray
+    gate: WordGate,
+    student: GraphDetector,
+    dev: pd.DataFrame,
+    exact: np.ndarray,
+    read: np.ndarray | None = None,
 ) -> tuple[Shortcuts, Check]:
     """Return the fastest setting that agrees with `exact`, the detector's probabilities on `dev`.
 
-    If none agrees, return the most careful one.
+    `read` has those of the detector as it runs behind the short cuts, if they differ. If no setting agrees,
+    return the most careful one.
     """
     sentences, threshold = dev[SENTENCE].tolist(), student.threshold
     scores, guesses = gate.scores(sentences), student.probabilities(sentences)
-    known = dict(zip(sentences, exact, strict=True))
-    for student_share, detector_share in _SETTINGS:
+    read, flagged = exact if read is None else read, exact >= threshold
+    for student_share, unflagged_share in _SETTINGS:
         cut = float(np.quantile(np.minimum(scores, 1e6), 1 - student_share)) if student_share < 1 else -1e6
-        distances = np.where(scores >= cut, np.abs(_logits(guesses) - _logits(threshold)), 1e6)
-        margin = np.quantile(distances, detector_share)
-        low, high = expit(_logits(threshold) + np.array([-margin, margin])).tolist()
-        shortcuts = Shortcuts(gate, student, cut, (low, high))
-        fast = shortcuts.probabilities(sentences, lambda doubted: np.array([known[text] for text in doubted]))
-        check = Check(
-            sentences=len(dev),
-            flagged=int((exact >= threshold).sum()),
-            changed=int(((fast >= threshold) != (exact >= threshold)).sum()),
-            exact_f1=detection_scores(dev[GOLD_LABEL], exact >= threshold)["f1"],
-            fast_f1=detection_scores(dev[GOLD_LABEL], fast >= threshold)["f1"],
-            student_share=float((scores >= cut).mean()),
-            detector_share=float((distances <= margin).mean()),
-        )
+        passed = scores >= cut
+        stopped_share = max(0.0, 1 - flagged.mean() - unflagged_share)
+        low = min(float(np.quantile(np.where(passed, guesses, 0), stopped_share)), threshold)
+        shortcuts, is_read = Shortcuts(gate, student, cut, (low, 1.0)), passed & (guesses >= low)
+        shares = {"student_share": float(passed.mean()), "detector_share": float(is_read.mean())}
+        check = Check.of(dev, flagged, is_read & (read >= threshold), **shares)
         if check.agrees:
             break
     return shortcuts, check
@@ -114,11 +135,15 @@ def _hardest(train: pd.DataFrame, gate: WordGate) -> list[str]:
     return [*train.loc[is_positive, SENTENCE], *negatives.iloc[order[:_MOST_NEGATIVES]]]
 
 
-def _distil(teacher: Detector, backbone: str, sentences: list[str]) -> Detector:
+def _distil(teacher: Detector, backbone: str, sentences: list[str], answers: np.ndarray) -> Detector:
     loop.seed_everything(_RECIPE.seed)
-    student = Detector(Encoder(backbone, 1, dropout=0.0), "mean", teacher.max_length, teacher.threshold)
-    targets = expit(_logits(teacher.probabilities(sentences, "teaching")) / _TEMPERATURE)
-    loop.train(student, [student.examples(sentences, targets)] * _EPOCHS, lambda: 0.0, _RECIPE)
+    rank, recipe = 0, _RECIPE
+    if teacher.encoder.has_adapter:
+        rank, recipe = _LORA_RANK, replace(_RECIPE, learning_rate=_LORA_LEARNING_RATE)
+    encoder = Encoder(backbone, 1, dropout=0.0, lora_rank=rank)
+    student = Detector(encoder, "mean", teacher.max_length, teacher.threshold)
+    targets = expit(_logits(answers) / _TEMPERATURE)
+    loop.train(student, [student.examples(sentences, targets)] * _EPOCHS, lambda: 0.0, recipe)
     # Undoing the softening puts the student on the detector's scale, so one threshold serves both.
     for weights in list(student.head.parameters())[-2:]:
         weights.data *= _TEMPERATURE

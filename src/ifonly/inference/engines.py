@@ -21,21 +21,21 @@ def has_cuda() -> bool:
     return device_type() == "cuda"
 
 
-def open_detector(folder: Path) -> Any:
+def open_detector(folder: Path, int8: bool = False) -> Any:
     """Open an engine that has `probabilities(sentences)` and `threshold`."""
     folder = runnable(folder)
     if (folder / GRAPH).is_file() and not has_cuda():
-        return GraphDetector(folder)
+        return GraphDetector(folder, int8)
     from ifonly.detect.transformer import Detector  # it predicts in half precision on CUDA
 
     return Detector.load(folder)
 
 
-def open_pointers(folder: Path) -> Any:
+def open_pointers(folder: Path, int8: bool = False) -> Any:
     """Open an engine that has `candidates(sentences)`, `no_consequent_threshold` and `clean_up`."""
     folder = runnable(folder)
     if (folder / GRAPH).is_file() and not has_cuda():
-        return GraphPointers(folder)
+        return GraphPointers(folder, int8)
     from ifonly.spans.pointers import Pointers
 
     return Pointers.load(folder)

@@ -15,7 +15,7 @@ from ifonly.files import digest
 from ifonly.inference import engines, reading
 from ifonly.inference.explanation import Explanation, explain
 from ifonly.inference.results import Result, Results
-from ifonly.model.record import SPEED_RECORD, find_model, part_folder, read_model_record
+from ifonly.model.record import SPEED_RECORD, find_model, part_folder, read_model_record, runs_in_int8
 from ifonly.model.shortcuts import SHORTCUTS, Shortcuts
 from ifonly.text.language import warn_unless_english
 from ifonly.text.normalising import normalise
@@ -49,12 +49,14 @@ class Finder:
         self._absolute_folder = folder.resolve()  # the working directory may change before it is read again
         self.has_spans = "spans" in self.record
         self.is_accelerated = (folder / SPEED_RECORD).is_file()
-        self._detector = engines.open_detector(part_folder(folder, "detector"))
+        is_fast = not exact and not engines.has_cuda()  # on a GPU, the short cuts would be no faster
+        self._int8 = is_fast and runs_in_int8(folder)
+        self._detector = engines.open_detector(part_folder(folder, "detector"), self._int8)
         self.threshold: float = self._detector.threshold if threshold is None else threshold
-        # The short cuts were tuned for the model's own threshold, and on a GPU they would be no faster.
-        wants_shortcuts = not exact and self.threshold == self._detector.threshold
-        self.uses_shortcuts = wants_shortcuts and (folder / SHORTCUTS).is_dir() and not engines.has_cuda()
-        self._shortcuts = Shortcuts.load(folder / SHORTCUTS) if self.uses_shortcuts else None
+        # The SVM and the student stop sentences that a lower threshold than the model's own would flag.
+        may_stop = is_fast and self.threshold >= self._detector.threshold and (folder / SHORTCUTS).is_dir()
+        self._shortcuts = Shortcuts.load(folder / SHORTCUTS, self._int8) if may_stop else None
+        self.uses_shortcuts = may_stop or self._int8
 
     def __repr__(self) -> str:
         return f"Finder({str(self.folder)!r}, exact={not self.uses_shortcuts})"
@@ -101,7 +103,7 @@ class Finder:
                 yield replace(result, text_index=index, start=sentence.start)
 
     def explain(self, sentence: str) -> Explanation:
-        """Show which words the verdict rests on, by leaving each out. No short cut is taken."""
+        """Show which words the verdict rests on, by leaving each out. The full model reads every version."""
 
         def probabilities(versions: list[str]) -> list[float]:
             texts = [normalise(version).text for version in versions]
@@ -115,7 +117,7 @@ class Finder:
 
     @cached_property
     def _pointers(self) -> Any:
-        return engines.open_pointers(part_folder(self._absolute_folder, "spans"))
+        return engines.open_pointers(part_folder(self._absolute_folder, "spans"), self._int8)
 
 
 def _reopen(model: str | Path, exact: bool, threshold: float) -> Finder:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ifonly import places
 from ifonly.files import staged_folder, sweep
-from ifonly.training.parts import ADAPTER
+from ifonly.training.parts import ADAPTER, read_head_record
 
 # An adapter's graph cannot point at its weights yet, since those exist only once it is assembled.
 UNBOUND_GRAPH = "unbound.onnx"
@@ -23,7 +23,8 @@ def runnable(part: Path) -> Path:
 
         from ifonly.model.assembly import assemble
 
-        print("First use: fetching the model's backbone, and assembling it in the cache.", file=sys.stderr)
+        backbone = read_head_record(part).get("backbone", {}).get("name")
+        print(f"First use: fetching {backbone}, and assembling the model in the cache.", file=sys.stderr)
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(target.with_name(".lock")):
             sweep(target.parent)

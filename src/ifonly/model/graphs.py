@@ -1,58 +1,35 @@
 """Run the exported detector and span model on ONNX Runtime. They give torch's answers without needing it."""
 
 import json
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 import numpy as np
-import onnxruntime
 from tokenizers import Encoding, Tokenizer
 
 from ifonly import places
-from ifonly.errors import DamagedError
+from ifonly.errors import DamagedError, IfonlyError, remedy
+from ifonly.model.sessions import Graph as Graph
 from ifonly.spans.alignment import Window, aligned, overlap
 from ifonly.spans.candidates import Candidates
 from ifonly.spans.pointing import FORBIDDEN, pointed_candidates
 from ifonly.text.normalising import normalise
-from ifonly.training.lengths import Example, padded_arrays, sorted_batches
+from ifonly.training.lengths import Example
 from ifonly.training.parts import ENCODER, settings_of
 
-GRAPH, TOKENIZER = "graph.onnx", "encoder/tokenizer.json"
-_BATCH_TOKENS = 1024
-
-
-class Graph:
-    def __init__(self, path: Path) -> None:
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4  # its errors reach us as exceptions
-        # Packing would copy every weight before the first answer. Unpacked, they are read as needed.
-        options.add_session_config_entry("session.disable_prepacking", "1")
-        # Several graphs take turns, and the idle ones' threads must leave the cores alone.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        options.enable_mem_pattern = False  # it would keep a plan per shape, and our shapes never repeat
-        if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
-            options.intra_op_num_threads = int(threads)
-        self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        self._fields = [field.name for field in self._session.get_inputs()]
-
-    def outputs(self, examples: Sequence[Example]) -> list[np.ndarray]:
-        """Run one batch. A joint model has two outputs: the detector's logits, and then the pointers'."""
-        batch = padded_arrays(examples)
-        return self._session.run(None, {field: batch[field] for field in self._fields})
-
-    def run(self, examples: Sequence[Example]) -> np.ndarray:
-        return self.outputs(examples)[0]
-
-    def logits(self, examples: Sequence[Example], output: int = 0) -> list[np.ndarray]:
-        """Return each example's logits, in the order given. Logits per token may end in padding."""
-        found: dict[int, np.ndarray] = {}
-        for indices in sorted_batches(examples, _BATCH_TOKENS):
-            found.update(
-                zip(indices, self.outputs([examples[index] for index in indices])[output], strict=True)
-            )
-        return [found[index] for index in range(len(examples))]
+GRAPH, INT8_GRAPH, TOKENIZER = "graph.onnx", "int8.onnx", "encoder/tokenizer.json"
+# These show the quantiser which channels are large. Those are the same in nearly any text.
+_CALIBRATION = (
+    "If the council had mended the dam in 2019, the valley would not have flooded.",
+    "Shares fell 3% on Tuesday, after the company (based in Ohio) warned of weaker sales.",
+    '"I wish you\'d told me," she said, and closed the door behind her.',
+    "We shall not rest until every child in this Nation can read; that is our duty.",
+    "great kettle but the lid should've been wider lol",
+    "Patients who stop the treatment may relapse, so ask your doctor first.",
+    "Would it have mattered?",
+    "The committee met twice, heard nine witnesses, and published nothing.",
+)
 
 
 # The two halves of a joint model share one graph. A file that has been replaced is opened anew.
@@ -61,19 +38,23 @@ _open_graphs: WeakValueDictionary[tuple[Path, int, int], Graph] = WeakValueDicti
 
 def _shared_graph(path: Path) -> Graph:
     key = (path.resolve(), path.stat().st_ino, path.stat().st_mtime_ns)
-    graph = _open_graphs[key] = _open_graphs.get(key) or Graph(path)
+    graph = _open_graphs[key] = _open_graphs.get(key) or Graph(path, packed=path.name == INT8_GRAPH)
     return graph
 
 
 class _Exported:
-    def __init__(self, folder: Path, kind: str, in_windows: bool) -> None:
+    def __init__(self, folder: Path, kind: str, in_windows: bool, int8: bool) -> None:
         self._settings = settings_of(folder, kind)
         config_file = folder / ENCODER / "tokenizer_config.json"
         try:
-            self._graph = _shared_graph(folder / GRAPH)
             self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
             config = json.loads(config_file.read_bytes()) if config_file.is_file() else {}
+            self._cls_id = self._tokenizer.token_to_id(str(config.get("cls_token")))
+            self._tokenizer.no_padding()
+            self._graph = _shared_graph(self._int8_graph(folder) if int8 else folder / GRAPH)
         except Exception as error:  # neither library has a base class for its errors
+            if advice := remedy(str(error)):
+                raise IfonlyError(f"Cannot prepare the model in {folder}. {advice}") from None
             is_assembled = folder.is_relative_to(places.cache_dir())
             advice = (
                 "Delete that folder, and it is made again." if is_assembled else "Copy or train it again."
@@ -84,18 +65,27 @@ class _Exported:
         length = min(
             self._settings["max_length"], config.get("model_max_length") or self._settings["max_length"]
         )
-        self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(length, stride=overlap(length) if in_windows else 0)
-        self._cls_token = config.get("cls_token")
+
+    def _int8_graph(self, folder: Path) -> Path:
+        """Return the path of the graph in int8, and make that graph if this is its first use."""
+        if not (folder / INT8_GRAPH).is_file():
+            from ifonly.model.quantising import quantise  # slow to import, and needed once
+
+            examples = [self._example(encoding) for encoding in self._tokenizer.encode_batch(_CALIBRATION)]
+            # The graph of a span model also asks which tokens may be pointed at.
+            examples = [example | {"allowed": [1] * len(example["input_ids"])} for example in examples]
+            quantise(folder / GRAPH, folder / INT8_GRAPH, examples)
+        return folder / INT8_GRAPH
 
     def _example(self, encoding: Encoding) -> Example:
-        cls_index = len(encoding) - 1 if encoding.tokens[-1] == self._cls_token else 0
+        cls_index = len(encoding) - 1 if encoding.ids[-1] == self._cls_id else 0
         return {"input_ids": encoding.ids, "token_type_ids": encoding.type_ids, "cls_index": cls_index}
 
 
 class GraphDetector(_Exported):
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder, "detector", in_windows=False)
+    def __init__(self, folder: Path, int8: bool = False) -> None:
+        super().__init__(folder, "detector", in_windows=False, int8=int8)
         self.threshold: float = self._settings["threshold"]
 
     def probabilities(self, sentences: Iterable[str]) -> np.ndarray:
@@ -105,8 +95,8 @@ class GraphDetector(_Exported):
 
 
 class GraphPointers(_Exported):
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder, "pointers", in_windows=True)
+    def __init__(self, folder: Path, int8: bool = False) -> None:
+        super().__init__(folder, "pointers", in_windows=True, int8=int8)
         self.no_consequent_threshold: float = self._settings["no_consequent_threshold"]
         self.clean_up: str = self._settings.get("clean_up", "none")  # format version 1 had no clean-up
 

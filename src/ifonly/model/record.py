@@ -87,6 +87,13 @@ def write_model(folder: Path, parts: dict[str, Part], data: str, description: st
         write_record(draft / RECORD, FORMAT_VERSION, record)
 
 
+def runs_in_int8(folder: Path) -> bool:
+    """Say whether the model's verdicts were checked in int8, and held."""
+    if not (folder / SPEED_RECORD).is_file():
+        return False
+    return bool((read_record(folder / SPEED_RECORD, FORMAT_VERSION).get("shortcuts") or {}).get("int8"))
+
+
 def write_speed_record(folder: Path, check: dict[str, Any] | None) -> None:
     """Mark the model as accelerated. `check` says how its short cuts did, if it has them."""
     write_whole(folder / _CARD, model_card(read_model_record(folder), check))

@@ -1,12 +1,13 @@
 """Spare the detector the easy sentences.
 
-A linear SVM on words stops the plain negatives. A small student of the detector settles those of the
-rest that it is sure of. The detector reads what is left.
+A linear SVM on words stops the plain negatives, and a small student of the detector stops most of the rest.
+Both can only say no: whatever is flagged has been read by the detector.
 """
 
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import chain, pairwise, repeat
 from pathlib import Path
 from typing import Self
 
@@ -14,6 +15,7 @@ import numpy as np
 
 from ifonly.errors import DamagedError
 from ifonly.files import read_record, write_record
+from ifonly.model.adapters import runnable
 from ifonly.model.graphs import GraphDetector
 from ifonly.text.forms import has_strong_cue
 
@@ -26,7 +28,8 @@ _STOPPED_CEILING = 1e-3
 def word_ngrams(sentence: str) -> list[str]:
     """List the n-grams of words. There are no tags, since a tagger would take longer than the student."""
     words = _WORD.findall(sentence.lower().replace("\u2019", "'"))
-    ngrams = (" ".join(words[at : at + size]) for size in (1, 2, 3) for at in range(len(words) - size + 1))
+    pairs, triples = pairwise(words), zip(words, words[1:], words[2:], strict=False)
+    ngrams = chain(words, map(" ".join, pairs), map(" ".join, triples))
     return list(dict.fromkeys(ngrams))  # a set's order, and so the sum, would differ in each process
 
 
@@ -42,12 +45,15 @@ class WordGate:
         )
 
     def _score(self, sentence: str) -> float:
-        return self.bias + sum(self.weights.get(ngram, 0.0) for ngram in word_ngrams(sentence))
+        return self.bias + sum(map(self.weights.get, word_ngrams(sentence), repeat(0.0)))
 
 
 @dataclass(frozen=True)
 class Shortcuts:
-    """The SVM stops scores below `cut`, and the student hands probabilities in `doubt` to the detector."""
+    """The SVM stops scores below `cut`, and the student stops probabilities below `doubt[0]`.
+
+    `doubt[1]` is part of the stored format, and has no effect.
+    """
 
     gate: WordGate
     student: GraphDetector
@@ -59,7 +65,7 @@ class Shortcuts:
         probabilities = min(_STOPPED_CEILING, self.doubt[0]) / (1 + np.exp(-scores))
         passed = np.flatnonzero(scores >= self.cut)
         probabilities[passed] = self.student.probabilities([sentences[row] for row in passed])
-        doubted = [row for row in passed if self.doubt[0] <= probabilities[row] <= self.doubt[1]]
+        doubted = passed[probabilities[passed] >= self.doubt[0]]
         probabilities[doubted] = detector([sentences[row] for row in doubted])
         return probabilities
 
@@ -69,11 +75,11 @@ class Shortcuts:
         write_record(folder / _RECORD, _FORMAT_VERSION, record)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, int8: bool = False) -> Self:
         record = read_record(folder / _RECORD, _FORMAT_VERSION)
         try:
             gate, (low, high) = WordGate(record["weights"], record["bias"]), record["doubt"]
-            return cls(gate, GraphDetector(folder / STUDENT), record["cut"], (low, high))
+            return cls(gate, GraphDetector(runnable(folder / STUDENT), int8), record["cut"], (low, high))
         except KeyError as error:
             raise DamagedError(
                 f"{folder / _RECORD} lacks {error}. Delete its folder, or use --exact."

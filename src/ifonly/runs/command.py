@@ -1,12 +1,11 @@
 """`ifonly run`, from its arguments to its exit status."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from rich.console import Console
 
-from ifonly import places, resuming
+from ifonly import places
 from ifonly.data.dataset import Dataset, load_dataset
 from ifonly.errors import IfonlyError, NoDataError
 from ifonly.model.record import SPEED_RECORD, SUBTASK_OF_PART, write_model
@@ -138,19 +137,16 @@ def _save_model(
         return
     write_model(outputs.model, {part: folder.as_part() for part, folder in folders.items()}, dataset.kind)
     if not (outputs.model / SPEED_RECORD).is_file():
-        _accelerate(console, dataset, outputs)
+        _export(console, outputs)
     console.print(f"Saved model: {places.shown(outputs.model)}")
 
 
-def _accelerate(console: Console, dataset: Dataset, outputs: Outputs) -> None:
-    console.print("Making the saved model fast. The submissions and the report are done.")
-    from ifonly.fitting.acceleration import accelerate_on_task  # it loads torch
+def _export(console: Console, outputs: Outputs) -> None:
+    console.print("Exporting the saved model. The submissions and the report are done.")
+    from ifonly.fitting.acceleration import accelerate  # it loads torch
 
     try:
-        with resuming.checkpoints_in(outputs.unfinished / "model"):
-            accelerate_on_task(outputs.model, console.print, dataset)
+        accelerate(outputs.model, console.print)
     except IfonlyError as error:
-        console.print(f"Warning: the model works, but without short cuts. {error}", style="yellow")
-    resuming.discard(outputs.unfinished / "model")
-    with suppress(OSError):
-        outputs.unfinished.rmdir()
+        console.print(f"Warning: the model works, but on torch, which is slower. {error}", style="yellow")
+    console.print(f"For large inputs, add its short cuts: ifonly accelerate {places.shown(outputs.model)}")
