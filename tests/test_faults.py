@@ -74,6 +74,7 @@ def test_a_damaged_checkpoint_or_that_of_another_recipe_is_not_used(training, ch
         assert training()[0] == 12  # as when a reader runs the cell again
     with resuming.checkpoints_in(tmp_path):
         assert (training()[0], training(rate=1e-3)[0]) == (0, 12)
+    [path] = tmp_path.glob(f"{path.name.partition('.')[0]}.*")  # each save has a new number
     path.write_bytes(path.read_bytes()[:-100])
     with resuming.checkpoints_in(tmp_path):
         passes, _, found = training()

@@ -96,7 +96,7 @@ def test_by_hand_it_is_a_member_for_either_subtask(folder, monkeypatch):
 
 def test_both_parts_of_a_saved_model_get_the_same_weights(folder, monkeypatch):
     write_profile(folder, 'model = { detector = "both", spans = "both" }', both="")
-    monkeypatch.setattr("ifonly.runs.command._accelerate", mock.Mock())
+    monkeypatch.setattr("ifonly.runs.command._export", mock.Mock())
     for module in (command, current):
         monkeypatch.setattr(module, "write_model", mock.Mock())
     run(folder)

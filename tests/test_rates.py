@@ -61,8 +61,8 @@ def folder(tmp_path, monkeypatch):
     )
     parties.to_csv(METADATA, index=False)
     finder = mock.Mock(side_effect=stand_in, threshold=0.5, folder=tmp_path)
-    with mock.patch("signal.signal"), mock.patch("ifonly.load", return_value=finder):
-        yield
+    monkeypatch.setattr("signal.signal", mock.Mock())
+    monkeypatch.setattr("ifonly.load", mock.Mock(return_value=finder))
 
 
 def checked_sample(size=100):

@@ -49,8 +49,7 @@ def test_int8_stays_close_whatever_the_batch_and_cannot_overflow(tiny_backbone, 
     assert np.allclose(alone, together, rtol=0, atol=1e-7)
     stored = onnx.load(tmp_path / "int8.onnx", load_external_data=False).graph.initializer
     weights = [onnx.numpy_helper.to_array(tensor) for tensor in stored if tensor.data_type == tensor.INT8]
-    assert weights or family == "xlnet"  # only linear layers with a bias are quantised
-    assert all(2 * 255 * int(np.abs(matrix).max()) < 2**15 for matrix in weights)
+    assert weights and all(2 * 255 * int(np.abs(matrix).max()) < 2**15 for matrix in weights)
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")

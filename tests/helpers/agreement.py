@@ -22,9 +22,10 @@ def assert_same_verdicts(found, run):
 def assert_same_spans(found, run):
     def is_tie(row):
         ranked = [[*sorted(boundary.values(), reverse=True), 0, 0] for boundary in row.boundaries]
-        return min(
-            abs(row.no_consequent - 0.5), *(best - second for best, second, *_ in ranked)
-        ) <= _rounding(run)
+        # A probability's rounding error grows with it, but a run stores only four digits.
+        return abs(row.no_consequent - 0.5) <= _rounding(run) or any(
+            best - second <= max(1e-3, 2 * _rounding(run) * best) for best, second, *_ in ranked
+        )
 
     expected = run.predictions("test")
     ties = np.array([is_tie(row) for row in from_columns(expected)])

@@ -2,14 +2,16 @@
 
 from typing import Any
 
-from ifonly.data.dataset import DESCRIPTIONS
-
 _METRICS = {"f1": "F1", "exact_match": "exact match"}
 _PARTS = ("detector", "spans")
 
 
 def training_data(record: dict[str, Any]) -> str:
-    return record.get("description") or DESCRIPTIONS.get(record["data"], "unknown data")
+    if record.get("description"):
+        return record["description"]
+    from ifonly.data.dataset import DESCRIPTIONS  # it loads pandas, which would delay the first answer
+
+    return DESCRIPTIONS.get(record["data"], "unknown data")
 
 
 def model_card(record: dict[str, Any], check: dict[str, Any] | None = None) -> str:

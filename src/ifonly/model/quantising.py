@@ -38,6 +38,9 @@ def quantise(source: Path, target: Path, examples: Sequence[Example]) -> None:
     model = onnx.load(source, load_external_data=False)
     graph = model.graph
     stored = {tensor.name: tensor for tensor in graph.initializer if tensor.name.startswith(ENCODER_PREFIX)}
+    # The exporter keeps one of several equal tensors, and makes the others copies of it.
+    copies = [node for node in graph.node if node.op_type == "Identity" and node.input[0] in stored]
+    stored |= {node.output[0]: stored[node.input[0]] for node in copies}
     inputs = _inputs_of_linear_layers(graph, stored)
     seen = _values_of(sorted(set(inputs.values())), model, source, examples)
     nodes, added = [], dict(_CONSTANTS)
