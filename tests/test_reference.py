@@ -6,9 +6,11 @@ import sys
 
 import pandas as pd
 import pytest
+from helpers.commands import in_process
 
 from ifonly import places
 from ifonly.data.dataset import load_dataset, load_test_labels
+from ifonly.evaluation.published import PAPER_ROW_BY_NAME
 from ifonly.evaluation.scores import score
 from ifonly.evaluation.submissions import score_files
 from ifonly.runs import reference
@@ -63,6 +65,15 @@ def test_a_run_older_than_a_parameter_stands_for_its_default_only(
     next(run for run in profile.runs if run.name == "pointers").parameters["layer_decay"] = layer_decay
     reference.restore(profile, outputs, load_dataset(task_data), tmp_path / "saved")
     assert bool(outputs.folder("pointers").record.restored_for) == is_up_to_date
+
+
+def test_the_closing_lines_set_a_run_beside_its_paper(results, task_data, tmp_path):
+    options = ["survey", "--only", "iitk-bert-cnn", "--data", task_data, "--out", tmp_path]
+    assert in_process("reference", "restore", *options).returncode == 0
+    [row] = results.query("profile == 'survey' and run == 'iitk-bert-cnn'").itertuples()
+    theirs = PAPER_ROW_BY_NAME[row.paper_row].f1
+    [line] = [line for line in in_process("run", *options).stdout.splitlines() if row.paper_row in line]
+    assert f"has F1 {theirs:.1f}" in line and f"ours is {row.test_f1:.1f} on test" in line
 
 
 def test_the_tables_in_the_docs_are_those_of_the_reference(task_data):

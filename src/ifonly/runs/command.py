@@ -95,6 +95,7 @@ def _wrap_up(
     standings: Standings,
 ) -> bool:
     summary.print_outcomes(console, outcomes)
+    summary.print_paper_rows(console, outcomes, dataset)
     summary.print_faults(console, "These runs are kept, but do not compete:", standings.left_out)
     winners = outputs.publish_submissions(dataset, standings.current)
     summary.print_submissions(console, dataset, outputs, winners)

@@ -1,4 +1,4 @@
-"""Tell which backbone and which spaCy model a run gets, from what is on this machine and with no network."""
+"""Tell which backbone, spaCy model and further rows a run gets, from this machine and with no network."""
 
 import hashlib
 from contextlib import suppress
@@ -10,7 +10,7 @@ from ifonly.runs.notebooks import Parameters
 from ifonly.text import spacy_model
 from ifonly.training.backbones import local_folder
 
-BACKBONE, SPACY = "backbone", "spaCy model"
+BACKBONE, SPACY, MORE_ROWS = "backbone", "spaCy model", "table of more rows"
 # A configuration, weights and a tokenizer end in these. A model card does not.
 _DECIDING_SUFFIXES = (".json", ".safetensors", ".bin", ".txt", ".model")
 
@@ -20,10 +20,11 @@ def identities(parameters: Parameters) -> dict[str, str]:
 
     A run records this when it is saved, since only then is a first download there.
     """
-    backbone = parameters.get("backbone")
+    backbone, table = parameters.get("backbone"), Path(str(parameters.get("more_rows", ""))).expanduser()
     found = {
         BACKBONE: _backbone_identity(backbone) if backbone and isinstance(backbone, str) else "",
         SPACY: spacy_model.installed_version(),
+        MORE_ROWS: _content_hash(table) if table.is_file() else "",
     }
     return {name: identity for name, identity in found.items() if identity}
 

@@ -41,7 +41,7 @@ def measure(
                 "split": record.split,
                 "is_frozen": split is splits[0],
                 "paper_row": record.paper_row,
-                "beside_paper": _beside_its_paper_row(folder, split, test_labels, split is splits[0]),
+                "beside_paper": beside_its_paper_row(folder, split, test_labels, split is splits[0]),
                 "substitute": record.substitutes,
             }
         )
@@ -130,7 +130,7 @@ def _seconds_with_members(folder: RunFolder, by_name: dict[str, RunFolder]) -> f
     return folder.record.seconds + sum(_seconds_with_members(member, by_name) for member in members)
 
 
-def _beside_its_paper_row(
+def beside_its_paper_row(
     folder: RunFolder, split: Split, test_labels: pd.DataFrame | None, is_frozen: bool
 ) -> str:
     """Score the run on rows like those of the paper's figure: the 75/25 split if both used it, or test."""

@@ -1,6 +1,7 @@
 """What the runner prints before a dry run and after a real one."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from rich import box
 from rich.console import Console
@@ -9,11 +10,13 @@ from rich.table import Column, Table
 from ifonly import places
 from ifonly.data.dataset import Dataset, load_test_labels
 from ifonly.errors import IfonlyError
+from ifonly.evaluation.published import PAPER_ROW_BY_NAME
 from ifonly.evaluation.scores import Scores, score
-from ifonly.runs.folders import RunFolder
+from ifonly.runs.folders import RunFolder, on_split
 from ifonly.runs.live import duration
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import RunSpec
+from ifonly.runs.results import beside_its_paper_row, split_of
 from ifonly.runs.runner import Outcome, State
 
 
@@ -69,6 +72,27 @@ def print_submissions(
         if subtask in labels:
             line += f"; test {_in_words(score(subtask, labels[subtask], winner.predictions('test')))}"
         console.print(f"Subtask {subtask}: {places.shown(outputs.submission(subtask))}\n{line}")
+
+
+def print_paper_rows(console: Console, outcomes: Sequence[Outcome], dataset: Dataset) -> None:
+    """Set each run that stands for a published system beside that system's figure."""
+    runs = [outcome.folder for outcome in outcomes if outcome.folder and outcome.folder.record.paper_row]
+    if not runs:
+        return
+    labels = {}
+    with suppress(IfonlyError):  # the lines on the submissions say why
+        labels = load_test_labels(dataset) if dataset.kind == "task" else {}
+    console.print("Beside the papers:")
+    for run in runs:
+        if (figure := PAPER_ROW_BY_NAME.get(run.record.paper_row)) is None:
+            continue
+        splits, ours = dataset.every_split(figure.subtask), ""
+        for folder in on_split([run], *splits) if dataset.kind == "task" else []:
+            split = split_of(folder, splits)
+            ours = beside_its_paper_row(folder, split, labels.get(figure.subtask), split is splits[0])
+        line = f"  {run.name}: {figure.system} has F1 {figure.f1:.1f} on {figure.split}"
+        line += f"; ours is {ours}" if ours else ""
+        console.print(line + (f", with {run.record.substitutes}" if ours and run.record.substitutes else ""))
 
 
 def print_faults(console: Console, heading: str, faults: dict[str, str]) -> None:
