@@ -97,7 +97,7 @@ def test_only_short_cuts_that_agree_with_the_detector_pass(noise, agrees):
     student = student_of(dict(zip(dev["sentence"], guesses, strict=True)))
     gate = WordGate(dict(zip(dev["sentence"], logits, strict=True)), 0.0)
     _, check = distillation.fastest_agreeing(gate, student, dev, 1 / (1 + np.exp(-logits)))
-    assert check.agrees == agrees and (check.detector_share < check.flagged / 500 + 0.06) == agrees
+    assert check.agrees == agrees and (check.detector_share < check.flagged / 500 + 0.12) == agrees
 
 
 @pytest.mark.usefixtures("predictions_in_float32")

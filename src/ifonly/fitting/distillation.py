@@ -22,8 +22,9 @@ from ifonly.training import loop
 from ifonly.training.encoder import Encoder
 
 # Each pair is the share of dev that the SVM passes on, and the share that the detector reads without
-# flagging it. The fastest pair that agrees with the detector is kept.
-_SETTINGS = [(0.55, 0.05), (0.6, 0.07), (0.7, 0.10), (0.8, 0.15), (1.0, 0.25)]
+# flagging it. The fastest pair that agrees with the detector is kept. None is tighter, since that would
+# lose findings in ordinary prose even where dev agrees.
+_SETTINGS = [(0.5, 0.11), (0.6, 0.14), (0.7, 0.18), (0.8, 0.22), (1.0, 0.3)]
 _MOST_CHANGED = 0.03  # the verdicts that may change, as a share of the sentences that the detector flags
 _MOST_F1_LOST = 0.003
 _LEAST_WEIGHT = 0.002  # smaller weights of the SVM only make its file larger

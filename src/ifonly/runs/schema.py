@@ -33,7 +33,7 @@ _BOUNDS: dict[str, Any] = {
     **dict.fromkeys(["borrowed_positives", "min_votes", "examples"], _Count),
     **dict.fromkeys(["learning_rate", "c"], _Rate),
     **dict.fromkeys(["head_learning_rate", "skip_below"], _Amount),
-    **dict.fromkeys(["tolerance", "checkpoint_margin", "no_consequent_threshold"], _Margin),
+    **dict.fromkeys(["tolerance", "checkpoint_margin", "no_consequent_threshold", "threshold"], _Margin),
     **dict.fromkeys(["gate_share", "layer_decay", "ordinary_rate"], Annotated[float, Field(gt=0, le=1)]),
     "warmup_share": Annotated[float, Field(ge=0, le=1)],
     "dropout": Annotated[float, Field(ge=0, lt=1)],
