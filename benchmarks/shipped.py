@@ -50,7 +50,10 @@ def main() -> None:
     finder = ifonly.load(options.model)
     print(f"{options.model}, at the threshold {finder.threshold:.3f}")
     if "check" in options.only:
-        report_detection("Check set, final half (model-labelled)", finder, labelled_prose("final"))
+        rows = labelled_prose("final")
+        report_detection("Check set, final half (model-labelled)", finder, rows)
+        # A row without a cue stands for so many sentences that its unseen errors swamp the intervals.
+        report_detection("  Those with a cue", finder, rows[~rows["stratum"].str.startswith("no cue")])
     if "reviews" in options.only and options.reviews:
         report_detection("Reviews", finder, read_labelled_rows(options.reviews).rows)
     if "task" in options.only:

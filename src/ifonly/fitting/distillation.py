@@ -55,7 +55,8 @@ class Check:
         """Compare two sets of verdicts on `dev`. Unless `shares` say otherwise, the detector read all."""
         exact_f1, fast_f1 = (detection_scores(dev[GOLD_LABEL], verdicts)["f1"] for verdicts in (exact, fast))
         counts = len(dev), int(exact.sum()), int((fast != exact).sum())
-        return cls(*counts, exact_f1, fast_f1, **{"student_share": 0.0, "detector_share": 1.0} | shares)
+        shares = {"student_share": 0.0, "detector_share": 1.0} | shares
+        return cls(*counts, exact_f1, fast_f1, **shares)
 
     @property
     def agrees(self) -> bool:

@@ -28,7 +28,8 @@ class SavedModel:
     def predict(self, sentences: Iterable[str]) -> pd.DataFrame:
         """Answer as `ifonly predict --exact --no-split` does, with these modules as they are now."""
         texts = [sentences] if isinstance(sentences, str) else list(sentences)
-        pointers = None if self.spans is None else lambda: self.spans
+        spans = self.spans
+        pointers = None if spans is None else lambda: spans
         results = reading.read(texts, self.detector.probabilities, self.detector.threshold, pointers)
         return Results(results).to_frame().drop(columns="start").reset_index(drop=True)
 
