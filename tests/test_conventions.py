@@ -32,11 +32,13 @@ def test_a_notebook_has_the_skeleton(path):
     assert opening.splitlines()[0].endswith("?")
     assert all(f"**{word}" in opening for word in ("Source", "Reads", "Writes", "Takes"))
     assert content["metadata"]["kernelspec"]["name"] == "python3"
-    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in content["cells"])
+    is_published = "published" in content["metadata"].get("ifonly", {})
+    assert any(cell.get("outputs") for cell in content["cells"]) == is_published
     setup, parameters, *steps = notebook.code
     assert setup == read_notebook(NOTEBOOKS[0]).code[0]
-    assert all("  # " in line for line in parameters.source.splitlines())
-    assert len(parameters.source.splitlines()) == len(notebook.defaults)
+    lines = [line for line in parameters.source.splitlines() if line and not line.startswith("#")]
+    assert all("  # " in line for line in lines)
+    assert len(lines) == len(notebook.defaults)
     code = "\n".join(cell.source for cell in steps)
     assert set(notebook.defaults) - {"data_dir", "split"} <= names(code, ast.Load)
     assert "\nclass " not in code

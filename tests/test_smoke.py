@@ -99,6 +99,7 @@ def test_run_folders_hold_no_sentence_and_no_path(smoke, sample):
 @pytest.mark.parametrize("name", [run.name for run in RUNS])
 def test_an_executed_notebook_ends_in_something_to_look_at_and_has_no_warnings(smoke, name):
     cells = json.loads((smoke.outputs.runs / name / "notebook.ipynb").read_bytes())["cells"]
+    cells = [cell for cell in cells if cell["cell_type"] == "code"]
     assert {"text/html", "image/png"} & set(cells[-1]["outputs"][-1]["data"])
     assert [
         output for cell in cells for output in cell.get("outputs", []) if output.get("name") == "stderr"

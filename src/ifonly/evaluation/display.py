@@ -40,6 +40,11 @@ def score_table(scores: Mapping[str, Scores], label: str = "") -> Html:
     return table(percent)
 
 
+def answer(*sentences: str) -> Html:
+    """Show a notebook's conclusion, a sentence to a line."""
+    return Html("<blockquote>{}</blockquote>").format(Html("<br>").join(sentences))
+
+
 def marked_sentences(rows: pd.DataFrame) -> Html:
     """Show labelled rows with their spans highlighted."""
     return legend() + table(pd.DataFrame({"sentence": _highlighted(rows[SENTENCE], rows)}))

@@ -74,6 +74,17 @@ def precision_recall(gold: Iterable[int], probabilities: Mapping[str, Any]) -> F
     return figure
 
 
+def f1_by_threshold(gold: Iterable[int], probabilities: Any, chosen: float) -> Figure:
+    figure, axes = canvas(height=3)
+    precision, recall, thresholds = precision_recall_curve(list(gold), probabilities)
+    f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-12)
+    axes.step(thresholds, 100 * f1[:-1], color=BLUE)
+    axes.axvline(chosen, color=ORANGE, linestyle="--", label=f"chosen: {chosen:.3f}")
+    axes.set(title="F1 on dev (%)", xlabel="threshold", xlim=(0, 1), ylim=(0, 100))
+    axes.legend(loc="lower center")
+    return figure
+
+
 def disagreements(labels: pd.DataFrame) -> Figure:
     """Plot how often each two runs differ. `labels` has a column of 0 and 1 for each run."""
     side = 0.7 + 0.42 * len(labels.columns) + 0.085 * max(map(len, labels.columns))  # room for the names

@@ -1,0 +1,94 @@
+"""The notebooks' committed outputs, the script that writes them, and the answers that they end in."""
+
+import json
+import re
+import runpy
+from types import SimpleNamespace
+
+import nbformat
+import pandas as pd
+import pytest
+
+from ifonly import places
+from ifonly.evaluation.scores import score
+from ifonly.runs import answers
+
+NOTEBOOKS = sorted(places.notebooks_dir().glob("*.ipynb"))
+SECRET = "If the ferry's engine had started, we would have crossed by noon."
+LOCAL_PATH = re.compile(r"(?<![\w.:/<])/(home|Users|root|tmp|var|work|content|kaggle)/|\b[A-Z]:\\")
+
+
+@pytest.fixture(scope="module")
+def script():
+    return SimpleNamespace(**runpy.run_path(places.home() / "scripts" / "publish_notebooks.py"))
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_committed_outputs_hold_no_error_and_no_local_path(script, path):
+    for cell in json.loads(path.read_bytes())["cells"]:
+        assert "error" not in [output["output_type"] for output in cell.get("outputs", [])]
+        assert not LOCAL_PATH.search(script.output_text(cell))
+
+
+def test_committed_outputs_hold_no_sentence_of_the_task(script, task_data):
+    keys = script.keys_of(script.task_sentences(task_data))
+    assert [
+        path.name for path in NOTEBOOKS if script.cells_that_quote(json.loads(path.read_bytes()), keys)
+    ] == []
+
+
+def test_the_notebooks_stay_small():
+    assert sum(path.stat().st_size for path in NOTEBOOKS) < 6e6
+
+
+@pytest.mark.notebooks
+def test_publishing_takes_out_sentences_paths_and_progress_and_notices_an_edit(script, tmp_path):
+    cells = [
+        f"from ifonly.evaluation.highlights import highlight\nhighlight({SECRET!r}, (0, 32, 35, 63))",
+        "import os, sys\nprint('Saved in', os.getcwd() + '/runs')\nprint('50%|#', file=sys.stderr)",
+    ]
+    path = tmp_path.resolve() / "toy.ipynb"
+    nbformat.write(nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells))), path)
+    assert script.standing(json.loads(path.read_bytes())) == "has no outputs"
+    script.publish(path, script.keys_of([SECRET]), {str(path.parent): "outputs"})
+    notebook = json.loads(path.read_bytes())
+    nbformat.validate(notebook)
+    shown = [script.output_text(cell).strip() for cell in notebook["cells"]]
+    assert shown == [script.NOTE.strip(), "Saved in outputs/runs"]
+    assert script.standing(notebook) == ""
+    notebook["cells"][1]["source"] = ["print(1)"]
+    assert "changed" in script.standing(notebook)
+
+
+def test_a_verdict_follows_the_paired_interval(sample):
+    split = sample.splits[1]
+    perfect = pd.DataFrame({"pred_label": split.dev["gold_label"]})
+    one_wrong, all_yes = perfect.copy(), perfect.assign(pred_label=1)
+    one_wrong.iloc[0] = 1 - one_wrong.iloc[0]
+    assert answers.verdict(split, perfect, all_yes, "yes").startswith("It beats yes: F1 is 100.0 against")
+    assert answers.verdict(split, all_yes, perfect, "gold").startswith("It trails gold")
+    assert answers.verdict(split, perfect, one_wrong, "it").startswith("Dev cannot tell")
+
+
+def test_the_reference_is_set_only_beside_a_run_on_the_same_split(sample):
+    split = sample.splits[1]
+    perfect = pd.DataFrame({"pred_label": split.dev["gold_label"]})
+    page = answers.beside_reference(split, "this", perfect, {"the SVM": "quick/svm", "gone": "quick/none"})
+    assert "reaches an F1 of 100.0" in page and "SVM" not in page and "gone" not in page
+
+
+def test_every_rival_that_a_notebook_names_is_in_the_reference():
+    named = {
+        name
+        for path in NOTEBOOKS
+        for name in re.findall(r'"((?:quick|survey|best)/[^\\]+)', path.read_text())
+    }
+    assert named and [name for name in named if not (places.reference_dir() / name).is_dir()] == []
+
+
+def test_on_the_task_the_answer_names_its_rival_and_where_that_came_from(task_data):
+    split = task_data.splits[1]
+    [svm] = answers.reference_runs(split, {"svm": "quick/svm"}).values()
+    assert score(1, split.dev, svm.predictions("dev")) == pytest.approx(svm.record.dev_scores)
+    page = answers.beside_reference(split, "it", svm.predictions("dev"), {"RoBERTa": "quick/roberta"})
+    assert "It trails RoBERTa" in page and "was not run here: it is quick/roberta" in page
