@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from ifonly import places
+from ifonly.data.dataset import load_dataset
 from ifonly.evaluation.scores import score
 from ifonly.runs import answers
 
@@ -31,7 +32,7 @@ def test_committed_outputs_hold_no_error_and_no_local_path(script, path):
 
 
 def test_committed_outputs_hold_no_sentence_of_the_task(script, task_data):
-    keys = script.keys_of(script.task_sentences(task_data))
+    keys = script.keys_of(script.task_sentences(load_dataset(task_data)))
     assert [
         path.name for path in NOTEBOOKS if script.cells_that_quote(json.loads(path.read_bytes()), keys)
     ] == []
@@ -87,7 +88,7 @@ def test_every_rival_that_a_notebook_names_is_in_the_reference():
 
 
 def test_on_the_task_the_answer_names_its_rival_and_where_that_came_from(task_data):
-    split = task_data.splits[1]
+    split = load_dataset(task_data).splits[1]
     [svm] = answers.reference_runs(split, {"svm": "quick/svm"}).values()
     assert score(1, split.dev, svm.predictions("dev")) == pytest.approx(svm.record.dev_scores)
     page = answers.beside_reference(split, "it", svm.predictions("dev"), {"RoBERTa": "quick/roberta"})

@@ -193,6 +193,22 @@ def test_patience_stops_a_training_that_no_longer_improves(tiny_backbone):
     assert history["score"].tolist() == [0.5, 0.4, 0.6, 0.3, 0.2]
 
 
+def test_further_points_of_the_curve_choose_nothing(tiny_backbone):
+    backbone = tiny_backbone()
+
+    def trained(scores, **settings):
+        loop.seed_everything(0)
+        model = Detector(Encoder(backbone))
+        epochs = [model.examples(SENTENCES, LABELS)] * 2
+        recipe = loop.Recipe(1e-3, batch_size=1, patience=1, **settings)
+        checks = loop.train(model, epochs, iter(scores).__next__, recipe).dropna()
+        return checks, model.probabilities(SENTENCES).tolist()
+
+    checks, probabilities = trained([0.9, 0.5, 0.1, 0.6], curve_points=4)
+    assert checks[["epoch", "kept"]].values.tolist() == [[1, False], [1, True], [2, False], [2, True]]
+    assert probabilities == trained([0.5, 0.6])[1]
+
+
 @pytest.mark.parametrize("head", HEADS)
 def test_every_head_is_stored_whole(tiny_backbone, tmp_path, head):
     model = Detector(Encoder(tiny_backbone()), head, trigrams=["words: i wish it"])

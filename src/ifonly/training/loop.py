@@ -7,10 +7,11 @@ mean loss. Parameters under its `encoder` attribute, if it has one, count as pre
 import math
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -54,12 +55,13 @@ class Recipe:
     skip_below: float = 0.0
     check_every: int = 0  # check after every so many steps and after the last, in place of checks_per_epoch
     layer_decay: float = 1.0  # each layer of the encoder learns at this share of the rate of the one above
+    curve_points: int = 0  # score at least this often, to draw a curve; only the checks choose a checkpoint
 
     def __post_init__(self) -> None:
         for name in ("learning_rate", "batch_size", "checks_per_epoch"):
             if not getattr(self, name) > 0:
                 raise IfonlyError(f"{name} is {getattr(self, name)}, but must be above 0.")
-        for name in ("skip_below", "check_every"):
+        for name in ("skip_below", "check_every", "curve_points"):
             if getattr(self, name) < 0:
                 raise IfonlyError(f"{name} is {getattr(self, name)}, but must be 0 or more.")
         if not 0 < self.layer_decay <= 1:
@@ -84,6 +86,7 @@ def train(
     limit_kernel_caches()
     seed_everything(recipe.seed)
     steps = _plan_steps(epochs, recipe)
+    curve_steps = _curve_steps([epoch for epoch, _, _ in steps], recipe.curve_points)
     accelerator = new_accelerator()
     # Only a CPU skips, since a GPU gains nothing from smaller matrix products at this size.
     skip_below = recipe.skip_below if accelerator.device.type == "cpu" else 0.0
@@ -121,14 +124,14 @@ def train(
             if is_check or number % _STEPS_BETWEEN_RELEASES == 0:
                 release_freed_memory()
 
-            score = float(held_out_score()) if is_check else math.nan
-            is_kept = score >= state.best_score - recipe.checkpoint_margin
+            score = float(held_out_score()) if is_check or number in curve_steps else math.nan
+            is_kept = is_check and score >= state.best_score - recipe.checkpoint_margin
             state.history.append(
                 {"step": number, "epoch": epoch, "loss": loss, "score": score, "kept": is_kept}
             )
             if is_kept:
                 state.keep_weights()
-            if score >= state.best_score:
+            if is_check and score >= state.best_score:
                 state.best_score, state.checks_since_best = score, 0
             elif is_check:
                 state.checks_since_best += 1
@@ -210,6 +213,17 @@ def _plan_steps(epochs: Sequence[Sequence[Example]], recipe: Recipe) -> list[tup
             for number, (epoch, batch, _) in enumerate(steps, start=1)
         ]
     return steps
+
+
+def _curve_steps(epoch_of_step: list[int], points: int) -> set[int]:
+    """Cut each epoch into enough equal parts for so many points, and return the steps that end a part."""
+    sizes = Counter(epoch_of_step).values()
+    parts = math.ceil(points / len(sizes))
+    return {
+        start + math.ceil(size * part / parts)
+        for start, size in zip(accumulate(sizes, initial=0), sizes, strict=False)
+        for part in range(1, parts + 1)
+    }
 
 
 def _optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
