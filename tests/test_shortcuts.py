@@ -49,7 +49,12 @@ def test_int8_stays_close_whatever_the_batch_and_cannot_overflow(tiny_backbone, 
     assert np.allclose(alone, together, rtol=0, atol=1e-7)
     stored = onnx.load(tmp_path / "int8.onnx", load_external_data=False).graph.initializer
     weights = [onnx.numpy_helper.to_array(tensor) for tensor in stored if tensor.data_type == tensor.INT8]
-    assert weights and all(2 * 255 * int(np.abs(matrix).max()) < 2**15 for matrix in weights)
+    # AVX2 adds the products of two neighbouring channels in 16 bits. Each byte of a token can be 0 or 255.
+    first, second = (
+        np.concatenate([matrix[at::2].ravel() for matrix in weights]).astype(int) for at in (0, 1)
+    )
+    assert 2**14 < 255 * np.abs([first, second, first + second]).max() < 2**15
+    assert np.abs(first).max() > 64
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")

@@ -6,7 +6,8 @@ Four things keep the answers close to those in float32:
 - A few channels of a transformer are far larger than the rest, and would set that scale alone. They are
   divided down, and their weights multiplied up, as in SmoothQuant (Xiao and others, 2023).
 - Rounding the weights shifts a layer's mean output, and its bias takes that shift back.
-- The weights have seven bits. With eight, a processor without VNNI would overflow in its sums of 16 bits.
+- The weights use as much of their eight bits as is safe. A processor without VNNI adds the products of each two
+  neighbouring channels in 16 bits, so it is each such pair that must stay small, not each weight.
 """
 
 from collections.abc import Sequence
@@ -23,7 +24,7 @@ from ifonly.model.binding import ENCODER_PREFIX
 from ifonly.model.sessions import Graph
 from ifonly.training.lengths import Example
 
-LARGEST_WEIGHT = 64  # two products of 255 and 64 still fit in 16 bits
+LARGEST_PAIR = 128  # 255 times this still fits in 16 bits
 _SMOOTHING = 0.5  # how much of a channel's excess moves into its weights
 _CONSTANTS: dict[str, Any] = {
     "int8.zero": np.uint8(128),
@@ -54,7 +55,7 @@ def quantise(source: Path, target: Path, examples: Sequence[Example]) -> None:
             nodes += _rounding_nodes(tokens)
         weights, *bias = (_read(stored[name], source.parent) for name in node.input[1:])
         weights = weights.T * divisors[:, None]
-        scales = np.maximum(np.abs(weights).max(axis=0), 1e-9) / LARGEST_WEIGHT
+        scales = _weight_scales(weights)
         rounded = np.rint(weights / scales)
         shift = (seen[tokens].mean(axis=0) / divisors) @ (weights - rounded * scales)
         layer = {"weights": rounded.astype(np.int8), "scales": scales, "bias": shift + sum(bias)}
@@ -106,6 +107,14 @@ def _channel_divisors(tokens: np.ndarray) -> np.ndarray:
     sizes = np.sqrt(np.mean(tokens**2, axis=0)) + 1e-9
     # As powers of two, they come out the same on every machine.
     return np.exp2(np.rint(_SMOOTHING * np.log2(np.maximum(sizes / sizes.mean(), 1))))
+
+
+def _weight_scales(weights: np.ndarray) -> np.ndarray:
+    """Return the size of one step for each output, such that no pair of its weights can overflow."""
+    # Tokens are unsigned bytes, so weights of opposite signs never add up.
+    pairs = (np.maximum(sign * weights, 0) for sign in (1, -1))
+    largest = np.max([np.add.reduceat(part, range(0, len(part), 2)).max(axis=0) for part in pairs], axis=0)
+    return np.maximum(largest, 1e-9) / (LARGEST_PAIR - 1)  # rounding both up can add one
 
 
 def _rounding_nodes(tokens: str) -> list[onnx.NodeProto]:
