@@ -6,8 +6,8 @@ Four things keep the answers close to those in float32:
 - A few channels of a transformer are far larger than the rest, and would set that scale alone. They are
   divided down, and their weights multiplied up, as in SmoothQuant (Xiao and others, 2023).
 - Rounding the weights shifts a layer's mean output, and its bias takes that shift back.
-- The weights use as much of their eight bits as is safe. A processor without VNNI adds the products of each two
-  neighbouring channels in 16 bits, so it is each such pair that must stay small, not each weight.
+- The weights use as much of their eight bits as is safe. A processor without VNNI adds the products of
+  two neighbouring channels in 16 bits, so it is each such pair that must stay small, not each weight.
 """
 
 from collections.abc import Sequence
