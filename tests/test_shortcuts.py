@@ -93,6 +93,11 @@ def test_each_stage_reads_only_what_the_one_before_left_and_a_cue_passes_the_gat
     assert found[0] < 1e-3 and found[1:].tolist() == [0.12, 0.3, 0.02]  # the student flags nothing alone
 
 
+@pytest.mark.parametrize(("changed", "agrees"), [(1, True), (2, False)])
+def test_one_verdict_alone_cannot_fail_the_check(changed, agrees):
+    assert Check(1500, 174, changed, 0.889, 0.885, 0.0, 1.0).agrees == agrees
+
+
 @pytest.mark.parametrize(("noise", "agrees"), [(0.01, True), (30, False)])
 def test_only_short_cuts_that_agree_with_the_detector_pass(noise, agrees):
     rng = np.random.default_rng(0)

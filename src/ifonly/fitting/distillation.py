@@ -60,7 +60,9 @@ class Check:
 
     @property
     def agrees(self) -> bool:
-        return self.changed <= _MOST_CHANGED * self.flagged and self.fast_f1 >= self.exact_f1 - _MOST_F1_LOST
+        # On a dev of this task's size, a single verdict can be worth more F1 than may be lost.
+        keeps_f1 = self.changed <= 1 or self.fast_f1 >= self.exact_f1 - _MOST_F1_LOST
+        return self.changed <= _MOST_CHANGED * self.flagged and keeps_f1
 
 
 def build_shortcuts(
