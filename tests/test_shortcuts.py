@@ -95,7 +95,7 @@ def test_each_stage_reads_only_what_the_one_before_left_and_a_cue_passes_the_gat
 
 @pytest.mark.parametrize(("changed", "agrees"), [(1, True), (2, False)])
 def test_one_verdict_alone_cannot_fail_the_check(changed, agrees):
-    assert Check(1500, 174, changed, 0.889, 0.885, 0.0, 1.0).agrees == agrees
+    assert distillation.Check(1500, 174, changed, 0.889, 0.885, 0.0, 1.0).agrees == agrees
 
 
 @pytest.mark.parametrize(("noise", "agrees"), [(0.01, True), (30, False)])
