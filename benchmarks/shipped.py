@@ -1,6 +1,6 @@
 """Derive a model's published scores again, from its weights, at its own threshold.
 
-    python benchmarks/shipped.py [--model base] [--reviews EN_valid.tsv] [--only check reviews task]
+    python benchmarks/shipped.py [--model base] [--reviews EN_valid.tsv] [--only check reviews spans detection]
 
 The check set needs the prose: set IFONLY_PROSE, or let it be downloaded. Brackets are 95% intervals.
 """
@@ -44,7 +44,7 @@ def main() -> None:
     parser.add_argument("--model", default="base", help="a shipped model, or a saved model's folder")
     parser.add_argument("--data", help="the task's files, with their test labels")
     parser.add_argument("--reviews", type=Path, help="EN_valid.tsv, of the Amazon counterfactual dataset")
-    parts = ["check", "reviews", "task"]
+    parts = ["check", "reviews", "spans", "detection"]
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
     finder = ifonly.load(options.model)
@@ -56,10 +56,10 @@ def main() -> None:
         report_detection("  Those with a cue", finder, rows[~rows["stratum"].str.startswith("no cue")])
     if "reviews" in options.only and options.reviews:
         report_detection("Reviews", finder, read_labelled_rows(options.reviews).rows)
-    if "task" in options.only:
-        labels = load_test_labels(load_dataset(options.data))
-        report_spans(finder, labels[2])
-        report_detection("Subtask 1, test", finder, labels[1])
+    if "spans" in options.only:
+        report_spans(finder, load_test_labels(load_dataset(options.data))[2])
+    if "detection" in options.only:
+        report_detection("Subtask 1, test", finder, load_test_labels(load_dataset(options.data))[1])
 
 
 if __name__ == "__main__":

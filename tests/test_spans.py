@@ -144,3 +144,9 @@ def test_a_clean_up_leaves_a_legal_row(candidates, sentence, clean_up):
 def test_a_small_gain_on_dev_does_not_change_a_setting():
     assert first_unless_beaten({"plain": 0.700, "rival": 0.704}, 0.005) == "plain"
     assert first_unless_beaten({"plain": 0.700, "rival": 0.704, "better": 0.71}, 0.005) == "better"
+
+
+@pytest.mark.parametrize("start, end", [(27, 27), (0, 26)], ids=["the full stop", "the antecedent"])
+def test_a_consequent_that_adds_no_word_is_none(start, end):
+    beliefs = Candidates(({0: 1.0}, {26: 1.0}, {start: 1.0}, {end: 1.0}), no_consequent=0.0)
+    assert decode("Anyone else would have quit.", beliefs) == (0, 26, -1, -1)

@@ -27,7 +27,9 @@ def decode(sentence: str, candidates: Candidates, no_consequent_threshold: float
         return antecedents[antecedent] * consequents[consequent] * (_OVERLAP_PRIOR if overlap else 1)
 
     antecedent, consequent = max(((a, c) for a in antecedents for c in consequents), key=likelihood)
-    return (*antecedent, *consequent)
+    # A model that finds no consequent may still point at a full stop, or at the antecedent itself.
+    has_word = any(character.isalnum() for character in sentence[consequent[0] : consequent[1] + 1])
+    return (*antecedent, *(consequent if has_word and consequent != antecedent else NO_SPAN))
 
 
 def span_predictions(
