@@ -93,6 +93,11 @@ def test_each_stage_reads_only_what_the_one_before_left_and_a_cue_passes_the_gat
     assert found[0] < 1e-3 and found[1:].tolist() == [0.12, 0.3, 0.02]  # the student flags nothing alone
 
 
+def test_a_sentence_without_any_cue_needs_more_to_pass_the_gate():
+    gate = WordGate({"picked": 2.0}, bias=-0.5, no_cue_penalty=1.0)
+    assert gate.scores(["We left.", "We might leave.", "id picked it"]).tolist() == [-1.5, -0.5, 0.5]
+
+
 @pytest.mark.parametrize(("changed", "agrees"), [(1, True), (2, False)])
 def test_one_verdict_alone_cannot_fail_the_check(changed, agrees):
     assert distillation.Check(1500, 174, changed, 0.889, 0.885, 0.0, 1.0).agrees == agrees

@@ -28,6 +28,7 @@ _SETTINGS = [(0.5, 0.11), (0.6, 0.14), (0.7, 0.18), (0.8, 0.22), (1.0, 0.3)]
 _MOST_CHANGED = 0.03  # the verdicts that may change, as a share of the sentences that the detector flags
 _MOST_F1_LOST = 0.003
 _LEAST_WEIGHT = 0.002  # smaller weights of the SVM only make its file larger
+_NO_CUE_PENALTY = 0.6  # a sentence without a cue then passes only if its words lean towards a counterfactual
 _MOST_NEGATIVES, _MOST_UNLABELLED = 4000, 1500
 # Softened, the detector's probabilities also tell the student how near the edge each sentence is.
 _TEMPERATURE = 2.0
@@ -98,9 +99,8 @@ def fit_gate(train: pd.DataFrame) -> WordGate:
     features = vectorizer.fit_transform(train[SENTENCE])
     svm = LinearSVC(C=0.01, class_weight="balanced", random_state=0).fit(features, train[GOLD_LABEL])
     weights = zip(vectorizer.get_feature_names_out(), svm.coef_[0].round(4).tolist(), strict=True)
-    return WordGate(
-        {ngram: weight for ngram, weight in weights if abs(weight) >= _LEAST_WEIGHT}, float(svm.intercept_[0])
-    )
+    kept = {ngram: weight for ngram, weight in weights if abs(weight) >= _LEAST_WEIGHT}
+    return WordGate(kept, float(svm.intercept_[0]), _NO_CUE_PENALTY)
 
 
 def fastest_agreeing(

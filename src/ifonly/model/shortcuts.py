@@ -6,7 +6,7 @@ Both can only say no: whatever is flagged has been read by the detector.
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import chain, pairwise, repeat
 from pathlib import Path
 from typing import Self
@@ -17,7 +17,7 @@ from ifonly.errors import DamagedError
 from ifonly.files import read_record, write_record
 from ifonly.model.adapters import runnable
 from ifonly.model.graphs import GraphDetector
-from ifonly.text.forms import has_strong_cue
+from ifonly.text.forms import has_strong_cue, has_weak_cue
 
 SHORTCUTS, STUDENT = "shortcuts", "student"
 _RECORD, _FORMAT_VERSION = "shortcuts.json", 1
@@ -37,6 +37,8 @@ def word_ngrams(sentence: str) -> list[str]:
 class WordGate:
     weights: dict[str, float]
     bias: float
+    # Nearly all the task's sentences have a cue, so the SVM cannot learn how much the lack of one says.
+    no_cue_penalty: float = 0.0
 
     def scores(self, sentences: Iterable[str]) -> np.ndarray:
         """Score each sentence. The SVM knows only one kind of text, so a strong cue always passes it."""
@@ -45,7 +47,8 @@ class WordGate:
         )
 
     def _score(self, sentence: str) -> float:
-        return self.bias + sum(map(self.weights.get, word_ngrams(sentence), repeat(0.0)))
+        score = self.bias + sum(map(self.weights.get, word_ngrams(sentence), repeat(0.0)))
+        return score if has_weak_cue(sentence) else score - self.no_cue_penalty
 
 
 @dataclass(frozen=True)
@@ -71,14 +74,15 @@ class Shortcuts:
 
     def save(self, folder: Path) -> None:
         """Write the record beside the student, which is in `folder` already."""
-        record = {"cut": self.cut, "doubt": self.doubt, "bias": self.gate.bias, "weights": self.gate.weights}
+        record = {"cut": self.cut, "doubt": self.doubt, **asdict(self.gate)}
         write_record(folder / _RECORD, _FORMAT_VERSION, record)
 
     @classmethod
     def load(cls, folder: Path, int8: bool = False) -> Self:
         record = read_record(folder / _RECORD, _FORMAT_VERSION)
         try:
-            gate, (low, high) = WordGate(record["weights"], record["bias"]), record["doubt"]
+            gate = WordGate(record["weights"], record["bias"], record.get("no_cue_penalty", 0.0))
+            low, high = record["doubt"]
             return cls(gate, GraphDetector(runnable(folder / STUDENT), int8), record["cut"], (low, high))
         except KeyError as error:
             raise DamagedError(

@@ -36,10 +36,18 @@ CUES = {
 
 # In text of any kind, most counterfactuals have one of these.
 _STRONG_CUE = re.compile("|".join(CUES[cue] for cue in ("wish", "if only", "modal + have")), re.IGNORECASE)
+# Nearly every counterfactual has one of these, and only about one sentence in ten of ordinary text does.
+_WEAK_CUE = re.compile(
+    r"\b(?:if\b|wish|would|could|should|might|ought|suppos|otherwise|but for\b)|['\u2019]d\b", re.IGNORECASE
+)
 
 
 def has_strong_cue(sentence: str) -> bool:
     return bool(_STRONG_CUE.search(sentence))
+
+
+def has_weak_cue(sentence: str) -> bool:
+    return bool(_WEAK_CUE.search(sentence))
 
 
 def cue_positions(sentence: str, cue: str) -> list[int]:
