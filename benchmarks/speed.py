@@ -30,7 +30,7 @@ from ifonly.runs import machine
 _LAUNCHER = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, capture_output=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
-_PIPELINE_SENTENCES, _PEER_SENTENCES = 320, 3000  # the baselines are timed on random parts of these sizes
+_PIPELINE_SENTENCES, _PEER_SENTENCES = 640, 3000  # the baselines are timed on random parts of these sizes
 _FLAG_ALL = 1e-12  # at this threshold no sentence is stopped, and each gets its spans
 _FAR_BELOW = 0.005  # int8 moves no sentence from above the threshold to below this probability
 
@@ -63,6 +63,8 @@ def report_rates(model: Path, rows: pd.DataFrame, addresses: list[Path], scratch
     print(f"One sentence: {statistics.median(command(model, one, scratch)[0] for _ in range(3)):.1f} s")
     seconds, peak, _ = command(model, as_table(sentences[::10], scratch), scratch)
     print(f"A tenth of the task's sentences: {seconds:.1f} s, peak {peak:,.0f} MB")
+    seconds, peak, found = command(model, addresses[::10], scratch)
+    print(f"A tenth of the addresses: {len(found):,} in {seconds:.1f} s, peak {peak:,.0f} MB")
     baselines = Baselines(model, scratch)
     for title, inputs in (
         ("The task's sentences", as_table(sentences, scratch)),

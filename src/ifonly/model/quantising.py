@@ -31,6 +31,7 @@ _CONSTANTS: dict[str, Any] = {
     "int8.one": np.float32(1),
     "int8.step": np.float32(1 / 127),
     "int8.tiny": np.float32(1e-9),
+    "int8.last_axis": np.array([1]),
 }
 
 
@@ -119,17 +120,20 @@ def _weight_scales(weights: np.ndarray) -> np.ndarray:
 
 def _rounding_nodes(tokens: str) -> list[onnx.NodeProto]:
     """Make the nodes that turn each token's vector into bytes, with the size of one step beside them."""
-    smooth, sizes, largest, floored, step, scaled = (
-        f"{tokens}.{part}" for part in ("smooth", "sizes", "largest", "floored", "step", "scaled")
-    )
+    parts = ("smooth", "highest", "lowest", "depth", "largest", "flat_step", "count", "zeros")
+    smooth, highest, lowest, depth, largest, step, count, zeros = (f"{tokens}.{part}" for part in parts)
     return [
         helper.make_node("Mul", [tokens, f"{tokens}.factors"], [smooth]),
-        helper.make_node("Abs", [smooth], [sizes]),
-        helper.make_node("ReduceMax", [sizes], [largest], axes=[1]),
-        helper.make_node("Max", [largest, "int8.tiny"], [floored]),
-        helper.make_node("Mul", [floored, "int8.step"], [step]),
-        helper.make_node("Div", [smooth, step], [scaled]),
-        helper.make_node("QuantizeLinear", [scaled, "int8.one", "int8.zero"], [f"{tokens}.bytes"]),
+        # Two reductions are faster than one over absolute values, which would first have to be written out.
+        helper.make_node("ReduceMax", [smooth], [highest], axes=[1], keepdims=0),
+        helper.make_node("ReduceMin", [smooth], [lowest], axes=[1], keepdims=0),
+        helper.make_node("Neg", [lowest], [depth]),
+        helper.make_node("Max", [highest, depth, "int8.tiny"], [largest]),
+        helper.make_node("Mul", [largest, "int8.step"], [step]),
+        helper.make_node("Unsqueeze", [step, "int8.last_axis"], [f"{tokens}.step"]),
+        helper.make_node("Shape", [step], [count]),
+        helper.make_node("Expand", ["int8.zero", count], [zeros]),
+        helper.make_node("QuantizeLinear", [smooth, step, zeros], [f"{tokens}.bytes"], axis=0),
     ]
 
 

@@ -12,7 +12,7 @@ import onnxruntime
 
 from ifonly.training.lengths import Example, length, padded_arrays
 
-_BATCH_TOKENS = 512
+_BATCH_TOKENS = 256  # larger batches no longer fit the processor's cache, and are slower
 
 
 @cache
