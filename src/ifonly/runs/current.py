@@ -62,7 +62,9 @@ class Predictions:
     out_of_fold: tuple[pd.DataFrame, pd.DataFrame] | None = None
 
 
-def start_run(notebook: str, namespace: Mapping[str, Any], subtask: int | None = None) -> "Run":
+def start_run(
+    notebook: str, namespace: Mapping[str, Any], subtask: int | None = None, names_data: bool = True
+) -> "Run":
     """Begin a run of `notebook`, whose parameters are variables in `namespace`: pass `globals()`."""
     assignment = Assignment.from_environment()
     source = read_notebook(Path(assignment.notebook)) if assignment else _open_in_jupyter(notebook)
@@ -72,7 +74,8 @@ def start_run(notebook: str, namespace: Mapping[str, Any], subtask: int | None =
     except NoDataError as error:
         print(f"{error}\nUntil then, this notebook uses the sample.")
         dataset = load_dataset(SAMPLE)
-    print(f"Data: {dataset.description}.")
+    if names_data:
+        print(f"Data: {dataset.description}.")
     return Run(source, namespace, subtask, dataset, assignment)
 
 
