@@ -1,6 +1,6 @@
 """Derive a model's published scores again, from its weights, at its own threshold.
 
-    python benchmarks/shipped.py [--model base] [--reviews EN_valid.tsv] [--only check reviews spans detection]
+    python benchmarks/shipped.py [--model base] [--reviews EN_valid.tsv] [--only PART ...]
 
 The check set needs the prose: set IFONLY_PROSE, or let it be downloaded. Brackets are 95% intervals.
 """
