@@ -60,9 +60,9 @@ def test_the_setup_cell_and_the_badge_follow_the_address(path, tmp_path):
     script = runpy.run_path(places.home() / "scripts" / "sync_notebooks.py")
     synced, address = script["synced"], script["repository"](places.home())
     assert synced(path, address) == path.read_text(encoding="utf-8"), "run scripts/sync_notebooks.py"
-    (tmp_path / path.name).write_text(synced(path, "https://github.com/a/b"), encoding="utf-8")
+    (tmp_path / path.name).write_text(synced(path, "https://github.com/old-owner/b"), encoding="utf-8")
     moved = synced(tmp_path / path.name, "https://github.com/c/d")
-    assert f"/github/c/d/blob/main/notebooks/{path.name}" in moved and "a/b" not in moved
+    assert f"/github/c/d/blob/main/notebooks/{path.name}" in moved and "old-owner" not in moved
     assert 'repository = \\"https://github.com/c/d\\"' in moved
 
 

@@ -144,7 +144,7 @@ def test_short_cuts_are_built_used_turned_off_and_dropped(own_model, sample, tmp
     acceleration.copy_shortcuts(model, copy)
     assert ifonly.load(copy)(sentences, split=False) == fast
 
-    monkeypatch.setattr(distillation, "_MOST_F1_LOST", -1)
+    monkeypatch.setattr(distillation, "_MOST_CHANGED", -1)
     acceleration.accelerate_on_task(model, said.append, sample, student)
     assert said[-1].startswith("Short cuts dropped") and not ifonly.load(model).uses_shortcuts
     assert json.loads((model / "speed.json").read_text())["shortcuts"] is None
