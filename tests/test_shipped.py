@@ -84,3 +84,13 @@ def test_a_folder_named_base_wins_over_the_shipped_model(tmp_path, monkeypatch):
 
 def test_the_shipped_models_stay_small():
     assert 1e6 < sum(path.stat().st_size for path in places.SHIPPED.rglob("*")) < 20e6
+
+
+@pytest.mark.parametrize(("name", "column"), [("base", 1), ("large", 2)])
+def test_each_card_gives_the_scores_in_the_docs(name, column):
+    def rows(path):
+        lines = re.findall(r"^\| ((?:Subtask|Check set|Reviews).*)\|$", path.read_text("utf-8"), re.MULTILINE)
+        return [[cell.strip() for cell in line.split("|")] for line in lines]
+
+    published = [[row[0], row[column]] for row in rows(places.home() / "docs" / "models.md")]
+    assert len(published) == 6 and rows(places.SHIPPED / name / "README.md") == published
