@@ -5,6 +5,7 @@ import os
 import resource
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 
 import numpy as np
@@ -16,6 +17,8 @@ from huggingface_hub import constants
 from ifonly import files, places, resuming
 from ifonly.detect.transformer import Detector
 from ifonly.errors import IfonlyError
+from ifonly.runs.assignment import Assignment
+from ifonly.runs.current import start_run
 from ifonly.text.parses import _pipeline, parse
 from ifonly.training import loop
 from ifonly.training.encoder import Encoder
@@ -79,6 +82,22 @@ def test_a_damaged_checkpoint_or_that_of_another_recipe_is_not_used(training, ch
     with resuming.checkpoints_in(tmp_path):
         passes, _, found = training()
     assert passes == 12 and found.tolist() == expected.tolist()
+
+
+def test_a_resumed_run_counts_the_time_before_its_interruption(training, checkpoints, tmp_path, monkeypatch):
+    def begin(seconds_ago):
+        notebook, folder = places.notebooks_dir() / "01_eda.ipynb", tmp_path / "runs" / "mine"
+        assignment = Assignment(str(notebook), str(folder), "the same", time.time() - seconds_ago, [])
+        for variable, value in assignment.as_environment().items():
+            monkeypatch.setenv(variable, value)
+        return start_run("01_eda", {"data_dir": "sample"})
+
+    for _ in range(2):
+        begin(seconds_ago=1000)
+        with pytest.raises(KeyboardInterrupt):
+            training(stop_at=3)
+    assert 2000 <= begin(seconds_ago=0).finish().record.seconds < 3000
+    assert begin(seconds_ago=0).finish().record.seconds < 1000
 
 
 def test_a_long_prediction_goes_on_too(tiny_backbone, sample, checkpoints):

@@ -2,15 +2,18 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ifonly.errors import IfonlyError
-from ifonly.files import locked
+from ifonly.files import locked, write_whole
 
 _SECONDS = 180.0
+_CLOCK = "seconds.txt"
 _folder: Path | None = None
+_started: float | None = None  # when the run would have begun, had it never been stopped
 # These checkpoints are of work that has ended since the folder was set, and are not resumed. A reader who
 # runs a cell again may have changed something that a checkpoint's name does not cover, and wants to retrain.
 finished: set[Path] = set()
@@ -21,20 +24,34 @@ def folder() -> Path | None:
     return _folder
 
 
-def keep_checkpoints_in(path: Path | None) -> None:
-    global _folder
-    _folder = path
+def keep_checkpoints_in(path: Path | None, started: float | None = None) -> None:
+    """With the time at which the work `started`, each checkpoint also notes how long it has taken."""
+    global _folder, _started
+    _folder, _started = path, started
     finished.clear()
+
+
+def note_seconds() -> None:
+    if _folder and _started is not None:
+        write_whole(_folder / _CLOCK, f"{time.time() - _started:.1f}")
+
+
+def seconds_before(path: Path) -> float:
+    """Return how long the work in `path` had taken at its last checkpoint."""
+    try:
+        return float((path / _CLOCK).read_bytes())
+    except (OSError, ValueError):
+        return 0.0
 
 
 @contextmanager
 def checkpoints_in(path: Path) -> Iterator[None]:
-    before = folder()
+    before = _folder, _started
     keep_checkpoints_in(path)
     try:
         yield
     finally:
-        keep_checkpoints_in(before)
+        keep_checkpoints_in(*before)
 
 
 @contextmanager

@@ -256,7 +256,8 @@ class Run:
         for other in folder.glob("*"):
             if other.name != assignment.fingerprint:
                 resuming.discard(other)
-        resuming.keep_checkpoints_in(folder / assignment.fingerprint)
+        self._started -= resuming.seconds_before(folder / assignment.fingerprint)
+        resuming.keep_checkpoints_in(folder / assignment.fingerprint, self._started)
         return folder
 
     def _drop_checkpoints(self) -> None:

@@ -61,6 +61,7 @@ class Checkpoint:
             save_file(tensors, draft, {"format_version": str(FORMAT_VERSION), "notes": json.dumps(notes)})
         for path in earlier:
             resuming.discard(path)
+        resuming.note_seconds()
         self._saved = time.monotonic()
 
     def finish(self) -> None:
