@@ -1,8 +1,11 @@
 """Run the notebooks in order, on their defaults, and write their outputs into them for readers on GitHub.
 
     python scripts/publish_notebooks.py            # all of them, on the task's data
-    python scripts/publish_notebooks.py 01 10      # only these; an ensemble also needs its members
+    python scripts/publish_notebooks.py 01 10      # only these
     python scripts/publish_notebooks.py --list     # those without outputs, or whose code has changed since
+
+The ensembles and the report read the runs of the other notebooks. To publish in several calls, give each the
+same --out. An interrupted training then also goes on from its checkpoint.
 
 No sentence of a dataset may be committed, so a cell that shows one gets a note in place of its outputs.
 """
@@ -34,6 +37,7 @@ Notebook = dict[str, Any]
 
 NOTE = "This cell shows sentences of a dataset, which are not ours to publish. Run it to see them.\n"
 _SHORTEST_KEY = 25  # a shorter sentence, such as "I wish I had.", could stand in any text
+_RESUMED = re.compile(r"Going on from a checkpoint.*\n")  # the results are those of an undisturbed run
 _TEXT_TYPES = ("text/plain", "text/html", "text/markdown")
 
 
@@ -102,12 +106,14 @@ def cleaned(notebook: Notebook, keys: Collection[str], short_paths: Mapping[str,
 
 
 def _is_progress(output: dict[str, Any]) -> bool:
+    if _RESUMED.fullmatch("".join(output.get("text", ""))):
+        return True
     return output.get("name") == "stderr" or any("widget" in kind for kind in output.get("data", {}))
 
 
 def _shortened(output: dict[str, Any], short_paths: Mapping[str, str]) -> dict[str, Any]:
     def lines(text: str | list[str]) -> list[str]:
-        text = "".join(text)
+        text = _RESUMED.sub("", "".join(text))
         for path in sorted(short_paths, key=len, reverse=True):
             text = text.replace(path, short_paths[path])
         return text.splitlines(keepends=True)
@@ -132,6 +138,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("numbers", nargs="*", default=[""], help="the start of each notebook's name")
     parser.add_argument("--list", action="store_true", help="run nothing, and list what is out of date")
+    parser.add_argument("--out", type=Path, help="keep the runs in this folder, and not in a temporary one")
     options = parser.parse_args()
     paths = sorted(places.notebooks_dir().glob("*.ipynb"))
     paths = [path for path in paths if path.name.startswith(tuple(options.numbers))]
@@ -148,8 +155,8 @@ def main() -> None:
     keys = keys_of(task_sentences(dataset), address_sentences())
     # An empty folder of outputs gives the ensembles and the report what a new reader's would hold.
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["IFONLY_OUT"] = scratch = str(Path(folder).resolve())
-        os.environ[STATUS_VARIABLE] = f"{scratch}/status.json"  # progress goes there, and not into a bar
+        os.environ["IFONLY_OUT"] = scratch = str(Path(options.out or folder).resolve())
+        os.environ[STATUS_VARIABLE] = f"{folder}/status.json"  # progress goes there, and not into a bar
         short_paths = {scratch: "outputs", f"{places.home()}{os.sep}": "", str(Path.home()): "~"}
         for path in paths:
             print(f"Running {path.name}", flush=True)

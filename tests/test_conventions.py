@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import runpy
 import subprocess
 import sys
@@ -32,8 +33,8 @@ def test_a_notebook_has_the_skeleton(path):
     assert opening.splitlines()[0].endswith("?")
     assert all(f"**{word}" in opening for word in ("Source", "Reads", "Writes", "Takes"))
     assert content["metadata"]["kernelspec"]["name"] == "python3"
-    is_published = "published" in content["metadata"].get("ifonly", {})
-    assert any(cell.get("outputs") for cell in content["cells"]) == is_published
+    headings = re.findall(r"(?m)^## (.+)", "\n".join("".join(cell["source"]) for cell in content["cells"]))
+    assert headings[-2:] == ["The answer", "What to try next"]
     setup, parameters, *steps = notebook.code
     assert setup == read_notebook(NOTEBOOKS[0]).code[0]
     lines = [line for line in parameters.source.splitlines() if line and not line.startswith("#")]
@@ -63,7 +64,7 @@ def test_the_setup_cell_and_the_badge_follow_the_address(path, tmp_path):
     (tmp_path / path.name).write_text(synced(path, "https://github.com/old-owner/b"), encoding="utf-8")
     moved = synced(tmp_path / path.name, "https://github.com/c/d")
     assert f"/github/c/d/blob/main/notebooks/{path.name}" in moved and "old-owner" not in moved
-    assert 'repository = \\"https://github.com/c/d\\"' in moved
+    assert "git clone --depth 1 https://github.com/c/d " in moved
 
 
 @pytest.mark.parametrize("profile", ["smoke", "quick"])

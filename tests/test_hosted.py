@@ -6,6 +6,7 @@ import runpy
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
@@ -14,7 +15,8 @@ import pytest
 from ifonly import hosted, places
 
 # test_conventions.py checks that every notebook holds this text.
-CELL = runpy.run_path(places.home() / "scripts" / "sync_notebooks.py")["SETUP"].format(repository="")
+setup_cell = runpy.run_path(places.home() / "scripts" / "sync_notebooks.py")["setup_cell"]
+CELL = setup_cell("")
 
 
 @pytest.fixture
@@ -58,10 +60,15 @@ def pip(colab, monkeypatch):
     return subprocess.run
 
 
+def put_copy(folder):
+    (folder / "scripts").mkdir(parents=True)
+    shutil.copy(places.home() / "scripts" / "host_install.py", folder / "scripts")
+
+
 @pytest.mark.parametrize("mount", ["slug", "slug/main", "datasets/owner/slug", "datasets/owner/slug/main"])
 def test_a_kaggle_dataset_is_found_and_the_hosts_torch_stays(pip, tmp_path_factory, mount):
     inputs = tmp_path_factory.mktemp("kaggle")
-    (inputs / mount / "src" / "ifonly").mkdir(parents=True)
+    put_copy(inputs / mount)
     exec(CELL.replace("/kaggle/input", str(inputs)), {})
     assert pip.call_args[0][0][-1] == inputs / mount
     assert [word for word in pip.call_args[0][0] if "==" in str(word)] == [
@@ -70,15 +77,32 @@ def test_a_kaggle_dataset_is_found_and_the_hosts_torch_stays(pip, tmp_path_facto
     ]
 
 
-def test_it_installs_from_an_upload_else_from_the_address(pip, tmp_path):
-    address = next(line for line in CELL.splitlines() if line.startswith("repository = "))
-    with pytest.raises(RuntimeError, match="Upload"):
-        exec(CELL.replace(address, "repository = ''"), {})
-    exec(CELL.replace(address, "repository = 'https://example.org/ifonly'"), {})
-    assert pip.call_args[0][0][-1] == "git+https://example.org/ifonly"
+def test_without_a_copy_it_asks_for_one(pip):
+    with pytest.raises(AssertionError, match="Upload"):
+        exec(CELL, {})
 
-    (tmp_path / "made" / "ifonly-main" / "src" / "ifonly").mkdir(parents=True)
-    shutil.make_archive(tmp_path / "ifonly", "zip", tmp_path / "made")
-    shutil.rmtree(tmp_path / "made")
-    exec(CELL, {})
-    assert pip.call_args[0][0][-2:] == ["-e", tmp_path / "ifonly" / "ifonly-main"]
+
+def test_without_a_copy_it_clones_the_address(pip, tmp_path_factory):
+    origin = tmp_path_factory.mktemp("origin")
+    put_copy(origin)
+    git = ["git", "-C", origin, "-c", "user.name=A", "-c", "user.email=a@example.org"]
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "A copy"]):
+        subprocess.check_call([*git, *arguments])
+    exec(setup_cell(origin.as_uri()), {})
+    assert pip.call_args[0][0][-2:] == ["-e", Path.cwd() / "ifonly-clone"]
+
+
+@pytest.mark.skipif(
+    not shutil.which("unzip"), reason="Colab and Kaggle have unzip, but this machine lacks it"
+)
+def test_an_uploaded_zip_comes_before_the_address_and_keeps_its_edits(pip, tmp_path_factory):
+    made = tmp_path_factory.mktemp("made")
+    put_copy(made / "ifonly-main")
+    (made / "ifonly-main" / "README.md").write_text("as uploaded")
+    shutil.make_archive("ifonly", "zip", made)
+    cell, copy = setup_cell((made / "absent").as_uri()), Path.cwd() / "ifonly-upload" / "ifonly-main"
+    exec(cell, {})
+    assert pip.call_args[0][0][-2:] == ["-e", copy]
+    (copy / "README.md").write_text("edited")
+    exec(cell, {})
+    assert (copy / "README.md").read_text() == "edited"

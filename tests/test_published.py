@@ -11,7 +11,9 @@ import pytest
 
 from ifonly import places
 from ifonly.data.dataset import load_dataset
+from ifonly.evaluation.highlights import highlight
 from ifonly.evaluation.scores import score
+from ifonly.inference.explanation import explain
 from ifonly.runs import answers
 
 NOTEBOOKS = sorted(places.notebooks_dir().glob("*.ipynb"))
@@ -25,8 +27,10 @@ def script():
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-def test_committed_outputs_hold_no_error_and_no_local_path(script, path):
-    for cell in json.loads(path.read_bytes())["cells"]:
+def test_a_notebook_is_published_without_an_error_or_a_local_path(script, path):
+    notebook = json.loads(path.read_bytes())
+    assert script.standing(notebook) != "has no outputs"
+    for cell in notebook["cells"]:
         assert "error" not in [output["output_type"] for output in cell.get("outputs", [])]
         assert not LOCAL_PATH.search(script.output_text(cell))
 
@@ -46,6 +50,7 @@ def test_the_notebooks_stay_small():
 def test_publishing_takes_out_sentences_paths_and_progress_and_notices_an_edit(script, tmp_path):
     cells = [
         f"from ifonly.evaluation.highlights import highlight\nhighlight({SECRET!r}, (0, 32, 35, 63))",
+        "print('Going on from a checkpoint, after step 3 of 9.')",
         "import os, sys\nprint('Saved in', os.getcwd() + '/runs')\nprint('50%|#', file=sys.stderr)",
     ]
     path = tmp_path.resolve() / "toy.ipynb"
@@ -55,10 +60,17 @@ def test_publishing_takes_out_sentences_paths_and_progress_and_notices_an_edit(s
     notebook = json.loads(path.read_bytes())
     nbformat.validate(notebook)
     shown = [script.output_text(cell).strip() for cell in notebook["cells"]]
-    assert shown == [script.NOTE.strip(), "Saved in outputs/runs"]
+    assert shown == [script.NOTE.strip(), "", "Saved in outputs/runs"]
     assert script.standing(notebook) == ""
     notebook["cells"][1]["source"] = ["print(1)"]
     assert "changed" in script.standing(notebook)
+
+
+def test_spans_and_explanations_can_be_read_where_styles_are_dropped():
+    marked = re.sub(r' style="[^"]*"|</?span[^>]*>', "", highlight("Had I known, I'd go.", (0, 10, 13, 18)))
+    assert marked == "<strong>Had I known</strong>, <em>I&#39;d go</em>."
+    explanation = explain("Had I known", lambda texts: [0.9 if "Had" in text else 0.1 for text in texts])
+    assert "It rests most on: Had." in explanation._repr_html_()
 
 
 def test_a_verdict_follows_the_paired_interval(sample):

@@ -20,6 +20,7 @@ from ifonly.data import download
 from ifonly.data.columns import OFFSETS
 from ifonly.data.dataset import load_test_labels
 from ifonly.errors import NoDataError
+from ifonly.evaluation import showcase
 from ifonly.evaluation.scores import score
 from ifonly.evaluation.submissions import score_files
 from ifonly.inference.saved_model import load_model
@@ -104,6 +105,16 @@ def test_an_executed_notebook_ends_in_something_to_look_at_and_has_no_warnings(s
     assert [
         output for cell in cells for output in cell.get("outputs", []) if output.get("name") == "stderr"
     ] == []
+
+
+def test_an_ensemble_votes_on_the_sentences_that_its_members_showed(smoke):
+    vote = smoke.outputs.folder("ensemble")
+    names = [vote.name, *vote.record.choices["members"]]
+    ours, *theirs = showcase.kept({name: smoke.outputs.runs / name for name in names}).values()
+    mean = sum(rows["probability"] for rows in theirs) / len(theirs)
+    assert len(theirs) > 1 and ours["probability"].tolist() == pytest.approx(mean.tolist())
+    [spans] = showcase.kept({"mix": smoke.outputs.runs / "ensemble-spans"}).values()
+    assert score(2, showcase.own_sentences(2), spans)["f1"] > 0.8
 
 
 def test_the_report_is_self_contained_and_names_the_sample(smoke):

@@ -12,6 +12,8 @@ _STYLES = {
     ("consequent",): "background:#ffe2b8;color:#111;border-bottom:2px dotted #b35c00",
     ROLES: "background:#e3d3f5;color:#111;border-bottom:3px double #6a3d9a",
 }
+# GitHub drops the styles from a notebook's outputs. These tags show only then, as bold and as italics.
+_TAGS = {"antecedent": "strong", "consequent": "em"}
 
 
 class Html(Markup):
@@ -40,4 +42,7 @@ def legend() -> Html:
 
 
 def _marked(text: str, roles: tuple[str, ...]) -> str:
-    return f'<span title="{" and ".join(roles)}" style="{_STYLES[roles]}">{escape(text)}</span>'
+    marked = f'<span title="{" and ".join(roles)}" style="{_STYLES[roles]}">{escape(text)}</span>'
+    for role in roles:
+        marked = f'<{_TAGS[role]} style="font-weight:inherit;font-style:inherit">{marked}</{_TAGS[role]}>'
+    return marked

@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 from sklearn.metrics import average_precision_score, confusion_matrix, precision_recall_curve
 
+from ifonly.text.parses import Parse
+
 BLUE, ORANGE, GREY = "#1f66b3", "#d9822b", "#7f7f7f"
 CLASS_COLOURS = {"counterfactual": BLUE, "other": GREY}
 ROLE_COLOURS = {"antecedent": BLUE, "consequent": ORANGE}
@@ -109,6 +111,30 @@ def bars(values: pd.Series, title: str, xlabel: str, decimals: int = 0) -> Figur
     axes.margins(x=0.12, y=0.02)
     axes.invert_yaxis()
     axes.grid(axis="y", visible=False)
+    return figure
+
+
+def dependency_arcs(parsed: Parse) -> Figure:
+    """Draw a sentence with an arrow from each word to those that depend on it."""
+    links = [
+        (head, word, relation)
+        for word, (head, relation) in enumerate(zip(parsed.heads, parsed.relations, strict=True))
+        if word != head and relation != "punct"
+    ]
+    longest = max((abs(head - word) for head, word, _ in links), default=1)
+    figure, axes = canvas(width=0.5 + 0.7 * len(parsed.words), height=1.3 + 0.22 * longest)
+    for head, word, relation in links:
+        height, top = abs(head - word), head + 0.1 * np.sign(word - head)
+        colour = BLUE if relation == "mark" else GREY
+        axes.plot([top, top, word, word], [0, height, height, 0.3], color=colour, linewidth=1)
+        axes.plot(word, 0.2, "v", color=colour, markersize=5)
+        axes.text((top + word) / 2, height + 0.1, relation, ha="center", size="small", color=colour)
+    labels = [
+        f"{word}\n{tag}".replace("$", r"\$") for word, tag in zip(parsed.words, parsed.tags, strict=True)
+    ]
+    axes.set_xticks(range(len(labels)), labels)
+    axes.set(yticks=[], xlim=(-0.5, len(labels) - 0.5), ylim=(0, longest + 1), frame_on=False)
+    axes.grid(visible=False)
     return figure
 
 

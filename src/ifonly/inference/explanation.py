@@ -46,10 +46,12 @@ class Explanation:
                 word.text,
             )
             position = word.end + 1
-        page = Html(
-            "<p>{}{}</p><p><small>Probability {:.3f}. Blue words raise it; orange ones lower it.</small></p>"
-        )
-        return page.format(shaded, self.sentence[position:], self.probability)._repr_html_()
+        # The words are named too, for readers who see no colours, as on GitHub.
+        ranked = sorted((word for word in self.words if word.effect > 0), key=lambda word: -word.effect)
+        named = f" It rests most on: {', '.join(word.text for word in ranked[:3])}." if ranked else ""
+        note = f"Probability {self.probability:.3f}. Blue words raise it; orange ones lower it.{named}"
+        page = Html("<p>{}{}</p><p><small>{}</small></p>")
+        return page.format(shaded, self.sentence[position:], note)._repr_html_()
 
 
 def explain(sentence: str, probabilities: Callable[[list[str]], list[float]]) -> Explanation:

@@ -1,4 +1,4 @@
-"""Find iITK-RSA's four sentence forms, and the cue words that hint at a counterfactual."""
+"""Find IITK-RSA's four sentence forms, and the cue words that hint at a counterfactual."""
 
 import re
 from collections.abc import Iterable
