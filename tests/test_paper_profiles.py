@@ -7,6 +7,7 @@ import pytest
 from helpers.commands import ifonly
 from helpers.vectors import write_vectors
 
+from ifonly.data.columns import OFFSETS
 from ifonly.data.splits import without_fold
 from ifonly.detect.thresholds import label_predictions
 from ifonly.evaluation.published import PAPER_ROWS
@@ -136,6 +137,14 @@ def test_every_code_path_of_paper_runs(tmp_path, monkeypatch, tiny_backbone, sam
     assert not tagger["antecedent_endid"].equals(overruled["antecedent_endid"])
     assert outputs.publish_submissions(sample)[1].name.startswith("iscas")  # the frozen split comes first
     assert "SVM, wish sentences only" in (outputs.runs / "report" / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.notebooks
+def test_the_floor_marks_the_whole_sentence_as_both_spans(tmp_path, monkeypatch, sample):
+    outputs, [run] = Outputs(tmp_path / "survey"), select(SURVEY, ["whole-sentence"]).runs
+    run_in_this_process(run, run.parameters | {"data_dir": "sample"}, [], outputs, monkeypatch)
+    whole = [[0, len(text) - 1] * 2 for text in sample.splits[2].test["sentence"]]
+    assert outputs.folder(run.name).predictions("test")[OFFSETS].values.tolist() == whole
 
 
 @pytest.mark.notebooks
