@@ -101,12 +101,16 @@ else
     fi
     pip_install --no-compile -r "$root/requirements.txt" -e "$root" ||
       fail "pip could not install them; its message is above."
-    # pip would compile on one core, and the libraries' own tests too. A file that fails only loads slower.
-    "$python" -m compileall -qq -j 0 -x 'site-packages/.*/tests/' "$venv/lib" >/dev/null 2>&1 || true
+    # Python compiles the few modules that are used at their first import, and keeps them, unless this is set.
+    if [ -n "${PYTHONDONTWRITEBYTECODE:-}" ]; then
+      # A file that fails only loads slower.
+      "$python" -m compileall -qq -j 0 -x 'site-packages/.*/tests/' "$venv/lib" >/dev/null 2>&1 || true
+    fi
     mark_done main requirements.txt pyproject.toml
   fi
   if [ -n "${with_dev_tools:-}" ] && ! is_done dev requirements-dev.txt; then
-    pip_install -r "$root/requirements-dev.txt" || fail "pip could not install the test tools; its message is above."
+    pip_install --no-compile -r "$root/requirements-dev.txt" ||
+      fail "pip could not install the test tools; its message is above."
     mark_done dev requirements-dev.txt
   fi
 fi

@@ -134,7 +134,9 @@ def test_what_a_killed_writer_left_is_cleared_or_put_back(tmp_path):
     assert found == {"run": ".run.previous", "done": "done"}
 
 
-def test_a_full_disk_gives_one_message_and_keeps_the_earlier_file(own_model, tmp_path):
+def test_a_full_disk_gives_one_message_and_keeps_the_earlier_file(own_model, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # under the limit, Python would keep cut-off bytecode
+
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 

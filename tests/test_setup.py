@@ -86,3 +86,8 @@ def test_a_mac_that_the_pins_do_not_fit_is_told_before_any_install(run_all, mac,
 
 def test_the_exit_status_is_the_runners(run_all):
     assert [run_all(RUN_STATUS=status)[0].returncode for status in "012"] == [0, 1, 2]
+
+
+@pytest.mark.parametrize("forbidden", ["", "1"])
+def test_the_libraries_are_compiled_ahead_only_if_python_will_not_keep_bytecode(run_all, forbidden):
+    assert ("compileall" in run_all(PYTHONDONTWRITEBYTECODE=forbidden)[1]) == bool(forbidden)
