@@ -9,15 +9,18 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import papermill
 import psutil
-from nbclient.exceptions import DeadKernelError
 
 from ifonly import errors
 from ifonly.runs.execution import ERROR_FILE, JOB_FILE, kill_children
 
 
 def main(scratch: Path) -> int:
+    # jsonschema would spend seconds of every run on importing this optional checker, which no notebook needs.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    import papermill
+    from nbclient.exceptions import DeadKernelError
+
     job = json.loads((scratch / JOB_FILE).read_bytes())
     threading.Thread(target=_end_with_runner, args=(job["runner"], scratch), daemon=True).start()
     _use_this_python_as_kernel(scratch)
