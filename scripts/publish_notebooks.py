@@ -1,11 +1,12 @@
-"""Run the notebooks in order, on their defaults, and write their outputs into them for readers on GitHub.
+"""Run the notebooks on their defaults, and write their outputs into them for readers on GitHub.
 
     python scripts/publish_notebooks.py            # all of them, on the task's data
     python scripts/publish_notebooks.py 01 10      # only these
     python scripts/publish_notebooks.py --list     # those without outputs, or whose code has changed since
 
-The ensembles and the report read the runs of the other notebooks. To publish in several calls, give each the
-same --out. An interrupted training then also goes on from its checkpoint.
+They run in order, but the ensembles and the report come last, since they read the runs of the others.
+To publish in several calls, give each the same --out. An interrupted training then also goes on from its
+checkpoint.
 
 No sentence of a dataset may be committed, so a cell that shows one gets a note in place of its outputs.
 """
@@ -38,6 +39,7 @@ Notebook = dict[str, Any]
 NOTE = "This cell shows sentences of a dataset, which are not ours to publish. Run it to see them.\n"
 _SHORTEST_KEY = 25  # a shorter sentence, such as "I wish I had.", could stand in any text
 _RESUMED = re.compile(r"Going on from a checkpoint.*\n")  # the results are those of an undisturbed run
+_READERS_OF_RUNS = ("06_ensemble", "11_spans_ensemble", "12_report")
 _TEXT_TYPES = ("text/plain", "text/html", "text/markdown")
 
 
@@ -158,7 +160,7 @@ def main() -> None:
         os.environ["IFONLY_OUT"] = scratch = str(Path(options.out or folder).resolve())
         os.environ[STATUS_VARIABLE] = f"{folder}/status.json"  # progress goes there, and not into a bar
         short_paths = {scratch: "outputs", f"{places.home()}{os.sep}": "", str(Path.home()): "~"}
-        for path in paths:
+        for path in sorted(paths, key=lambda path: path.stem in _READERS_OF_RUNS):
             print(f"Running {path.name}", flush=True)
             publish(path, keys, short_paths)
 
