@@ -17,7 +17,6 @@ from ifonly.inference.explanation import explain
 from ifonly.runs import answers
 
 NOTEBOOKS = sorted(places.notebooks_dir().glob("*.ipynb"))
-WITHOUT_OUTPUTS = {"07_spans_ner"}  # the README names these
 SECRET = "If the ferry's engine had started, we would have crossed by noon."
 LOCAL_PATH = re.compile(r"(?<![\w.:/<])/(home|Users|root|tmp|var|work|content|kaggle)/|\b[A-Z]:\\")
 
@@ -30,7 +29,7 @@ def script():
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_notebook_is_published_without_an_error_or_a_local_path(script, path):
     notebook = json.loads(path.read_bytes())
-    assert (script.standing(notebook) == "has no outputs") == (path.stem in WITHOUT_OUTPUTS)
+    assert script.standing(notebook) != "has no outputs"
     for cell in notebook["cells"]:
         assert "error" not in [output["output_type"] for output in cell.get("outputs", [])]
         assert not LOCAL_PATH.search(script.output_text(cell))
