@@ -3,6 +3,7 @@
 import dataclasses
 import shutil
 from collections.abc import Callable, Iterable
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,9 @@ from ifonly.model.record import (
     FORMAT_VERSION,
     SMALL_BACKBONE,
     SPEED_RECORD,
+    is_vote,
     part_folder,
+    part_folders,
     read_model_record,
     write_speed_record,
 )
@@ -52,11 +55,12 @@ def accelerate(
     record = read_model_record(folder)
     kinds: dict[str, type[Detector] | type[Pointers]] = {"detector": Detector, "spans": Pointers}
     for part, kind in kinds.items():
-        if part in record and not has_graph(part_folder(folder, part)):
+        for path in filterfalse(has_graph, part_folders(folder, part) if part in record else []):
             try:
-                export(part_folder(folder, part), kind)
+                export(path, kind)
             except ExportError as error:
-                say(f"The {part} model will run on torch, which is slower: {error}.")
+                name = path.name if is_vote(record, part) else part
+                say(f"The {name} model will run on torch, which is slower: {error}.")
     check = _add_shortcuts(folder, say, *rows, unlabelled, student) if rows else None
     if check or not (folder / SPEED_RECORD).is_file():
         write_speed_record(folder, dataclasses.asdict(check) if check and check.agrees else None)
@@ -95,6 +99,9 @@ def _add_shortcuts(
     unlabelled: Iterable[str],
     student: str | None,
 ) -> Check | None:
+    if is_vote(read_model_record(folder), "detector"):
+        say("No short cuts: they are built for a single detector, and this is a vote.")
+        return None
     teacher = Detector.load(part_folder(folder, "detector"))
     if not student and teacher.encoder.depth * teacher.encoder.width**2 < _SMALLEST_TEACHER:
         say("No short cuts: the detector is small already.")

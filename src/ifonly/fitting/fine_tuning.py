@@ -30,7 +30,15 @@ from ifonly.fitting.steps import (
 from ifonly.inference.engines import open_pointers
 from ifonly.inference.finder import Finder
 from ifonly.model.card import training_data
-from ifonly.model.record import RECORD, Part, find_model, part_folder, read_model_record, write_model
+from ifonly.model.record import (
+    RECORD,
+    SUBTASK_OF_PART,
+    Part,
+    find_model,
+    part_folder,
+    read_model_record,
+    write_model,
+)
 from ifonly.training import device, loop
 
 
@@ -64,7 +72,10 @@ def checked(options: Options, out: Path) -> Options:
         raise IfonlyError(f"--dropout is {options.dropout}, but must be at least 0 and below 1.")
     _check_target(out, options.replace)
     if options.start:
-        options = replace(options, start=find_model(options.start))
+        start = find_model(options.start)
+        for part in SUBTASK_OF_PART:
+            part_folder(start, part)  # this refuses a vote
+        options = replace(options, start=start)
     return options
 
 

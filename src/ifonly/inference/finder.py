@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ from ifonly.files import digest
 from ifonly.inference import engines, reading
 from ifonly.inference.explanation import Explanation, explain
 from ifonly.inference.results import Result, Results
-from ifonly.model.record import SPEED_RECORD, find_model, part_folder, read_model_record, runs_in_int8
+from ifonly.inference.votes import open_part
+from ifonly.model.record import SPEED_RECORD, find_model, read_model_record, runs_in_int8
 from ifonly.model.shortcuts import SHORTCUTS, Shortcuts
 from ifonly.text.language import warn_unless_english
 from ifonly.text.normalising import normalise
@@ -51,7 +52,7 @@ class Finder:
         self.is_accelerated = (folder / SPEED_RECORD).is_file()
         is_fast = not exact and not engines.has_cuda()  # on a GPU, the short cuts would be no faster
         self._int8 = is_fast and runs_in_int8(folder)
-        self._detector = engines.open_detector(part_folder(folder, "detector"), self._int8)
+        self._detector = open_part(folder, "detector", partial(engines.open_detector, int8=self._int8))
         self.threshold: float = self._detector.threshold if threshold is None else threshold
         # The SVM and the student stop sentences that a lower threshold than the model's own would flag.
         may_stop = is_fast and self.threshold >= self._detector.threshold and (folder / SHORTCUTS).is_dir()
@@ -117,7 +118,7 @@ class Finder:
 
     @cached_property
     def _pointers(self) -> Any:
-        return engines.open_pointers(part_folder(self._absolute_folder, "spans"), self._int8)
+        return open_part(self._absolute_folder, "spans", partial(engines.open_pointers, int8=self._int8))
 
 
 def _reopen(model: str | Path, exact: bool, threshold: float) -> Finder:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ifonly.inference import reading
 from ifonly.inference.results import Results
+from ifonly.inference.votes import VotingDetector, VotingPointers, open_part
 from ifonly.model.record import find_model, part_folder, read_model_record
 from ifonly.moved import names_moved_from
 
@@ -22,8 +23,8 @@ __getattr__ = names_moved_from(__name__)
 @dataclass(frozen=True)
 class SavedModel:
     record: dict[str, Any]
-    detector: "Detector"
-    spans: "Pointers | None"  # None in a model that `ifonly train` made from labels alone
+    detector: "Detector | VotingDetector"
+    spans: "Pointers | VotingPointers | None"  # None in a model that `ifonly train` made from labels alone
 
     def predict(self, sentences: Iterable[str]) -> pd.DataFrame:
         """Answer as `ifonly predict --exact --no-split` does, with these modules as they are now."""
@@ -46,5 +47,5 @@ def load_model(folder: str | Path) -> SavedModel:
     if record.get("joint"):
         joint = Joint.load(part_folder(folder, "detector"))
         return SavedModel(record, joint.detector, joint.pointers)
-    spans = Pointers.load(folder / "spans") if "spans" in record else None
-    return SavedModel(record, Detector.load(folder / "detector"), spans)
+    spans = open_part(folder, "spans", Pointers.load) if "spans" in record else None
+    return SavedModel(record, open_part(folder, "detector", Detector.load), spans)

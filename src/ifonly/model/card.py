@@ -50,4 +50,6 @@ def _row(name: str, part: dict[str, Any]) -> str:
     scores = (
         f"{_METRICS.get(metric, metric)} {100 * value:.1f}" for metric, value in part["dev_scores"].items()
     )
-    return f"| {name} | {part['parameters'].get('backbone', '')} | {', '.join(scores)} |"
+    voters = ", ".join(part.get("members", []))
+    backbone = f"a vote of the runs {voters}" if voters else part["parameters"].get("backbone", "")
+    return f"| {name} | {backbone} | {', '.join(scores)} |"

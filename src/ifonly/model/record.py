@@ -1,6 +1,7 @@
 """Read and write a saved model's folder, and the record that says what it holds."""
 
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from ifonly.training.parts import JOINT
 
 FORMAT_VERSION = 2
 RECORD, SPEED_RECORD, _CARD = "model.json", "speed.json", "README.md"
+MEMBERS = "members"
 SMALL_BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_SHIPPED = "base"
 SUBTASK_OF_PART = {"detector": 1, "spans": 2}
@@ -24,6 +26,18 @@ class Part:
     """A part is a trained model's folder, with the run that it came from."""
 
     weights: Path
+    run: str
+    parameters: dict[str, Any]
+    dev_scores: dict[str, float]
+    predictions_hash: str
+
+
+@dataclass(frozen=True)
+class Vote:
+    """A vote stands in for a part. It has the weights of each member, by name, and the ensemble's run."""
+
+    members: dict[str, Path]
+    settings: dict[str, Any]
     run: str
     parameters: dict[str, Any]
     dev_scores: dict[str, float]
@@ -44,7 +58,25 @@ def read_model_record(folder: Path) -> dict[str, Any]:
 
 def part_folder(folder: Path, part: str) -> Path:
     """Return where the saved model in `folder` keeps its "detector" or its "spans"."""
-    return folder / (JOINT if read_model_record(folder).get("joint") else part)
+    record = read_model_record(folder)
+    if is_vote(record, part):
+        raise IfonlyError(
+            f"The {part} part of {folder} is a vote among several models, but this takes a single one. "
+            "Name one member in the profile's [model], and run the profile again."
+        )
+    return folder / (JOINT if record.get("joint") else part)
+
+
+def part_folders(folder: Path, part: str) -> list[Path]:
+    """List the folder of each member of a vote, or else the one folder of the part."""
+    record = read_model_record(folder)
+    if is_vote(record, part):
+        return [folder / MEMBERS / name for name in record[part][MEMBERS]]
+    return [part_folder(folder, part)]
+
+
+def is_vote(record: dict[str, Any], part: str) -> bool:
+    return MEMBERS in record.get(part, {})
 
 
 def find_model(name: str | Path | None) -> Path:
@@ -65,7 +97,7 @@ def default_model() -> Path:
     return places.SHIPPED / DEFAULT_SHIPPED
 
 
-def write_model(folder: Path, parts: dict[str, Part], data: str, description: str = "") -> None:
+def write_model(folder: Path, parts: Mapping[str, Part | Vote], data: str, description: str = "") -> None:
     """Save `parts` as a model in `folder`, unless they are there already. `data` is their kind of data.
 
     `description` names data that is not the task's. Two parts with the same weights make a joint model.
@@ -73,9 +105,14 @@ def write_model(folder: Path, parts: dict[str, Part], data: str, description: st
     record: dict[str, Any] = {"data": data} | ({"description": description} if description else {})
     for name, part in parts.items():
         record[name] = {field: value for field, value in vars(part).items() if field != "weights"}
-    sources = {name: part.weights for name, part in parts.items()}
+    sources = {name: part.weights for name, part in parts.items() if isinstance(part, Part)}
     if len(set(sources.values())) < len(sources):
         record["joint"], sources = True, {JOINT: sources["detector"]}
+    for name, part in parts.items():
+        if isinstance(part, Vote):
+            record[name][MEMBERS] = list(part.members)
+            # A joint member of both votes is stored once.
+            sources |= {f"{MEMBERS}/{member}": weights for member, weights in part.members.items()}
     if (folder / RECORD).is_file() and all(_holds(folder / name, source) for name, source in sources.items()):
         with suppress(DamagedError):
             if read_record(folder / RECORD, FORMAT_VERSION) == record:

@@ -8,10 +8,11 @@ from rich.console import Console
 from ifonly import places
 from ifonly.data.dataset import Dataset, load_dataset
 from ifonly.errors import IfonlyError, NoDataError
-from ifonly.model.record import SPEED_RECORD, SUBTASK_OF_PART, write_model
+from ifonly.model.record import SPEED_RECORD, SUBTASK_OF_PART, is_vote, read_model_record, write_model
 from ifonly.runs import machine, summary
 from ifonly.runs.folders import RunFolder, on_split
 from ifonly.runs.live import LiveProgress
+from ifonly.runs.model_parts import as_part_or_vote, runs_with_weights
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import DEFAULT, FALLBACK, Profile, RunSpec, load_profile
 from ifonly.runs.runner import Outcome, Runner, State
@@ -131,12 +132,14 @@ def _save_model(
         if outputs.model.is_dir() and set(profile.model.values()) & set(standings.left_out):
             console.print("The saved model was not rebuilt, and is that of earlier runs.", style="yellow")
         return
-    if bare := sorted({folder.name for folder in folders.values() if not folder.weights.is_dir()}):
+    trained = {name for folder in folders.values() for name in runs_with_weights(folder)}
+    if bare := sorted(name for name in trained if not current[name].weights.is_dir()):
         console.print(
             f"No model saved: restored runs have no weights. To train them: --force --only {' '.join(bare)}"
         )
         return
-    write_model(outputs.model, {part: folder.as_part() for part, folder in folders.items()}, dataset.kind)
+    parts = {part: as_part_or_vote(folder, current) for part, folder in folders.items()}
+    write_model(outputs.model, parts, dataset.kind)
     if not (outputs.model / SPEED_RECORD).is_file():
         _export(console, outputs)
     console.print(f"Saved model: {places.shown(outputs.model)}")
@@ -150,4 +153,7 @@ def _export(console: Console, outputs: Outputs) -> None:
         accelerate(outputs.model, console.print)
     except IfonlyError as error:
         console.print(f"Warning: the model works, but on torch, which is slower. {error}", style="yellow")
-    console.print(f"For large inputs, add its short cuts: ifonly accelerate {places.shown(outputs.model)}")
+    if not is_vote(read_model_record(outputs.model), "detector"):
+        console.print(
+            f"For large inputs, add its short cuts: ifonly accelerate {places.shown(outputs.model)}"
+        )

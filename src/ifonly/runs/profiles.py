@@ -13,6 +13,7 @@ from ifonly import places
 from ifonly.data.dataset import SAMPLE
 from ifonly.errors import IfonlyError
 from ifonly.evaluation.published import PAPER_ROW_BY_NAME
+from ifonly.runs.model_parts import VOTE_SETTINGS
 from ifonly.runs.naming import suffix
 from ifonly.runs.notebooks import Notebook, Parameters, find_notebook
 from ifonly.runs.schema import ModelTable, ProfileTable, RunTable, checked_parameters, unknown
@@ -97,15 +98,24 @@ def _profile(path: Path, content: dict[str, Any]) -> Profile:
     for run_name in model.values():
         if run_name not in by_name:
             raise unknown("run of this profile", run_name, by_name)
-        if "keep_weights" not in by_name[run_name].parameters:
-            raise IfonlyError(f"[model] names {run_name!r}, whose notebook has no weights to keep.")
-        if by_name[run_name].parameters.get("queries", "none") != "none":
-            raise IfonlyError(f"[model] names {run_name!r}, but a saved model takes one-pass pointers only.")
-        by_name[run_name].parameters["keep_weights"] = True
+        run = by_name[run_name]
+        if run.notebook.name in VOTE_SETTINGS and run.needs:
+            for need in run.needs:
+                _keep_weights(by_name[need], f"[model] names {run_name!r}, which needs {need!r}")
+        else:
+            _keep_weights(run, f"[model] names {run_name!r}")
     data = table.data or None
     if data and data != SAMPLE:
         data = str(path.parent / Path(data).expanduser())
     return Profile(path.stem, runs, table.description, data, model, table.wants_gpu)
+
+
+def _keep_weights(run: RunSpec, reason: str) -> None:
+    if "keep_weights" not in run.parameters:
+        raise IfonlyError(f"{reason}, whose notebook has no weights to keep.")
+    if run.parameters.get("queries", "none") != "none":
+        raise IfonlyError(f"{reason}, but a saved model takes one-pass pointers only.")
+    run.parameters["keep_weights"] = True
 
 
 def _with_preset(entry: Any, presets: dict[str, Any]) -> dict[str, Any]:
