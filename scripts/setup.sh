@@ -32,8 +32,8 @@ pip_install() {
 install_cpu_torch() {
   local torch
   torch=$(grep '^torch==' "$root/requirements.txt")
-  pip_install --no-deps --retries 1 --timeout 20 --index-url https://download.pytorch.org/whl/cpu "$torch" 2>/dev/null ||
-    pip_install --no-deps "$torch+cpu" 2>/dev/null ||
+  pip_install --no-compile --no-deps --retries 1 --timeout 20 --index-url https://download.pytorch.org/whl/cpu "$torch" 2>/dev/null ||
+    pip_install --no-compile --no-deps "$torch+cpu" 2>/dev/null ||
     echo "No CPU build of torch could be had, so the larger default build is used." >&2
 }
 

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from contextlib import nullcontext
@@ -11,6 +12,7 @@ from hypothesis import settings
 from ifonly import places, resuming
 from ifonly.data.dataset import load_dataset
 
+gc.set_threshold(20_000)  # The default spends seconds on looking through torch's objects for garbage.
 settings.register_profile("seeded", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("seeded")
 

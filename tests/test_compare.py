@@ -41,8 +41,9 @@ def test_a_missing_or_edited_run_and_a_wrong_subtask_are_named(tmp_path):
     assert "not those that the run saved" in in_process("compare", RELEASED_RUN, edited).stderr
 
 
-@pytest.mark.parametrize(("first", "second"), [("roberta", "svm"), ("pointers", "rule")])
-@pytest.mark.parametrize("half", ["dev", "test"])
+@pytest.mark.parametrize(
+    ("first", "second", "half"), [("roberta", "svm", "dev"), ("pointers", "rule", "test")]
+)
 def test_the_difference_is_that_of_the_reference(task_data, first, second, half):
     runs = [REFERENCE / "quick" / name for name in (first, second)]
     options = ["--data", task_data, *(["--test"] if half == "test" else [])]

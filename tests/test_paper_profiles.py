@@ -4,7 +4,8 @@ import time
 
 import numpy as np
 import pytest
-from helpers.commands import ifonly
+from helpers.commands import in_process
+from helpers.in_process_runs import load_dataset_once
 from helpers.vectors import write_vectors
 
 from ifonly.data.columns import OFFSETS
@@ -80,7 +81,9 @@ def test_best_fits_a_night_and_every_model_of_it_votes():
 
 def test_without_a_gpu_paper_warns_with_an_estimate(tmp_path, monkeypatch):
     monkeypatch.setenv("IFONLY_DEVICE", "cpu")
-    result = ifonly("run", "paper", "--data", "sample", "--out", tmp_path, "--only", "iscas-*", "--dry-run")
+    result = in_process(
+        "run", "paper", "--data", "sample", "--out", tmp_path, "--only", "iscas-*", "--dry-run"
+    )
     assert "meant for an NVIDIA GPU" in result.stdout
     assert " days" in result.stdout
 
@@ -94,6 +97,7 @@ def assign(run, needs, outputs, monkeypatch):
 def run_in_this_process(run, parameters, needs, outputs, monkeypatch):
     """Run the notebook's own cells here, which spares starting a kernel for each of some sixty runs."""
     assign(run, needs, outputs, monkeypatch)
+    monkeypatch.setattr("ifonly.runs.current.load_dataset", load_dataset_once)
     namespace = dict(parameters)
     for cell in run.notebook.code:
         if not cell.tags:

@@ -9,12 +9,12 @@ import time
 import psutil
 import pytest
 from helpers.commands import in_process
+from helpers.in_process_runs import outputs, without_kernels
 from helpers.toy import write_notebook, write_profile
 
 from ifonly.errors import IfonlyError
 from ifonly.files import staged_folder
 from ifonly.runs.folders import RunFolder
-from ifonly.runs.outputs import Outputs
 from ifonly.runs.worker import wait_for_end_of
 
 pytestmark = pytest.mark.notebooks
@@ -26,16 +26,13 @@ def run(folder, *arguments):
     return in_process("run", folder / "mine.toml", "--out", folder / "out", *arguments)
 
 
-def outputs(folder):
-    return Outputs(folder / "out" / "mine")
-
-
 def submitted(folder):
     """The runs whose zip is the published one."""
     published = outputs(folder).submission(1).read_bytes()
     return [run.name for run in outputs(folder).folders() if run.submission.read_bytes() == published]
 
 
+@without_kernels()
 def test_runs_are_skipped_forced_and_compete_on_dev(tmp_path):
     write_profile(tmp_path, weak=WEAK, strong=STRONG)
     assert "2 of 2 runs would run" in run(tmp_path, "--dry-run").stdout
@@ -80,7 +77,8 @@ def test_a_failed_run_does_not_stop_the_others(tmp_path):
     assert [folder.name for folder in outputs(tmp_path).folders()] == ["strong", "vote"]
 
     write_profile(tmp_path, **{"raise": WEAK}, strong=STRONG, vote=vote)
-    assert run(tmp_path).returncode == 0
+    with without_kernels():
+        assert run(tmp_path).returncode == 0
     assert set(outputs(tmp_path).folder("vote").record.needs) == {"raise", "strong"}
 
 
@@ -95,6 +93,7 @@ def test_a_broken_plot_or_braces_in_a_path_do_not_cost_the_predictions(tmp_path)
     assert submitted(tmp_path) == ["strong"]
 
 
+@without_kernels()
 def test_runs_on_other_data_do_not_compete(tmp_path, sample_copy):
     write_profile(tmp_path, weak=WEAK, strong=STRONG)
     run(tmp_path, "--only", "strong")

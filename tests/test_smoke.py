@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 from helpers.agreement import assert_same_spans, assert_same_verdicts
 from helpers.commands import ifonly, in_process, remove_test_labels
+from helpers.in_process_runs import without_kernels
 from rich.console import Console
 
 from ifonly import places
@@ -148,9 +149,11 @@ def test_without_test_labels_the_predictions_are_the_same(smoke, sample_copy, tm
     again = ["svm", "rule", "cnn"]
     for name in again:
         shutil.rmtree(blind.runs / name)
-    runs = ["--only", "ensemble*", "report"]
-    result = ifonly("run", "smoke", "--data", sample_copy, "--out", tmp_path, *runs)
-    assert sorted(re.findall(r"(\S+): done", result.stdout)) == sorted([*again, "report"]), result.stdout
+    command = ["run", "smoke", "--data", sample_copy, "--out", tmp_path, "--only"]
+    with without_kernels():
+        printed = in_process(*command, "ensemble*").stdout
+    printed += in_process(*command, "report").stdout
+    assert re.findall(r"(\S+): done", printed) == [*again, "report"], printed
     assert predictions_of(blind) == predictions_of(smoke.outputs)
     assert zips_of(blind) == zips_of(smoke.outputs)
     page = blind.report.read_text(encoding="utf-8")
@@ -197,7 +200,7 @@ def test_no_checkpoint_outlives_its_run(smoke):
 
 def test_the_reference_rebuilds_the_submissions_without_training(smoke, tmp_path):
     reference = ["smoke", "--reference", tmp_path / "reference"]
-    assert ifonly("reference", "save", *reference, "--out", smoke.root).returncode == 0
+    assert in_process("reference", "save", *reference, "--out", smoke.root).returncode == 0
     results = pd.read_csv(tmp_path / "reference" / "results.csv").set_index("run")
     measured = score_files(places.SAMPLE, smoke.outputs.folder("pointers").submission).scores
     assert results.loc["pointers", "test_em"] == pytest.approx(100 * measured["exact_match"], abs=0.01)
@@ -206,8 +209,8 @@ def test_the_reference_rebuilds_the_submissions_without_training(smoke, tmp_path
     # As if the code had moved on since.
     record = tmp_path / "reference" / "smoke" / "minilm" / "run.json"
     record.write_text(json.dumps(json.loads(record.read_text()) | {"fingerprint": "older"}))
-    assert ifonly("reference", "restore", *reference, "--out", tmp_path).returncode == 0
-    result = ifonly("run", "smoke", "--out", tmp_path, "--only", "ensemble*", "report", "--force")
+    assert in_process("reference", "restore", *reference, "--out", tmp_path).returncode == 0
+    result = in_process("run", "smoke", "--out", tmp_path, "--only", "ensemble*", "report", "--force")
     assert re.findall(r"(\S+): done", result.stdout) == ["ensemble", "ensemble-spans", "report"]
     assert zips_of(Outputs(tmp_path / "smoke")) == zips_of(smoke.outputs)
     assert (tmp_path / "reference" / "smoke" / "subtask1.zip").read_bytes() == zips_of(smoke.outputs)[0]

@@ -1,6 +1,7 @@
 """Run a profile as `ifonly run` does, but with each notebook's cells in this process: a kernel is slow."""
 
 import os
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from unittest import mock
@@ -17,7 +18,7 @@ def _sample():
     return load_dataset(SAMPLE)
 
 
-def _load_dataset(data_dir, **options):
+def load_dataset_once(data_dir, **options):
     """Read the sample only once, since that takes longer than a toy's run."""
     return _sample() if data_dir in (SAMPLE, str(places.SAMPLE)) else load_dataset(data_dir, **options)
 
@@ -47,13 +48,19 @@ class WithoutKernel:
         pass
 
 
-def run(folder, *arguments, status=0):
-    """Run the profile that `write_profile` left in `folder`, and return what it printed."""
+@contextmanager
+def without_kernels():
     with (
         mock.patch("ifonly.runs.runner.Execution", WithoutKernel),
-        mock.patch("ifonly.runs.command.load_dataset", _load_dataset),
-        mock.patch("ifonly.runs.current.load_dataset", _load_dataset),
+        mock.patch("ifonly.runs.command.load_dataset", load_dataset_once),
+        mock.patch("ifonly.runs.current.load_dataset", load_dataset_once),
     ):
+        yield
+
+
+def run(folder, *arguments, status=0):
+    """Run the profile that `write_profile` left in `folder`, and return what it printed."""
+    with without_kernels():
         result = in_process("run", folder / "mine.toml", "--out", folder / "out", *arguments)
     assert result.returncode == status, result.stdout + result.stderr
     return result.stdout

@@ -14,10 +14,18 @@ import psutil
 from ifonly import errors
 from ifonly.runs.execution import ERROR_FILE, JOB_FILE, kill_children
 
+# jsonschema and papermill would spend seconds of every run on importing these. The kernel still has them.
+_UNUSED_EXTRAS = ("rfc3987_syntax", "pyarrow")
+# At its default of collecting garbage every 700 objects, Python takes seconds longer to import torch.
+_START_KERNEL = (
+    "import gc; gc.set_threshold(20_000); "
+    "from ipykernel.kernelapp import launch_new_instance; launch_new_instance()"
+)
+
 
 def main(scratch: Path) -> int:
-    # jsonschema would spend seconds of every run on importing this optional checker, which no notebook needs.
-    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    for name in _UNUSED_EXTRAS:
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
     import papermill
     from nbclient.exceptions import DeadKernelError
 
@@ -67,7 +75,7 @@ def wait_for_end_of(pid: int) -> None:
 
 def _use_this_python_as_kernel(scratch: Path) -> None:
     """The user's own `python3` kernel may belong to another environment, so put ours first."""
-    spec = {"argv": [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]}
+    spec = {"argv": [sys.executable, "-P", "-c", _START_KERNEL, "-f", "{connection_file}"]}
     folder = scratch / "kernels" / "python3"
     folder.mkdir(parents=True)
     (folder / "kernel.json").write_text(json.dumps(spec | {"display_name": "Python 3", "language": "python"}))
