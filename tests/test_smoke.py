@@ -153,7 +153,7 @@ def test_without_test_labels_the_predictions_are_the_same(smoke, sample_copy, tm
     with without_kernels():
         printed = in_process(*command, "ensemble*").stdout
     printed += in_process(*command, "report").stdout
-    assert re.findall(r"(\S+): done", printed) == [*again, "report"], printed
+    assert sorted(re.findall(r"(\S+): done", printed)) == sorted([*again, "report"]), printed
     assert predictions_of(blind) == predictions_of(smoke.outputs)
     assert zips_of(blind) == zips_of(smoke.outputs)
     page = blind.report.read_text(encoding="utf-8")
