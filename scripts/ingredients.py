@@ -92,9 +92,8 @@ def _as_percent(scores: Scores) -> dict[str, float]:
 
 
 def _runs(profile: str, split: Split) -> list[RunFolder]:
-    return [
-        run for run in saved_runs(places.reference_dir() / profile) if run.record.subtask == split.subtask
-    ]
+    parts = (part for run in saved_runs(places.reference_dir() / profile) for part in run.per_subtask())
+    return [part for part in parts if part.record.subtask == split.subtask]
 
 
 def _figures(gold: pd.DataFrame, team: list[RunFolder], half: str, vote: str) -> dict[str, float]:
