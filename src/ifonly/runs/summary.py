@@ -37,8 +37,8 @@ def print_plan(console: Console, runs: Sequence[RunSpec], pending: Sequence[RunS
 def print_gpu_warning(console: Console, profile: str, pending: Sequence[RunSpec]) -> None:
     estimate = duration(60 * sum(run.minutes for run in pending))
     console.print(
-        f"Warning: {profile} is meant for an NVIDIA GPU, and there is none. On two CPU cores its "
-        f"{len(pending)} runs would take about {estimate}. Ctrl-C stops it; --only picks fewer runs.",
+        f"Warning: {profile} is meant for an NVIDIA GPU, and there is none. On two CPU cores, "
+        f"what is left to run would take about {estimate}. Ctrl-C stops it; --only picks fewer runs.",
         style="yellow",
     )
 
