@@ -1,5 +1,6 @@
 """Draw the plots that notebooks and the report share. Each function returns a figure for a cell to end on."""
 
+import textwrap
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -169,7 +170,9 @@ def score_against_time(rows: pd.DataFrame, title: str) -> Figure:
         spot = (round(np.log10(position[0]), 1), round(row.f1, 1))
         spots.setdefault(spot, (position, []))[1].append(str(number))
     for position, numbers in spots.values():
-        axes.annotate(", ".join(numbers), position, (7, 3), textcoords="offset points")
+        # On one line, the numbers of many runs would squeeze the plot to nothing.
+        label = textwrap.fill(", ".join(numbers), width=20)
+        axes.annotate(label, position, (7, 3), textcoords="offset points")
     axes.set(title=title, xlabel="seconds, with an ensemble's members", ylabel="F1 (%)", xscale="log")
     axes.set_xlim(max(rows["seconds"].min(), 1) / 3, max(rows["seconds"].max(), 1) * 3)
     axes.xaxis.set(
