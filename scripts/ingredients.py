@@ -13,7 +13,7 @@ from ifonly.detect.votes import ballots, tally
 from ifonly.evaluation.scores import Scores, detection_scores, score
 from ifonly.runs.folders import RunFolder
 from ifonly.runs.profiles import load_profile
-from ifonly.runs.reference import saved_runs
+from ifonly.runs.reference import of_subtask, saved_runs
 from ifonly.spans.candidates import average, from_columns
 from ifonly.spans.decoding import span_predictions
 
@@ -92,8 +92,7 @@ def _as_percent(scores: Scores) -> dict[str, float]:
 
 
 def _runs(profile: str, split: Split) -> list[RunFolder]:
-    parts = (part for run in saved_runs(places.reference_dir() / profile) for part in run.per_subtask())
-    return [part for part in parts if part.record.subtask == split.subtask]
+    return of_subtask(saved_runs(places.reference_dir() / profile), split.subtask)
 
 
 def _figures(gold: pd.DataFrame, team: list[RunFolder], half: str, vote: str) -> dict[str, float]:

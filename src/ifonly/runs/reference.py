@@ -118,7 +118,7 @@ def _has_room(run: RunSpec, outputs: Outputs, judge: Judge) -> bool:
 def _unpack(saved: RunFolder, path: Path, dataset: Dataset, restored_for: str) -> None:
     with staged_folder(path) as draft:
         for subtask, split in dataset.splits.items():
-            for part in _of_subtask([saved], subtask):
+            for part in of_subtask([saved], subtask):
                 target = draft / part.path.relative_to(saved.path)
                 dataclasses.replace(part.record, restored_for=restored_for).write(target)
                 for half in part.tables():
@@ -127,7 +127,7 @@ def _unpack(saved: RunFolder, path: Path, dataset: Dataset, restored_for: str) -
                 (target / zip_name(subtask)).write_bytes(submission)
 
 
-def _of_subtask(folders: Sequence[RunFolder], subtask: int) -> list[RunFolder]:
+def of_subtask(folders: Sequence[RunFolder], subtask: int) -> list[RunFolder]:
     return [part for folder in folders for part in folder.per_subtask() if part.record.subtask == subtask]
 
 
@@ -147,7 +147,7 @@ def saved_runs(folder: Path) -> list[RunFolder]:
 def _write_summary(profile: str, dataset: Dataset, labels: dict[int, pd.DataFrame], reference: Path) -> None:
     rows = []
     for subtask, split in dataset.splits.items():
-        folders = _of_subtask(saved_runs(reference / profile), subtask)
+        folders = of_subtask(saved_runs(reference / profile), subtask)
         rows += [_result_row(profile, folder, labels[subtask], subtask) for folder in folders]
         if best := to_submit(folders, dataset.every_split(subtask)):
             submission = submission_zip(subtask, split.test, best.predictions("test"))
