@@ -23,6 +23,7 @@ _BOUNDED_NOTEBOOKS = (
     *("01_eda", "02_classical", "03_cnn_word_vectors", "04_transformer", "05_discourse_bilstm"),
     *("06_ensemble", "07_spans_ner", "08_spans_crf", "09_spans_qa", "10_spans_deptree"),
     *("11_spans_ensemble", "12_report", "13_your_own_text", "14_joint", "15_corpus_study"),
+    "16_leaders",
 )
 _BOUNDS: dict[str, Any] = {
     **dict.fromkeys(["epochs", "batch_size", "max_length", "max_arguments", "max_words"], _Size),
@@ -30,12 +31,13 @@ _BOUNDS: dict[str, Any] = {
         ["hidden_size", "filters", "character_filters", "longest_ngram", "min_sentences", "size"], _Size
     ),
     **dict.fromkeys(["frozen_layers", "lora_rank", "patience", "check_every"], _Count),
-    **dict.fromkeys(["borrowed_positives", "min_votes", "examples"], _Count),
+    **dict.fromkeys(["borrowed_positives", "min_votes", "examples", "pseudo_epochs", "mining_rounds"], _Count),
     **dict.fromkeys(["learning_rate", "c"], _Rate),
     **dict.fromkeys(["head_learning_rate", "skip_below"], _Amount),
     **dict.fromkeys(["tolerance", "checkpoint_margin", "no_consequent_threshold", "threshold"], _Margin),
     **dict.fromkeys(["gate_share", "layer_decay", "ordinary_rate"], Annotated[float, Field(gt=0, le=1)]),
-    "warmup_share": Annotated[float, Field(ge=0, le=1)],
+    **dict.fromkeys(["mining_share", "later_rate_share"], Annotated[float, Field(gt=0, le=1)]),
+    **dict.fromkeys(["warmup_share", "span_share"], Annotated[float, Field(ge=0, le=1)]),
     "dropout": Annotated[float, Field(ge=0, lt=1)],
     "fold": Annotated[int, Field(ge=0, le=FOLDS)],
     "seed": Annotated[int, Field(ge=0, lt=2**32)],
