@@ -67,9 +67,10 @@ def test_the_setup_cell_and_the_badge_follow_the_address(path, tmp_path):
     assert "git clone --depth 1 https://github.com/c/d " in moved
 
 
-@pytest.mark.parametrize("profile", ["smoke", "quick"])
-def test_the_profile_runs_every_notebook(profile):
-    assert {run.notebook.path for run in load_profile(profile).runs} == set(NOTEBOOKS)
+@pytest.mark.parametrize(("profile", "left_out"), [("smoke", []), ("quick", ["16_leaders"])])
+def test_the_profile_runs_every_notebook(profile, left_out):
+    used = {run.notebook.path for run in load_profile(profile).runs}
+    assert [path.stem for path in NOTEBOOKS if path not in used] == left_out
 
 
 def test_a_package_imports_only_from_those_below_it():

@@ -54,13 +54,13 @@ def accelerate(
     """
     record = read_model_record(folder)
     kinds: dict[str, type[Detector] | type[Pointers]] = {"detector": Detector, "spans": Pointers}
-    for part, kind in kinds.items():
-        for path in filterfalse(has_graph, part_folders(folder, part) if part in record else []):
-            try:
-                export(path, kind)
-            except ExportError as error:
-                name = path.name if is_vote(record, part) else part
-                say(f"The {name} model will run on torch, which is slower: {error}.")
+    # A joint model serves both parts from one folder, and is exported once.
+    parts = {path: part for part in kinds if part in record for path in part_folders(folder, part)}
+    for path in filterfalse(has_graph, parts):
+        try:
+            export(path, kinds[parts[path]])
+        except ExportError as error:
+            say(f"The {path.name} model will run on torch, which is slower: {error}.")
     check = _add_shortcuts(folder, say, *rows, unlabelled, student) if rows else None
     if check or not (folder / SPEED_RECORD).is_file():
         write_speed_record(folder, dataclasses.asdict(check) if check and check.agrees else None)

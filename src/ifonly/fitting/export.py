@@ -14,6 +14,7 @@ import onnx
 import torch
 from torch import nn
 
+from ifonly.detect.heads import MIXED
 from ifonly.detect.transformer import Detector
 from ifonly.errors import IfonlyError
 from ifonly.files import staged_file
@@ -51,8 +52,9 @@ def export(folder: Path, kind: type[Detector] | type[Pointers]) -> None:
     """
     record = read_head_record(folder)
     model = Joint.load(folder) if record["kind"] == JOINT else kind.load(folder)
-    if getattr(model, "head_name", "") in _UNEXPORTABLE_HEADS:
-        raise ExportError(f"the {model.head_name} head has no graph")
+    head = getattr(model.detector if isinstance(model, Joint) else model, "head_name", "")
+    if head in _UNEXPORTABLE_HEADS:
+        raise ExportError(f"the {head} head has no graph")
     if is_adapter := model.encoder.has_adapter:
         if not {WEIGHTS, Path(TOKENIZER).name} <= record["backbone"]["sha256"].keys():
             raise ExportError(f"its backbone comes without {WEIGHTS} or a fast tokenizer")
@@ -94,10 +96,13 @@ class _BothHeads(nn.Module):
     def __init__(self, joint: Joint) -> None:
         super().__init__()
         self.encoder, self.head = joint.encoder, joint.head
+        self.reads_every_layer = joint.detector.head_name in MIXED
 
     def forward(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
-        tokens, (detection, pointers) = self.encoder(batch), self.head.children()
-        return detection(tokens, batch), pointers(tokens).transpose(1, 2)
+        detection, pointers = self.head.children()
+        vectors = self.encoder(batch, self.reads_every_layer)
+        last_layer = vectors[-1] if self.reads_every_layer else vectors
+        return detection(vectors, batch), pointers(last_layer).transpose(1, 2)
 
 
 class _Positional(nn.Module):
