@@ -1,82 +1,117 @@
-"""Make the docs' table that judges the leaders' ingredients, from outputs/reference/. It uses no test label."""
+"""Make the docs' table that judges the leaders' ingredients, from outputs/reference/. No test label is read.
 
+The runs without an ingredient predicted behind the SVM gate, which costs them a few positives. So that
+this does not pass for a gain, every run is put behind that gate here.
+"""
+
+from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 from ifonly import places
 from ifonly.data.splits import Split, without_fold
+from ifonly.detect.gate import STOPPED_CEILING, Gate
 from ifonly.detect.thresholds import choose_threshold, label_predictions
-from ifonly.detect.votes import ballots, tally
+from ifonly.detect.votes import tally
 from ifonly.evaluation.intervals import paired_bootstrap
 from ifonly.evaluation.scores import score
-from ifonly.runs.folders import RunFolder
+from ifonly.runs.folders import OUT_OF_FOLD, RunFolder
 from ifonly.runs.reference import of_subtask, saved_runs
 
 
 class Comparison(NamedTuple):
     label: str
-    with_it: list[str]  # recipes of `ingredients`; several of them vote
+    with_it: list[str]  # recipes of `ingredients`, which vote; the first one's folds are compared
     without_it: list[str]
     counts_dev: bool = True
 
 
-_TEACHERS = ["base", "base-borrowed", "base-layer-decay"]
+_TEACHERS = ["base-layer-decay", "base", "base-borrowed"]
 COMPARISONS = [
     Comparison("Longer, with mined negatives and averaging", ["base-longer"], ["base-layer-decay"]),
     Comparison("Pseudo-labels", ["base-pseudo-labels"], ["base-layer-decay"]),
     Comparison("Pseudo-labels, added to the teachers' vote", ["base-pseudo-labels", *_TEACHERS], _TEACHERS),
     # Dev is predicted before the last fit, so it cannot show its effect.
     Comparison("A last fit with dev", ["base-last-fit"], ["base-layer-decay"], counts_dev=False),
-    Comparison("One adapter for both subtasks, at large size", ["large-joint"], ["large"]),
+    Comparison("Large: a joint adapter", ["large-joint"], ["large"]),
+    Comparison("Large: a joint adapter with `mix_cls`", ["large-mix-cls"], ["large"]),
 ]
 
 
+class GatedFold:
+    """This holds a fold's rows and dev's, with the scores of the gate that the other folds train."""
+
+    def __init__(self, split: Split, number: int) -> None:
+        train, held_out = without_fold(split.train, number)
+        gate = Gate(train["sentence"], train["gold_label"], pass_share=1.0)
+        self.rows, self._training_scores = held_out, gate.training_scores
+        self._scores = {
+            OUT_OF_FOLD: gate.scores(held_out["sentence"]),
+            "dev": gate.scores(split.dev["sentence"]),
+        }
+
+    def behind_gate(self, run: RunFolder, half: str, share: float) -> np.ndarray:
+        passes = self._scores[half] >= np.quantile(self._training_scores, 1 - share)
+        return np.where(
+            passes, run.predictions(half)["probability"], STOPPED_CEILING * expit(self._scores[half])
+        )
+
+
 def table(split: Split) -> pd.DataFrame:
-    runs, rows = of_subtask(saved_runs(places.reference_dir() / "ingredients"), 1), []
+    runs = of_subtask(saved_runs(places.reference_dir() / "ingredients"), 1)
+    fold_of = cache(lambda number: GatedFold(split, number))
+
+    def predictions(recipes: list[str], numbers: list[int], share: float) -> Iterator[pd.DataFrame]:
+        """Predict each fold by the runs that held it out, then dev by them all. Dev sets thresholds."""
+
+        def vote(team: list[RunFolder], half: str) -> np.ndarray:
+            cast = {run.name: fold_of(_fold(run)).behind_gate(run, half, share) for run in team}
+            return tally(pd.DataFrame(cast), "log_odds")
+
+        members = [run for run in _of_recipes(runs, recipes) if _fold(run) in numbers]
+        teams = [([run for run in members if _fold(run) == number], OUT_OF_FOLD) for number in numbers]
+        for team, half in [*teams, (members, "dev")]:
+            threshold = choose_threshold(split.dev["gold_label"], vote(team, "dev"), "prevalence")
+            yield label_predictions(vote(team, half), threshold)
+
+    rows = []
     for label, with_it, without_it, counts_dev in COMPARISONS:
-        folds = [run.record.parameters["fold"] for run in _of_recipes(runs, with_it[:1])]
-        golds = [without_fold(split.train, fold)[1] for fold in folds] + [split.dev] * counts_dev
+        numbers = [_fold(run) for run in _of_recipes(runs, with_it[:1])]
+        share = _of_recipes(runs, without_it)[0].record.parameters["gate_share"]
+        golds = [fold_of(number).rows for number in numbers] + ([split.dev] if counts_dev else [])
         ours, theirs = (
-            _predictions(split, _of_recipes(runs, recipes), folds)[: len(golds)]
-            for recipes in (with_it, without_it)
+            list(predictions(side, numbers, share))[: len(golds)] for side in (with_it, without_it)
         )
-        gold, *pooled = (pd.concat(tables, ignore_index=True) for tables in (golds, ours, theirs))
-        f1s = [100 * score(1, gold, predictions)["f1"] for predictions in pooled]
-        low, high = (100 * bound for bound in paired_bootstrap(1, gold, *pooled))
-        rows.append(
-            {
-                "Ingredient": label,
-                "sentences": f"{len(gold):,}",
-                "AP without": _average_precision(golds, theirs),
-                "AP with": _average_precision(golds, ours),
-                "F1 without": f1s[1],
-                "F1 with": f1s[0],
-                "gain in F1": f"{f1s[0] - f1s[1]:+.1f} ({low:+.1f} to {high:+.1f})",
-            }
-        )
+        rows.append({"Ingredient": label, "folds": len(numbers), **_figures(golds, ours, theirs)})
     return pd.DataFrame(rows)
+
+
+def _fold(run: RunFolder) -> int:
+    return run.record.parameters["fold"]
 
 
 def _of_recipes(runs: list[RunFolder], recipes: list[str]) -> list[RunFolder]:
     return [run for run in runs if run.name.partition("+")[0] in recipes]
 
 
-def _predictions(split: Split, runs: list[RunFolder], folds: list[int]) -> list[pd.DataFrame]:
-    """Predict each fold by the runs that held it out, and then dev by all of those. Dev sets each threshold."""
-    teams = [[run for run in runs if run.record.parameters["fold"] == fold] for fold in folds]
-    everyone = [run for team in teams for run in team]
-    found = []
-    for team, half in [*((team, "oof") for team in teams), (everyone, "dev")]:
-        threshold = choose_threshold(split.dev["gold_label"], _vote(team, "dev"), "prevalence")
-        found.append(label_predictions(_vote(team, half), threshold))
-    return found
-
-
-def _vote(team: list[RunFolder], half: str) -> np.ndarray:
-    return tally(ballots({run.name: run.predictions(half) for run in team}, "log_odds"), "log_odds")
+def _figures(
+    golds: list[pd.DataFrame], ours: list[pd.DataFrame], theirs: list[pd.DataFrame]
+) -> dict[str, float | str]:
+    gold, with_it, without_it = (pd.concat(tables, ignore_index=True) for tables in (golds, ours, theirs))
+    after, before = (100 * score(1, gold, predictions)["f1"] for predictions in (with_it, without_it))
+    low, high = (100 * bound for bound in paired_bootstrap(1, gold, with_it, without_it))
+    return {
+        "AP without": _average_precision(golds, theirs),
+        "AP with": _average_precision(golds, ours),
+        "F1 without": before,
+        "F1 with": after,
+        "gain in F1": f"{after - before:+.1f} ({low:+.1f} to {high:+.1f})",
+    }
 
 
 def _average_precision(golds: list[pd.DataFrame], predictions: list[pd.DataFrame]) -> float:

@@ -9,6 +9,7 @@ import sys
 from dataclasses import dataclass
 from itertools import product
 
+import comparisons
 import ingredients
 import pandas as pd
 from matplotlib.axes import Axes
@@ -86,10 +87,17 @@ def headline(reference: Reference) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Official test sets", "Subtask 1 F1", "Subtask 2 F1", "Exact match"])
 
 
-def beside_papers(survey: pd.DataFrame, subtask: int) -> pd.DataFrame:
+def at_real_size(dataset: Dataset, subtask: int) -> pd.DataFrame:
+    """Measure the runs of `ingredients` that stand for a paper's row."""
+    splits = dataset.every_split(subtask)
+    folders = [run for run in saved_runs(places.reference_dir() / "ingredients") if run.record.paper_row]
+    return results.measure(on_split(folders, *splits), splits, load_test_labels(dataset)[subtask])
+
+
+def beside_papers(runs: pd.DataFrame, subtask: int) -> pd.DataFrame:
     rows = []
     for figure in [figure for figure in PAPER_ROWS if figure.subtask == subtask]:
-        ours = survey[survey["paper_row"] == figure.system]
+        ours = runs[runs["paper_row"] == figure.system]
         if subtask == 1:
             theirs = f"{figure.f1:.1f} on {'75/25' if figure.split == IITK_SPLIT else 'test'}"
             scores = ours["beside_paper"]
@@ -104,6 +112,7 @@ def beside_papers(survey: pd.DataFrame, subtask: int) -> pd.DataFrame:
 
 def tables(dataset: Dataset, reference: Reference) -> dict[str, pd.DataFrame]:
     found = {"headline": headline(reference), "candidates": ingredients.candidates(dataset.splits[1])}
+    found["leaders"] = comparisons.table(dataset.splits[1])
     for subtask, split in dataset.splits.items():
         for profile in ("quick", "best"):
             found[f"{profile}-{subtask}"] = results.runs_table(reference[profile, subtask].rows, "test")
@@ -116,7 +125,9 @@ def tables(dataset: Dataset, reference: Reference) -> dict[str, pd.DataFrame]:
             & ~survey["name"].str.contains("+form=", regex=False)
         )
         others = results.runs_table(survey[is_other], "test")
-        found[f"papers-{subtask}"] = beside_papers(survey, subtask)
+        found[f"papers-{subtask}"] = beside_papers(
+            pd.concat([survey, at_real_size(dataset, subtask)]), subtask
+        )
         found[f"survey-{subtask}"] = others.drop(columns=["precision", "recall", "seconds"])
         found[f"ingredients-{subtask}"] = ingredients.recipes(split)
         found[f"votes-{subtask}"] = ingredients.votes(split)

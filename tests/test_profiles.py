@@ -124,6 +124,15 @@ def test_only_brings_in_what_its_runs_need(profile):
         select(profile, ["first", "third"])
 
 
+def test_a_run_on_request_waits_for_only_or_for_a_run_that_needs_it(tmp_path):
+    spare = "on_request = true"
+    profile = load_profile(write_profile(tmp_path, spare=spare, member=spare, vote='needs = ["member"]'))
+    assert names(select(profile)) == ["member", "vote"]
+    assert names(select(profile, ["spare"])) == ["spare"]
+    with pytest.raises(IfonlyError, match="Every run of mine is on request"):
+        select(load_profile(write_profile(tmp_path, spare=spare)))
+
+
 @pytest.mark.parametrize(
     ("setting", "value"),
     [

@@ -36,6 +36,7 @@ class RunSpec:
     megabytes: float = 1.0
     listed_as: str = ""  # its name in the profile, if --set or a lack of word vectors has changed that
     is_variant: bool = False  # made by --set
+    on_request: bool = False  # it runs only if --only names it, or another run needs it
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,7 @@ def _runs(entry: dict[str, Any], folder: Path) -> list[RunSpec]:
         variants = [(table.name + suffix(point), with_values(notebook, own, point)) for point in points]
     except IfonlyError as error:
         raise IfonlyError(f"run {entry['name']!r}: {error}") from None
-    notes = table.model_dump(include={"paper_row", "substitute", "minutes", "megabytes"})
+    notes = table.model_dump(include={"paper_row", "substitute", "minutes", "megabytes", "on_request"})
     needs = tuple(map(str, table.needs))
     return [RunSpec(name, notebook, parameters, needs, **notes) for name, parameters in variants]
 

@@ -31,7 +31,9 @@ _BOUNDS: dict[str, Any] = {
         ["hidden_size", "filters", "character_filters", "longest_ngram", "min_sentences", "size"], _Size
     ),
     **dict.fromkeys(["frozen_layers", "lora_rank", "patience", "check_every"], _Count),
-    **dict.fromkeys(["borrowed_positives", "min_votes", "examples", "pseudo_epochs", "mining_rounds"], _Count),
+    **dict.fromkeys(
+        ["borrowed_positives", "min_votes", "examples", "pseudo_epochs", "mining_rounds"], _Count
+    ),
     **dict.fromkeys(["learning_rate", "c"], _Rate),
     **dict.fromkeys(["head_learning_rate", "skip_below"], _Amount),
     **dict.fromkeys(["tolerance", "checkpoint_margin", "no_consequent_threshold", "threshold"], _Margin),
@@ -105,6 +107,7 @@ class RunTable(_Table):
     minutes: _Amount = 1.0
     megabytes: _Amount = 1.0
     grid: dict[str, Any] = {}
+    on_request: bool = False
 
 
 def checked_parameters(notebook: Notebook, values: Parameters) -> Parameters:

@@ -20,7 +20,9 @@ class Selection:
 
 
 def select(profile: Profile, only: Sequence[str] = (), settings: Sequence[str] = ()) -> Selection:
-    chosen = matching(profile, only)
+    chosen = [run for run in matching(profile, only) if only or not run.on_request]
+    if not chosen:
+        raise IfonlyError(f"Every run of {profile.name} is on request: name one with --only.")
     texts = _split_settings(settings)
     known = {name for run in chosen for name in run.parameters}
     if stray := [name for name in texts if name not in known]:
