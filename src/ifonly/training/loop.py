@@ -139,6 +139,8 @@ def train(
                     break
     finally:
         accelerator.unwrap_model(prepared, keep_fp32_wrapper=False)
+        # With this mark, accelerate would leave the next training of this model without mixed precision.
+        vars(model).pop("_is_accelerate_prepared", None)
     if not state.is_done:
         model.load_state_dict(state.kept, strict=False)
         state.is_done = True
