@@ -185,6 +185,33 @@ def test_the_device_and_precision_follow_the_hardware(monkeypatch, cuda, cuda_bf
     assert (device.device_type(), device.precision()) == expected
 
 
+TWO_TRAININGS = """
+import torch
+from ifonly.training import loop
+
+class Line(torch.nn.Linear):
+    def forward(self, batch):
+        logits = super().forward(batch["input_ids"].float()).squeeze(-1)
+        print(logits.dtype)
+        return logits
+
+    def loss(self, logits, batch):
+        return logits.float().square().mean()
+
+model = Line(2, 1)
+for _ in range(2):
+    loop.train(model, [[{"input_ids": [1, 2]}]], lambda: 0.0, loop.Recipe(0.1))
+"""
+
+
+def test_a_second_training_of_a_model_keeps_mixed_precision(monkeypatch):
+    """It takes a process of its own, since accelerate allows each only one precision."""
+    monkeypatch.setenv("IFONLY_DEVICE", "cpu")
+    monkeypatch.setenv("IFONLY_PRECISION", "bfloat16")
+    result = subprocess.run([sys.executable, "-c", TWO_TRAININGS], capture_output=True, text=True)
+    assert result.stdout.split() == ["torch.bfloat16"] * 2, result.stderr
+
+
 def test_patience_stops_a_training_that_no_longer_improves(tiny_backbone):
     model, scores = Detector(Encoder(tiny_backbone())), iter([0.5, 0.4, 0.6, 0.3, 0.2, 0.9])
     history = loop.train(
