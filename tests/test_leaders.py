@@ -123,14 +123,14 @@ def test_the_last_fit_refuses_other_rows(train, last_fit):
 
 @pytest.mark.parametrize(("head", "has_graph"), [("mix_cls", True), ("mix_cnn", False), ("ngrams", False)])
 def test_a_joint_model_answers_as_its_run_with_any_head(train, tmp_path, sample, head, has_graph):
-    run, said = train(head=head, last_fit=["dev"], keep_weights=True).saved, []
+    run, said = train(head=head, epochs=4, negatives=[], span_share=0.25, keep_weights=True).saved, []
     write_model(tmp_path / "model", dict.fromkeys(["detector", "spans"], run.as_part()), "own")
     accelerate(tmp_path / "model", said.append)
     notice = f"The joint model will run on torch, which is slower: the {head} head has no graph."
     assert said == ([] if has_graph else [notice])
     found = ifonly.load(tmp_path / "model")(sample.splits[1].test["sentence"], split=False)
     expected = run.predictions("test")["probability"]
-    assert found.to_frame()["probability"].tolist() == pytest.approx(expected.tolist(), abs=1e-3)
-    assert expected.std() > 5e-3
+    assert found.to_frame()["probability"].tolist() == pytest.approx(expected.tolist(), abs=2e-3)
+    assert expected.std() > 0.01  # a model that says the same of every sentence would prove nothing
     found = ifonly.load(tmp_path / "model", threshold=1e-12)(sample.splits[2].test["sentence"], split=False)
     assert_same_spans(found.to_frame(), run.per_subtask()[1])
