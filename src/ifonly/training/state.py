@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from ifonly.training.averaging import snapshot
 from ifonly.training.checkpoints import Checkpoint, Tensors
 
 
@@ -28,7 +29,7 @@ class TrainingState:
 
     def keep_weights(self) -> None:
         self.kept.clear()  # two copies would otherwise be in memory at once
-        self.kept = {name: value.detach().to("cpu", copy=True) for name, value in self.trainable.items()}
+        self.kept = snapshot(self.model)
 
     def save(self, checkpoint: Checkpoint) -> None:
         groups = {"weights": self.trainable, "random": self._random_states()}
