@@ -33,6 +33,23 @@ def submitted(folder):
 
 
 @without_kernels()
+def test_a_preferred_run_is_submitted_ahead_of_a_better_one_on_dev(tmp_path):
+    preferred = f"{WEAK}\npreferred = true"
+    write_profile(tmp_path, weak=preferred, strong=STRONG)
+    run(tmp_path, "--only", "strong")
+    assert submitted(tmp_path) == ["strong"]
+    run(tmp_path)
+    assert submitted(tmp_path) == ["weak"]
+
+    for weak, winner in ((WEAK, "strong"), (preferred, "weak")):
+        write_profile(tmp_path, weak=weak, strong=STRONG)
+        assert "weak: up to date" in run(tmp_path).stdout
+        assert submitted(tmp_path) == [winner]
+
+    assert "from weak+cue=would" in run(tmp_path, "--only", "weak", "--set", "cue=would").stdout
+
+
+@without_kernels()
 def test_runs_are_skipped_forced_and_compete_on_dev(tmp_path):
     write_profile(tmp_path, weak=WEAK, strong=STRONG)
     assert "2 of 2 runs would run" in run(tmp_path, "--dry-run").stdout

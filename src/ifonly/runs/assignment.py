@@ -21,6 +21,7 @@ class Assignment:
     code: str = ""
     variant_of: str = ""
     left_out: dict[str, str] = field(default_factory=dict)  # for a report: the runs not to show, and why
+    preferred: bool = False
 
     def as_environment(self) -> dict[str, str]:
         return {VARIABLE: json.dumps(dataclasses.asdict(self))}

@@ -293,6 +293,7 @@ class Run:
             data_hash=self.dataset.hash,
             downloads=downloads.identities(parameters),
             variant_of=assignment.variant_of,
+            preferred=assignment.preferred,
             **{"subtask": self.subtask, **results},
         )
 

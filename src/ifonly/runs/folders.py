@@ -31,6 +31,7 @@ OUT_OF_FOLD = "oof"
 # A joint run's folder is that of subtask 1, and holds the one of subtask 2 under this name.
 SECOND_SUBTASK = "subtask2"
 _SINCE_VERSION_2 = ("code", "commit", "data_hash", "downloads", "variant_of", "is_joint", "weight_files")
+_OPTIONAL = ("preferred",)
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class RunRecord:
     variant_of: str = ""
     is_joint: bool = False
     weight_files: dict[str, int] = field(default_factory=dict)
+    preferred: bool = False
 
     @property
     def substitutes(self) -> str:
@@ -86,8 +88,9 @@ class RunFolder:
     def open(cls, path: Path) -> Self:
         content = read_record(path / RECORD, FORMAT_VERSION)
         is_version_1 = json.loads((path / RECORD).read_bytes())["format_version"] == 1
+        may_lack = (*_OPTIONAL, *_SINCE_VERSION_2) if is_version_1 else _OPTIONAL
         for name in (entry.name for entry in dataclasses.fields(RunRecord)):
-            if name not in content and not (is_version_1 and name in _SINCE_VERSION_2):
+            if name not in content and name not in may_lack:
                 raise DamagedError(f"{path / RECORD} lacks the field {name!r}.")
         try:
             record = _RECORD_TYPE.validate_python(content)
@@ -233,5 +236,11 @@ def best_on_dev(folders: Iterable[RunFolder]) -> RunFolder | None:
 
 
 def to_submit(folders: Sequence[RunFolder], splits: Iterable[Split]) -> RunFolder | None:
-    """Pick the best run on the first of `splits` that has any: different splits never compete."""
-    return next(filter(None, (best_on_dev(on_split(folders, split)) for split in splits)), None)
+    """Pick the best run on the first of `splits` that has any: different splits never compete.
+
+    If the profile prefers some of those runs, the others stand back.
+    """
+    for split in splits:
+        if rivals := on_split(folders, split):
+            return best_on_dev([folder for folder in rivals if folder.record.preferred] or rivals)
+    return None

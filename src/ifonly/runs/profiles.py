@@ -37,6 +37,7 @@ class RunSpec:
     listed_as: str = ""  # its name in the profile, if --set or a lack of word vectors has changed that
     is_variant: bool = False  # made by --set
     on_request: bool = False  # it runs only if --only names it, or another run needs it
+    preferred: bool = False  # it is submitted ahead of the other runs, whatever they score on dev
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,7 @@ def _runs(entry: dict[str, Any], folder: Path) -> list[RunSpec]:
         variants = [(table.name + suffix(point), with_values(notebook, own, point)) for point in points]
     except IfonlyError as error:
         raise IfonlyError(f"run {entry['name']!r}: {error}") from None
-    notes = table.model_dump(include={"paper_row", "substitute", "minutes", "megabytes", "on_request"})
+    notes = table.model_dump(exclude={"name", "notebook", "parameters", "needs", "grid"})
     needs = tuple(map(str, table.needs))
     return [RunSpec(name, notebook, parameters, needs, **notes) for name, parameters in variants]
 

@@ -52,7 +52,7 @@ def summary_row(measured: pd.DataFrame, submitted: RunFolder, half: str) -> dict
     submitted_row = measured[measured["name"] == submitted.name]
     row: dict[str, object] = {
         "subtask": str(submitted.record.subtask),
-        "run": submitted.name,
+        "run": submitted.name + (", which the profile prefers" if submitted.record.preferred else ""),
         "scored on": half,
     }
     for metric, label in (("f1", "F1"), ("exact_match", "exact match")):

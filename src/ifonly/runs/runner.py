@@ -195,6 +195,7 @@ class Runner:
             needs=[need for need in run.needs if need in self._finished],
             paper_row=run.paper_row,
             substitute=run.substitute,
+            preferred=run.preferred,
             code=self._judge.code(run).hash,
             variant_of=run.listed_as if run.is_variant else "",
             left_out=self.standings().left_out if run.notebook.is_report else {},
@@ -246,9 +247,11 @@ def _identity(folder: Path) -> tuple[int, int] | None:
 
 
 def _relabelled(folder: RunFolder, run: RunSpec) -> RunFolder:
-    """A new paper_row or substitute in the profile reaches the record without retraining."""
+    """What the profile says of a run, apart from its recipe, reaches the record without retraining."""
     for part in folder.per_subtask():
-        record = dataclasses.replace(part.record, paper_row=run.paper_row, substitute=run.substitute)
+        record = dataclasses.replace(
+            part.record, paper_row=run.paper_row, substitute=run.substitute, preferred=run.preferred
+        )
         if record != part.record:
             record.write(part.path)
     return RunFolder.open(folder.path)

@@ -108,6 +108,7 @@ class RunTable(_Table):
     megabytes: _Amount = 1.0
     grid: dict[str, Any] = {}
     on_request: bool = False
+    preferred: bool = False
 
 
 def checked_parameters(notebook: Notebook, values: Parameters) -> Parameters:
