@@ -26,12 +26,13 @@ from ifonly.runs.reference import of_subtask, saved_runs
 
 class Comparison(NamedTuple):
     label: str
-    with_it: list[str]  # recipes of `ingredients`, which vote; the first one's folds are compared
+    with_it: list[str]  # recipes of `ingredients` or `best`, which vote; the new ones' folds are compared
     without_it: list[str]
     counts_dev: bool = True
 
 
 _TEACHERS = ["base-layer-decay", "base", "base-borrowed"]
+_ADAPTERS = ["large-joint", "large-mix-cls", "large-mix-cnn", "large-ngrams"]
 COMPARISONS = [
     Comparison("Longer, with mined negatives and averaging", ["base-longer"], ["base-layer-decay"]),
     Comparison("Pseudo-labels", ["base-pseudo-labels"], ["base-layer-decay"]),
@@ -40,6 +41,11 @@ COMPARISONS = [
     Comparison("A last fit with dev", ["base-last-fit"], ["base-layer-decay"], counts_dev=False),
     Comparison("Large: a joint adapter", ["large-joint"], ["large"]),
     Comparison("Large: a joint adapter with `mix_cls`", ["large-mix-cls"], ["large"]),
+    Comparison("Large: a joint adapter with `mix_cnn`", ["large-mix-cnn"], ["large"]),
+    Comparison("Large: a joint adapter with `ngrams`", ["large-ngrams"], ["large"]),
+    Comparison("Large: the vote of these four", _ADAPTERS, ["large-borrowed", "large-unfrozen"]),
+    Comparison("Large: pseudo-labels", ["large-pseudo"], ["large-mix-cls"]),
+    Comparison("Large: pseudo-labels, added to the teachers' vote", ["large-pseudo", *_ADAPTERS], _ADAPTERS),
 ]
 
 
@@ -63,7 +69,8 @@ class GatedFold:
 
 
 def table(split: Split) -> pd.DataFrame:
-    runs = of_subtask(saved_runs(places.reference_dir() / "ingredients"), 1)
+    folders = [run for name in ("best", "ingredients") for run in saved_runs(places.reference_dir() / name)]
+    runs = of_subtask(list({run.name: run for run in folders}.values()), 1)  # some are in both profiles
     fold_of = cache(lambda number: GatedFold(split, number))
 
     def predictions(recipes: list[str], numbers: list[int], share: float) -> Iterator[pd.DataFrame]:
@@ -81,8 +88,9 @@ def table(split: Split) -> pd.DataFrame:
 
     rows = []
     for label, with_it, without_it, counts_dev in COMPARISONS:
-        numbers = [_fold(run) for run in _of_recipes(runs, with_it[:1])]
-        share = _of_recipes(runs, without_it)[0].record.parameters["gate_share"]
+        new_recipes = [recipe for recipe in with_it if recipe not in without_it]
+        numbers = sorted({_fold(run) for run in _of_recipes(runs, new_recipes)})
+        share = _of_recipes(runs, without_it)[0].record.parameters.get("gate_share", 1.0)
         golds = [fold_of(number).rows for number in numbers] + ([split.dev] if counts_dev else [])
         ours, theirs = (
             list(predictions(side, numbers, share))[: len(golds)] for side in (with_it, without_it)

@@ -17,23 +17,31 @@ from ifonly.runs.reference import of_subtask, saved_runs
 from ifonly.spans.candidates import average, from_columns
 from ifonly.spans.decoding import span_predictions
 
-_ROBERTAS = ["detector*", "large-*"]
-_WITH_BASE_MODELS = [*_ROBERTAS, "modernbert", "bert"]
+_ADAPTERS = ["large-joint*", "large-mix-*", "large-ngrams*"]
+_TUNED_DETECTORS = ["detector*", "large-borrowed*", "large-unfrozen*", "modernbert", "bert"]
 # Each step towards best's ensemble has a label, its members and its vote. A subtask's first has no vote.
 STEPS = {
     1: [
-        ("One roberta-large, the mean of five", _ROBERTAS, ""),
-        ("The five, averaging probabilities", _ROBERTAS, "soft"),
-        ("The five, averaging log-odds", _ROBERTAS, "log_odds"),
-        ("With base models of other backbones", _WITH_BASE_MODELS, "log_odds"),
+        ("One adapter, the mean of four", _ADAPTERS, ""),
+        ("The four, averaging probabilities", _ADAPTERS, "soft"),
+        ("The four, averaging log-odds", _ADAPTERS, "log_odds"),
     ],
     2: [
-        ("One roberta-large, the mean of four seeds", ["pointers*"], ""),
-        ("The four together", ["pointers*"], "soft"),
-        ("With three unlike base models", ["pointers*", "questions*", "tagger*"], "soft"),
+        ("One adapter, the mean of four", _ADAPTERS, ""),
+        ("The four together", _ADAPTERS, "soft"),
+        ("With `questions-roberta`", [*_ADAPTERS, "questions-roberta"], "soft"),
+        ("Seven fully tuned models in their place", ["pointers*", "questions*", "tagger*"], "soft"),
     ],
 }
-LAST_STEP = {1: "With the threshold set on dev and the folds", 2: "With the clean-up that dev chose"}
+# These steps are runs of best, each with its label.
+LAST_STEPS = {
+    1: {
+        "ensemble": "With the threshold set on dev and the folds",
+        "ensemble-pseudo": "With the pseudo-labelled fifth",
+        "tuned-ensemble": "Seven fully tuned models in their place",
+    },
+    2: {"ensemble-spans": "The adapters and `questions-roberta`, with the clean-up that dev chose"},
+}
 
 
 def recipes(split: Split) -> pd.DataFrame:
@@ -62,16 +70,17 @@ def votes(split: Split) -> pd.DataFrame:
         teams = [members] if vote else [[member] for member in members]
         figures = pd.DataFrame(_figures(split.dev, team, "dev", vote or "soft") for team in teams)
         rows.append({"On dev": label, **figures.mean()})
-    final = next(run for run in runs if run.record.needs)
-    figures = _figures(split.dev, [final], "dev", "soft") if split.subtask == 1 else {}
-    figures |= _as_percent(final.record.dev_scores)
-    rows.append({"On dev": f"{LAST_STEP[split.subtask]}: `{final.name}`", **figures})
+    for name, label in LAST_STEPS[split.subtask].items():
+        [final] = _matching(runs, [name])
+        figures = _figures(split.dev, [final], "dev", "soft") if split.subtask == 1 else {}
+        figures |= _as_percent(final.record.dev_scores)
+        rows.append({"On dev": f"{label}: `{name}`", **figures})
     return pd.DataFrame(rows)
 
 
 def candidates(split: Split) -> pd.DataFrame:
-    """Score on dev each detector of `ingredients` that has no fold: alone, and added to best's vote."""
-    members, rows = _matching(_runs("best", split), _WITH_BASE_MODELS), []
+    """Score on dev each detector of `ingredients` that has no fold: alone, and added to the tuned vote."""
+    members, rows = _matching(_runs("best", split), _TUNED_DETECTORS), []
     for run in _runs("ingredients", split):
         if not run.record.parameters["fold"]:
             alone = _figures(split.dev, [run], "dev", "soft")

@@ -28,6 +28,7 @@ PROFILE_COLOURS = {"quick": plots.ORANGE, "survey": plots.GREY, "best": plots.BL
 WINNERS = {1: "HIT-SCIR (winner)", 2: "BUT-FIT (winner)"}
 HEADLINE_PROFILES = ("best", "quick")
 LOWEST_F1_DRAWN = 80
+BEST_PUBLISHED_WITHOUT_PSEUDO_LABELS = "90.3 (BUT-FIT)"
 
 
 def markdown(rows: pd.DataFrame) -> str:
@@ -87,11 +88,22 @@ def headline(reference: Reference) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Official test sets", "Subtask 1 F1", "Subtask 2 F1", "Exact match"])
 
 
-def at_real_size(dataset: Dataset, subtask: int) -> pd.DataFrame:
-    """Measure the runs of `ingredients` that stand for a paper's row."""
-    splits = dataset.every_split(subtask)
-    folders = [run for run in saved_runs(places.reference_dir() / "ingredients") if run.record.paper_row]
-    return results.measure(on_split(folders, *splits), splits, load_test_labels(dataset)[subtask])
+def with_and_without_pseudo_labels(measured: Measured) -> pd.DataFrame:
+    ours = results.runs_table(measured.rows, "test").set_index("run")["test F1"]
+    winner = next(row for row in LEADERBOARD if row.system == WINNERS[1])
+    rows = [
+        ("ifonly, `best`", ours["ensemble"], ours["ensemble-pseudo"]),
+        ("The figure to beat", BEST_PUBLISHED_WITHOUT_PSEUDO_LABELS, f"{winner.f1} (HIT-SCIR)"),
+    ]
+    return pd.DataFrame(rows, columns=["Subtask 1 F1 on test", "Without pseudo-labels", "With them"])
+
+
+def default_runs_of_best(measured: Measured) -> pd.DataFrame:
+    """Leave out the runs on request. The times are each run's own, in minutes."""
+    names = [run.name for run in load_profile("best").runs if not run.on_request]
+    rows = results.runs_table(measured.rows[measured.rows["name"].isin(names)], "test")
+    rows["minutes"] = (rows["seconds"] / 60).round().astype(int)
+    return rows.drop(columns=["seconds", "substitute"])
 
 
 def beside_papers(runs: pd.DataFrame, subtask: int) -> pd.DataFrame:
@@ -113,10 +125,10 @@ def beside_papers(runs: pd.DataFrame, subtask: int) -> pd.DataFrame:
 def tables(dataset: Dataset, reference: Reference) -> dict[str, pd.DataFrame]:
     found = {"headline": headline(reference), "candidates": ingredients.candidates(dataset.splits[1])}
     found["leaders"] = comparisons.table(dataset.splits[1])
+    found["pseudo-labels"] = with_and_without_pseudo_labels(reference["best", 1])
     for subtask, split in dataset.splits.items():
-        for profile in ("quick", "best"):
-            found[f"{profile}-{subtask}"] = results.runs_table(reference[profile, subtask].rows, "test")
-        found[f"best-{subtask}"].pop("seconds")  # of runs that shared one GPU
+        found[f"quick-{subtask}"] = results.runs_table(reference["quick", subtask].rows, "test")
+        found[f"best-{subtask}"] = default_runs_of_best(reference["best", subtask])
         survey = reference["survey", subtask].rows
         # A run for one sentence form says no to all the others, so it has no score of its own.
         is_other = (
@@ -126,7 +138,7 @@ def tables(dataset: Dataset, reference: Reference) -> dict[str, pd.DataFrame]:
         )
         others = results.runs_table(survey[is_other], "test")
         found[f"papers-{subtask}"] = beside_papers(
-            pd.concat([survey, at_real_size(dataset, subtask)]), subtask
+            pd.concat([survey, reference["best", subtask].rows]), subtask
         )
         found[f"survey-{subtask}"] = others.drop(columns=["precision", "recall", "seconds"])
         found[f"ingredients-{subtask}"] = ingredients.recipes(split)

@@ -1,6 +1,7 @@
 """`survey`, `best` and `paper` take hours: their entries are checked, and run with tiny models."""
 
 import time
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -8,17 +9,20 @@ from helpers.commands import in_process
 from helpers.in_process_runs import load_dataset_once
 from helpers.vectors import write_vectors
 
+import ifonly
 from ifonly.data.columns import OFFSETS
 from ifonly.data.splits import without_fold
 from ifonly.detect.thresholds import label_predictions
 from ifonly.evaluation.published import PAPER_ROWS
+from ifonly.model.record import write_model
 from ifonly.runs.assignment import Assignment
 from ifonly.runs.current import start_run
+from ifonly.runs.model_parts import as_part_or_vote
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import load_profile
 from ifonly.runs.selection import select
 
-PAPER, SURVEY = load_profile("paper"), load_profile("survey")
+PAPER, SURVEY, BEST = map(load_profile, ("paper", "survey", "best"))
 
 
 def with_backbones(runs):
@@ -73,10 +77,17 @@ def test_only_picks_one_paper_with_its_settings():
 
 
 def test_best_fits_a_night_and_every_model_of_it_votes():
-    runs = load_profile("best").runs
+    runs = select(BEST).runs
+    assert not any(run.on_request for run in runs)
     assert sum(run.minutes for run in runs) <= 600
     assert max(run.minutes for run in runs) <= 120
     assert {need for run in runs for need in run.needs} == {run.name for run in with_backbones(runs)}
+
+
+def test_the_saved_model_of_best_is_adapters_over_one_backbone():
+    members = with_backbones(select(BEST, list(BEST.model.values())).runs)
+    assert {run.parameters["backbone"] for run in members} == {"FacebookAI/roberta-large"}
+    assert all(run.parameters["lora_rank"] and run.parameters["keep_weights"] for run in members)
 
 
 def test_without_a_gpu_paper_warns_with_an_estimate(tmp_path, monkeypatch):
@@ -152,11 +163,12 @@ def test_the_floor_marks_the_whole_sentence_as_both_spans(tmp_path, monkeypatch,
 
 
 @pytest.mark.notebooks
-def test_best_runs_and_a_span_model_predicts_its_fold(tmp_path, monkeypatch, tiny_backbone, sample):
+def test_the_tuned_runs_of_best_vote_and_a_span_model_predicts_its_fold(
+    tmp_path, monkeypatch, tiny_backbone, sample
+):
     outputs, done = Outputs(tmp_path / "best"), []
-    for run in select(load_profile("best"), ["*seed=1", "large-borrowed+fold=2", "questions-bert"]).runs + [
-        run for run in load_profile("best").runs if run.needs
-    ]:
+    votes = [run for run in BEST.runs if run.name in ("tuned-ensemble", "ensemble-spans")]
+    for run in select(BEST, ["*seed=1", "large-borrowed+fold=2", "questions-roberta"]).runs + votes:
         parameters = run.parameters | {
             "data_dir": "sample",
             "epochs": 1,
@@ -171,16 +183,34 @@ def test_best_runs_and_a_span_model_predicts_its_fold(tmp_path, monkeypatch, tin
 
     *members, vote = (
         outputs.folder(name).predictions("test")
-        for name in ("detector+seed=1", "large-borrowed+fold=2", "ensemble")
+        for name in ("detector+seed=1", "large-borrowed+fold=2", "tuned-ensemble")
     )
     odds = [rows["probability"] / (1 - rows["probability"]) for rows in (*members, vote)]
     assert (odds[2] ** 2).tolist() == pytest.approx((odds[0] * odds[1]).tolist(), rel=1e-3)
-    fold = outputs.folder("questions-bert").predictions("oof")
+    fold = outputs.folder("questions-roberta").predictions("oof")
     assert fold["sentenceID"].tolist() == without_fold(sample.splits[2].train, 2)[1]["sentenceID"].tolist()
-    assert sorted(outputs.folder("ensemble-spans").record.choices["members"]) == [
-        "pointers+seed=1",
-        "questions-bert",
-    ]
+    assert outputs.folder("ensemble-spans").record.choices["members"] == ["questions-roberta"]
+    assert all(outputs.folder(name).weights.is_dir() for name in ("detector+seed=1", "pointers+seed=1"))
+
+
+@pytest.mark.notebooks
+def test_best_saves_a_vote_that_answers_as_its_ensembles_did(tmp_path, monkeypatch, tiny_backbone, sample):
+    monkeypatch.setenv("IFONLY_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("accelerate.Accelerator.autocast", nullcontext)  # the saved model computes in float32
+    outputs = Outputs(tmp_path / "best")
+    tiny = {"data_dir": "sample", "backbone": str(tiny_backbone()), "frozen_layers": 1, "epochs": 1}
+    tiny |= {"learning_rate": 1e-2, "head_learning_rate": 1e-2, "tolerance": 1.0}
+    for run in select(BEST, list(BEST.model.values())).runs:
+        run_in_this_process(run, run.parameters | tiny, list(run.needs), outputs, monkeypatch)
+
+    folders = {folder.name: folder for folder in outputs.folders()}
+    parts = {part: as_part_or_vote(folders[name], folders) for part, name in BEST.model.items()}
+    write_model(outputs.model, parts, "task")
+    assert len(list(outputs.model.glob("members/*/adapter"))) == 4
+    found = ifonly.load(outputs.model, exact=True)(sample.splits[1].test["sentence"].tolist())
+    expected = folders["ensemble"].predictions("test")["probability"]
+    assert [row.probability for row in found] == pytest.approx(expected.tolist(), abs=2e-3)
+    assert expected.std() > 0.02
 
 
 @pytest.mark.notebooks
@@ -190,7 +220,7 @@ def test_a_fold_places_the_threshold_where_dev_cannot(
 ):
     """On dev, any cut from 0.1 to 0.9 is right. On the fold, only one from 0.7 to 0.8 is."""
     outputs, split = Outputs(tmp_path / "best"), sample.splits[1]
-    runs = {run.name: run for run in load_profile("best").runs}
+    runs = {run.name: run for run in BEST.runs}
     member, vote = runs["large-borrowed+fold=2"], runs["ensemble"]
     fold = without_fold(split.train, 2)[1]
 

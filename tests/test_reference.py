@@ -15,6 +15,7 @@ from ifonly.evaluation.scores import score
 from ifonly.evaluation.submissions import score_files
 from ifonly.runs import reference
 from ifonly.runs.folders import RunFolder
+from ifonly.runs.notebooks import recorded
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import load_profile
 from ifonly.runs.results import split_of
@@ -33,6 +34,15 @@ def test_the_reference_lists_its_runs_and_stays_small(results):
     assert sum(path.stat().st_size for path in REFERENCE.rglob("*") if path.is_file()) < 15e6
 
 
+@pytest.mark.parametrize("profile", ["quick", "survey", "best", "ingredients"])
+def test_a_saved_run_has_its_profiles_parameters_so_that_restoring_it_spares_the_training(profile):
+    runs = [run for run in load_profile(profile).runs if (REFERENCE / profile / run.name).is_dir()]
+    assert runs
+    for run in runs:
+        saved = RunFolder.open(REFERENCE / profile / run.name).record.parameters
+        assert recorded(run.notebook.defaults) | saved == recorded(run.parameters), run.name
+
+
 def test_every_figure_follows_from_its_predictions(results, task_data):
     dataset = load_dataset(task_data)
     labels, splits = load_test_labels(dataset), {subtask: dataset.every_split(subtask) for subtask in (1, 2)}
@@ -44,11 +54,13 @@ def test_every_figure_follows_from_its_predictions(results, task_data):
         assert [100 * dev["f1"], 100 * test["f1"]] == pytest.approx([row.dev_f1, row.test_f1], abs=0.006)
 
 
-def test_each_submission_is_that_of_the_best_run_on_dev(results, task_data):
+def test_each_submission_is_that_of_the_preferred_run_or_the_best_on_dev(results, task_data):
     frozen = results[results["split"].isin(["11500/1500", "3200/351"])]
     for (profile, subtask), rows in frozen.groupby(["profile", "subtask"]):
         verdict = score_files(task_data, REFERENCE / profile / f"subtask{subtask}.zip")
-        best = rows.sort_values(["dev_f1", "run"], ascending=[False, True]).iloc[0]
+        preferred = [run.name for run in load_profile(profile).runs if run.preferred]
+        rows = rows.assign(preferred=rows["run"].isin(preferred))
+        best = rows.sort_values(["preferred", "dev_f1", "run"], ascending=[False, False, True]).iloc[0]
         assert 100 * verdict.scores["f1"] == pytest.approx(best["test_f1"], abs=0.006)
         assert verdict.warnings == []
 
