@@ -134,13 +134,21 @@ def test_a_damaged_run_is_named_never_submitted_and_made_again(folder, file, cha
     assert outputs(folder).submission(1).read_bytes() == good_zip
 
 
-def test_every_field_of_the_record_is_needed_and_typed(folder):
+def test_every_field_of_the_record_is_typed_and_all_but_preferred_are_needed(folder):
     path = outputs(folder).runs / "strong"
     record = json.loads((path / "run.json").read_text())
+
+    def opened(content):
+        (path / "run.json").write_text(json.dumps(content))
+        return whole_run(path)
+
     for field in record:
-        for faulty in ({name: record[name] for name in record if name != field}, record | {field: [[]]}):
-            (path / "run.json").write_text(json.dumps(faulty))
-            assert whole_run(path) is None, field
+        assert opened(record | {field: [[]]}) is None, field
+        without_it = opened({name: record[name] for name in record if name != field})
+        if field == "preferred":  # some records of the same format version lack it
+            assert without_it.record.preferred is False
+        else:
+            assert without_it is None, field
 
 
 def test_a_run_on_other_data_is_set_aside_and_comes_back(folder, sample_copy):
