@@ -88,12 +88,15 @@ def headline(reference: Reference) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Official test sets", "Subtask 1 F1", "Subtask 2 F1", "Exact match"])
 
 
+def winners_f1(subtask: int) -> float:
+    return next(row.f1 for row in LEADERBOARD if (row.subtask, row.system) == (subtask, WINNERS[subtask]))
+
+
 def with_and_without_pseudo_labels(measured: Measured) -> pd.DataFrame:
     ours = results.runs_table(measured.rows, "test").set_index("run")["test F1"]
-    winner = next(row for row in LEADERBOARD if row.system == WINNERS[1])
     rows = [
         ("ifonly, `best`", ours["ensemble"], ours["ensemble-pseudo"]),
-        ("The figure to beat", BEST_PUBLISHED_WITHOUT_PSEUDO_LABELS, f"{winner.f1} (HIT-SCIR)"),
+        ("The figure to beat", BEST_PUBLISHED_WITHOUT_PSEUDO_LABELS, f"{winners_f1(1)} (HIT-SCIR)"),
     ]
     return pd.DataFrame(rows, columns=["Subtask 1 F1 on test", "Without pseudo-labels", "With them"])
 
@@ -172,8 +175,7 @@ def draw_against_time(axes: Axes, reference: Reference, subtask: int) -> None:
         axes.plot(minutes, rows["f1"], "o", color=colour, alpha=0.45, label=profile)
         is_submitted = rows["name"] == measured.submitted
         axes.plot(minutes[is_submitted], rows["f1"][is_submitted], "*", color=colour, markersize=15, zorder=3)
-    winner = next(row for row in LEADERBOARD if (row.subtask, row.system) == (subtask, WINNERS[subtask]))
-    axes.axhline(winner.f1, color="black", linestyle="--", linewidth=1, label="the winner")
+    axes.axhline(winners_f1(subtask), color="black", linestyle="--", linewidth=1, label="the winner")
     axes.set(xscale="log", xlabel="estimated minutes on two cores with bfloat16", ylabel="F1 (%)")
     axes.set_xticks([5, 10, 30, 100, 300], ["5", "10", "30", "100", "300"])
 
