@@ -84,6 +84,11 @@ def test_best_fits_a_night_and_every_model_of_it_votes():
     assert {need for run in runs for need in run.needs} == {run.name for run in with_backbones(runs)}
 
 
+def test_every_model_that_best_has_on_request_votes_too():
+    needed = {need for run in BEST.runs for need in run.needs}
+    assert needed == {run.name for run in with_backbones(BEST.runs)}
+
+
 def test_the_saved_model_of_best_is_adapters_over_one_backbone():
     members = with_backbones(select(BEST, list(BEST.model.values())).runs)
     assert {run.parameters["backbone"] for run in members} == {"FacebookAI/roberta-large"}
