@@ -12,12 +12,12 @@ from onnxruntime.quantization import quantize_dynamic
 from onnxruntime.transformers.optimizer import optimize_model
 from transformers.modeling_outputs import SequenceClassifierOutput
 
-from ifonly.detect.heads import POOLINGS
-from ifonly.detect.transformer import Detector
-from ifonly.model.adapters import runnable
-from ifonly.model.record import part_folder
-from ifonly.model.sessions import core_count
-from ifonly.training.lengths import padded_arrays, sorted_batches
+from ifonly.inference.adapters import assemble_if_needed
+from ifonly.inference.lengths import padded_arrays, sorted_batches
+from ifonly.inference.record import part_folder
+from ifonly.inference.sessions import core_count
+from ifonly.models.detector import Detector
+from ifonly.models.heads import POOLINGS
 
 _FIELDS = ["input_ids", "attention_mask"]
 _PEER_BATCH_TOKENS = 512
@@ -39,7 +39,7 @@ class Baselines:
         transformers.logging.set_verbosity(logging.CRITICAL)
         transformers.logging.disable_progress_bar()
         torch.set_num_threads(core_count())
-        folder = runnable(part_folder(model, "detector"))
+        folder = assemble_if_needed(part_folder(model, "detector"))
         ours = Detector.load(folder)
         if ours.head_name not in POOLINGS or ours.encoder.transformer.config.model_type != "roberta":
             raise SystemExit(f"The baselines need a RoBERTa detector with one of the heads {POOLINGS}.")

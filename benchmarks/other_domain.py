@@ -10,8 +10,8 @@ import pandas as pd
 
 import ifonly
 from ifonly.corpus.own_labels import read_own_labels
-from ifonly.evaluation.scores import detection_scores
-from ifonly.model.shortcuts import SHORTCUTS, Shortcuts
+from ifonly.inference.shortcuts import SHORTCUTS, Shortcuts
+from ifonly.task.scores import detection_scores
 
 
 def report(model: Path, rows: pd.DataFrame) -> None:

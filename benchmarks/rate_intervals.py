@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, ndtri
 
-from ifonly.evaluation.shares import UNCHECKED, rate_columns
-from ifonly.evaluation.strata import draw, stratify
-from ifonly.evaluation.weighted import scores_with_intervals, weighted_scores
+from ifonly.corpus.shares import UNCHECKED, rate_columns
+from ifonly.corpus.strata import draw, stratify
+from ifonly.corpus.weighted import scores_with_intervals, weighted_scores
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ import pandas as pd
 
 import ifonly
 from ifonly.corpus.own_labels import read_labelled_rows
-from ifonly.data.dataset import load_dataset, load_test_labels
-from ifonly.data.prose import labelled_prose
-from ifonly.evaluation.intervals import bootstrap
-from ifonly.evaluation.scores import score
-from ifonly.evaluation.weighted import scores_with_intervals
+from ifonly.corpus.weighted import scores_with_intervals
 from ifonly.inference.finder import Finder
+from ifonly.task.dataset import load_dataset, load_test_labels
+from ifonly.task.intervals import bootstrap
+from ifonly.task.prose import labelled_prose
+from ifonly.task.scores import score
 
 
 def report_detection(title: str, finder: Finder, rows: pd.DataFrame) -> None:

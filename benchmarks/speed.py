@@ -19,12 +19,12 @@ import numpy as np
 import pandas as pd
 
 from ifonly.corpus.own_labels import read_labelled_rows
-from ifonly.data import prose
-from ifonly.data.dataset import load_dataset, load_test_labels
-from ifonly.evaluation.scores import detection_scores, score
 from ifonly.inference.finder import Finder
-from ifonly.model.record import find_model
+from ifonly.inference.record import find_model
 from ifonly.runs import machine
+from ifonly.task import prose
+from ifonly.task.dataset import load_dataset, load_test_labels
+from ifonly.task.scores import detection_scores, score
 
 # A process counts its parent's memory in its own peak, so a small one in between starts the command.
 _LAUNCHER = """import resource, subprocess, sys

@@ -13,16 +13,17 @@ import pandas as pd
 import transformers
 from scipy.special import softmax
 
-from ifonly.data.dataset import load_dataset
-from ifonly.detect.gate import Gate, sample_rows
-from ifonly.detect.thresholds import choose_threshold
-from ifonly.detect.transformer import Detector
-from ifonly.evaluation.scores import detection_scores
+from ifonly.models import device
+from ifonly.models.detector import Detector
+from ifonly.models.encoder import Encoder
+from ifonly.models.gate import Gate, sample_rows
+from ifonly.models.parses import parse
+from ifonly.models.thresholds import choose_threshold
 from ifonly.runs import machine
 from ifonly.runs.profiles import load_profile
-from ifonly.text.parses import parse
-from ifonly.training import device, loop
-from ifonly.training.encoder import Encoder
+from ifonly.task.dataset import load_dataset
+from ifonly.task.scores import detection_scores
+from ifonly.training import loop
 
 # The fast recipe is 04_transformer's defaults, as `quick` runs them.
 [FAST] = [run.parameters for run in load_profile("quick").runs if run.name == "roberta"]

@@ -14,14 +14,14 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 from ifonly import places
-from ifonly.data.splits import Split, without_fold
-from ifonly.detect.gate import STOPPED_CEILING, Gate
-from ifonly.detect.thresholds import choose_threshold, label_predictions
-from ifonly.detect.votes import tally
-from ifonly.evaluation.intervals import paired_bootstrap
-from ifonly.evaluation.scores import score
+from ifonly.models.gate import STOPPED_CEILING, Gate
+from ifonly.models.thresholds import choose_threshold, label_predictions
+from ifonly.models.votes import tally
 from ifonly.runs.folders import OUT_OF_FOLD, RunFolder
 from ifonly.runs.reference import of_subtask, saved_runs
+from ifonly.task.intervals import paired_bootstrap
+from ifonly.task.scores import score
+from ifonly.task.splits import Split, without_fold
 
 
 class Comparison(NamedTuple):

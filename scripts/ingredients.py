@@ -7,15 +7,15 @@ import pandas as pd
 from sklearn.metrics import average_precision_score
 
 from ifonly import places
-from ifonly.data.splits import Split, without_fold
-from ifonly.detect.thresholds import choose_threshold
-from ifonly.detect.votes import ballots, tally
-from ifonly.evaluation.scores import Scores, detection_scores, score
+from ifonly.inference.candidates import average, from_columns
+from ifonly.inference.decoding import span_predictions
+from ifonly.models.thresholds import choose_threshold
+from ifonly.models.votes import ballots, tally
 from ifonly.runs.folders import RunFolder
 from ifonly.runs.profiles import load_profile
 from ifonly.runs.reference import of_subtask, saved_runs
-from ifonly.spans.candidates import average, from_columns
-from ifonly.spans.decoding import span_predictions
+from ifonly.task.scores import Scores, detection_scores, score
+from ifonly.task.splits import Split, without_fold
 
 _ADAPTERS = ["large-joint*", "large-mix-*", "large-ngrams*"]
 _TUNED_DETECTORS = ["detector*", "large-borrowed*", "large-unfrozen*", "modernbert", "bert"]

@@ -26,11 +26,11 @@ import nbformat
 import pandas as pd
 
 from ifonly import places
-from ifonly.data import prose
-from ifonly.data.dataset import Dataset, load_dataset
-from ifonly.data.splits import sentence_key
 from ifonly.files import digest, write_whole
 from ifonly.progress import STATUS_VARIABLE
+from ifonly.task import prose
+from ifonly.task.dataset import Dataset, load_dataset
+from ifonly.task.splits import sentence_key
 from ifonly.text.sentences import split_text
 
 Cell = dict[str, Any]

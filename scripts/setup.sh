@@ -115,4 +115,4 @@ else
   fi
 fi
 
-"$python" -P -m ifonly.text.spacy_model || exit 2
+"$python" -P -m ifonly.models.spacy_model || exit 2

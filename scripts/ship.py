@@ -11,17 +11,17 @@ from pathlib import Path
 import pandas as pd
 
 from ifonly import places
-from ifonly.data.dataset import Dataset, load_dataset
-from ifonly.data.prose import labelled_prose, written_sentences
-from ifonly.data.splits import has_copy, unseen_in
 from ifonly.files import staged_folder
-from ifonly.fitting.acceleration import accelerate, check_int8
-from ifonly.model.adapters import runnable
-from ifonly.model.graphs import GraphDetector
-from ifonly.model.record import DEFAULT_SHIPPED, SUBTASK_OF_PART, write_model, write_speed_record
+from ifonly.inference.adapters import assemble_if_needed
+from ifonly.inference.graphs import GraphDetector
+from ifonly.inference.parts import JOINT
+from ifonly.inference.record import DEFAULT_SHIPPED, SUBTASK_OF_PART, write_model, write_speed_record
 from ifonly.runs.folders import RunFolder
 from ifonly.runs.outputs import Outputs
-from ifonly.training.parts import JOINT
+from ifonly.task.dataset import Dataset, load_dataset
+from ifonly.task.prose import labelled_prose, written_sentences
+from ifonly.task.splits import has_copy, unseen_in
+from ifonly.training.acceleration import accelerate, check_int8
 
 DESCRIPTION = "the SemEval-2020 Task 5 data and model-labelled ordinary text"
 
@@ -47,7 +47,7 @@ def ship(run: RunFolder, dataset: Dataset) -> None:
             # Whoever picks the large model wants its verdict on every sentence, so it has no student.
             accelerate(draft, print)
             exact = served[1].predictions("dev")["probability"].to_numpy()
-            check = check_int8(GraphDetector(runnable(draft / JOINT), int8=True), dev, exact)
+            check = check_int8(GraphDetector(assemble_if_needed(draft / JOINT), int8=True), dev, exact)
             print(check)
             write_speed_record(draft, dataclasses.asdict(check) if check.agrees else None)
         if (target / "README.md").is_file():

@@ -15,13 +15,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ifonly import places
-from ifonly.data.dataset import Dataset, load_dataset, load_test_labels
-from ifonly.evaluation import plots
-from ifonly.evaluation.published import IITK_SPLIT, LEADERBOARD, PAPER_ROWS
 from ifonly.runs import results
 from ifonly.runs.folders import on_split, to_submit
 from ifonly.runs.profiles import load_profile, with_needs
 from ifonly.runs.reference import saved_runs
+from ifonly.show import plots
+from ifonly.task.dataset import Dataset, load_dataset, load_test_labels
+from ifonly.task.published import IITK_SPLIT, LEADERBOARD, PAPER_ROWS
 
 PAGES = ("README.md", "docs/results.md", "docs/papers.md")
 PROFILE_COLOURS = {"quick": plots.ORANGE, "survey": plots.GREY, "best": plots.BLUE}

@@ -10,7 +10,7 @@ from helpers.commands import in_process
 from hypothesis import settings
 
 from ifonly import places, resuming
-from ifonly.data.dataset import load_dataset
+from ifonly.task.dataset import load_dataset
 
 gc.set_threshold(20_000)  # The default spends seconds on looking through torch's objects for garbage.
 settings.register_profile("seeded", derandomize=True, max_examples=100, deadline=None, database=None)

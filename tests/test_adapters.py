@@ -16,18 +16,18 @@ from huggingface_hub import constants
 
 import ifonly
 from ifonly import places
-from ifonly.data.splits import has_copy
-from ifonly.detect.thresholds import threshold_at_rate
 from ifonly.errors import IfonlyError
-from ifonly.fitting.acceleration import accelerate
+from ifonly.inference import assembly
+from ifonly.inference.adapters import assemble_if_needed
+from ifonly.inference.backbones import Backbone
+from ifonly.inference.record import write_model
 from ifonly.inference.saved_model import load_model
-from ifonly.model import assembly
-from ifonly.model.adapters import runnable
-from ifonly.model.record import write_model
+from ifonly.models.batching import shuffled_batches
+from ifonly.models.thresholds import threshold_at_rate
 from ifonly.runs.folders import SECOND_SUBTASK, RunFolder
 from ifonly.runs.notebooks import read_notebook
-from ifonly.training.backbones import Backbone
-from ifonly.training.batching import shuffled_batches
+from ifonly.task.splits import has_copy
+from ifonly.training.acceleration import accelerate
 
 YES = "If we had left earlier, we would have caught the train."
 
@@ -128,9 +128,9 @@ def test_assembly_survives_an_interruption_happens_once_and_then_needs_no_backbo
 
     monkeypatch.setattr(assembly, "assemble", interrupted_at_first)
     with pytest.raises(KeyboardInterrupt):
-        runnable(part)
+        assemble_if_needed(part)
     with ThreadPoolExecutor() as pool:
-        [folder] = set(pool.map(runnable, [part] * 3))
+        [folder] = set(pool.map(assemble_if_needed, [part] * 3))
     assert len(calls) == 2 and not list(folder.parent.glob(".*.partial"))
     monkeypatch.delattr(Backbone, "fetch")
     assert len(ifonly.load(joint.model)(YES)) == 1

@@ -7,8 +7,8 @@ import nbformat
 import pytest
 
 from ifonly import places
-from ifonly.evaluation.submissions import score_files
 from ifonly.runs.outputs import Outputs
+from ifonly.task.submissions import score_files
 
 pytestmark = pytest.mark.notebooks
 

@@ -10,7 +10,7 @@ import pytest
 from helpers.commands import in_process
 
 from ifonly import places
-from ifonly.evaluation.intervals import bootstrap, paired_bootstrap
+from ifonly.task.intervals import bootstrap, paired_bootstrap
 
 REFERENCE = places.reference_dir()
 [RELEASED_RUN] = (Path(__file__).with_name("released") / "runs").iterdir()

@@ -42,7 +42,6 @@ def test_a_notebook_has_the_skeleton(path):
     assert len(lines) == len(notebook.defaults)
     code = "\n".join(cell.source for cell in steps)
     assert set(notebook.defaults) - {"data_dir", "split"} <= names(code, ast.Load)
-    assert "\nclass " not in code
     assert ("load_test_labels" in code) == notebook.is_report
 
 

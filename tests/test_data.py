@@ -12,12 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ifonly import places
-from ifonly.data import download
-from ifonly.data.dataset import load_dataset, load_test_labels
-from ifonly.data.layouts import PARTS, standard_path
-from ifonly.data.splits import hold_out, sentence_key, unseen_in, without_fold
-from ifonly.data.tables import parse_table
+from ifonly.documents.tables import parse_table
 from ifonly.errors import IfonlyError, NoDataError
+from ifonly.task import download
+from ifonly.task.dataset import load_dataset, load_test_labels
+from ifonly.task.layouts import PARTS, standard_path
+from ifonly.task.splits import hold_out, sentence_key, unseen_in, without_fold
 
 LAYOUTS = {
     "github": ("Subtask-{n}/subtask{n}_train.csv", "Subtask-{n}/subtask{n}_test.csv"),

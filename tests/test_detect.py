@@ -3,15 +3,15 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from ifonly.detect.classical import MODELS, Classifier, ClassifierPerGroup, new_vectorizer
-from ifonly.detect.gate import STOPPED_CEILING, Gate, sample_rows
-from ifonly.detect.imbalance import CURES, class_weights, rebalance
-from ifonly.detect.thresholds import choose_threshold, label_predictions
-from ifonly.detect.votes import ballots, by_fold, count_threshold, cross_checked_f1, rescaled, tally
 from ifonly.errors import IfonlyError
-from ifonly.evaluation.members import near_best
-from ifonly.evaluation.scores import detection_scores
-from ifonly.text.ngrams import ngram_features
+from ifonly.models.classical import MODELS, Classifier, ClassifierPerGroup, new_vectorizer
+from ifonly.models.gate import STOPPED_CEILING, Gate, sample_rows
+from ifonly.models.imbalance import RESAMPLERS, class_weights, rebalance
+from ifonly.models.members import near_best
+from ifonly.models.ngrams import ngram_features
+from ifonly.models.thresholds import choose_threshold, label_predictions
+from ifonly.models.votes import ballots, by_fold, count_threshold, cross_checked_f1, rescaled, tally
+from ifonly.task.scores import detection_scores
 
 
 @pytest.mark.parametrize(("rule", "flagged"), [("half", 5), ("prevalence", 3), ("best_f1", 4)])
@@ -41,7 +41,7 @@ def test_cures_balance_the_classes(cure, counts):
     assert (len(np.unique(resampled.toarray(), axis=0)) > 44) == (cure == "smote")
 
 
-@pytest.mark.parametrize("cure", CURES)
+@pytest.mark.parametrize("cure", RESAMPLERS)
 @pytest.mark.parametrize("model", MODELS)
 def test_classical_models_beat_flagging_everything(sample, model, cure):
     train, dev = sample.splits[1].train, sample.splits[1].dev

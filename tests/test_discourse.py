@@ -3,14 +3,14 @@ import torch
 from helpers.backbones import FAMILIES
 from helpers.vectors import write_vectors
 
-from ifonly.detect.discourse import DiscourseTransformer, HierarchicalBiLstm
-from ifonly.detect.word_cnn import WordCnn
-from ifonly.text.discourse import argument_texts, arguments
-from ifonly.text.parses import parse
-from ifonly.text.vectors import Vocabulary
+from ifonly.models.batching import collate
+from ifonly.models.discourse import DiscourseTransformer, HierarchicalBiLstm
+from ifonly.models.discourse_arguments import argument_texts, arguments
+from ifonly.models.encoder import Encoder
+from ifonly.models.parses import parse
+from ifonly.models.vectors import Vocabulary
+from ifonly.models.word_cnn import WordCnn
 from ifonly.training import loop
-from ifonly.training.batching import collate
-from ifonly.training.encoder import Encoder
 
 SENTENCES = [
     "If we had left, we would be home, and you would be asleep.",

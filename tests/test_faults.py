@@ -15,13 +15,13 @@ from helpers.commands import ifonly, in_process
 from huggingface_hub import constants
 
 from ifonly import files, places, resuming
-from ifonly.detect.transformer import Detector
 from ifonly.errors import IfonlyError
+from ifonly.models.detector import Detector
+from ifonly.models.encoder import Encoder
+from ifonly.models.parses import _pipeline, parse
 from ifonly.runs.assignment import Assignment
 from ifonly.runs.current import start_run
-from ifonly.text.parses import _pipeline, parse
 from ifonly.training import loop
-from ifonly.training.encoder import Encoder
 
 
 @pytest.fixture

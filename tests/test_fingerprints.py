@@ -2,9 +2,9 @@
 
 import pytest
 from helpers.toy import write_notebook
+from ifonly.moved import MOVED
 
 from ifonly import places
-from ifonly.moved import MOVED
 from ifonly.runs.deciding_code import code_of
 from ifonly.runs.notebooks import read_notebook
 
@@ -13,8 +13,8 @@ import warnings
 from dataclasses import dataclass
 from math import floor as rounded
 
-from ifonly.training import checkpoints
-from ifonly.training.memory import release
+from ifonly.models import checkpoints
+from ifonly.models.memory import release
 from ifonly.training.steps import step
 
 RATE = 0.1
@@ -59,8 +59,8 @@ def unused():
 FILES = {
     "training/loop.py": LOOP,
     "training/steps.py": "def step(*values):\n    return 2\n",
-    "training/memory.py": "def release():\n    trim(3)\n",
-    "training/checkpoints.py": "def load():\n    return 4\n",
+    "models/memory.py": "def release():\n    trim(3)\n",
+    "models/checkpoints.py": "def load():\n    return 4\n",
     "training/labels/rows.csv": "a,5\n",
 }
 CELL = "from ifonly.training import loop\nloop.train([])"

@@ -18,10 +18,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ifonly.corpus.documents import is_readable, read_document
-from ifonly.data import sources
-from ifonly.data.rows import read_rows
-from ifonly.data.sources import only_file, text_lines
+from ifonly.documents import sources
+from ifonly.documents.documents import is_readable, read_document
+from ifonly.documents.rows import read_rows
+from ifonly.documents.sources import only_file, text_lines
 from ifonly.errors import IfonlyError, InputWarning
 
 YES, NO = "Had we run, we would have won.", "The shop is shut today."

@@ -21,7 +21,7 @@ from types import SimpleNamespace
 
 import pandas as pd
 
-from ifonly.detect.thresholds import label_predictions
+from ifonly.models.thresholds import label_predictions
 from ifonly.runs.current import Predictions, start_run
 
 run = start_run("toy", globals())

@@ -12,13 +12,13 @@ from helpers.in_process_runs import load_dataset_once
 
 import ifonly
 from ifonly import places
-from ifonly.data.splits import has_copy
-from ifonly.detect.pseudo_labels import agreed
 from ifonly.errors import IfonlyError
-from ifonly.fitting.acceleration import accelerate
-from ifonly.model.record import write_model
+from ifonly.inference.record import write_model
+from ifonly.models.pseudo_labels import agreed
 from ifonly.runs.notebooks import read_notebook
+from ifonly.task.splits import has_copy
 from ifonly.training import loop
+from ifonly.training.acceleration import accelerate
 from ifonly.training.averaging import snapshot
 
 NOTEBOOK = read_notebook(places.notebooks_dir() / "16_leaders.ipynb")

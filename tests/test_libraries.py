@@ -18,12 +18,13 @@ from packaging.utils import canonicalize_name
 from safetensors.torch import load_file, save_file
 
 from ifonly import places, resuming
-from ifonly.detect.transformer import Detector
 from ifonly.errors import IfonlyError
-from ifonly.fitting.export import export, has_graph
-from ifonly.training import device, loop
-from ifonly.training.checkpoints import Checkpoint
-from ifonly.training.encoder import Encoder
+from ifonly.models import device
+from ifonly.models.checkpoints import Checkpoint
+from ifonly.models.detector import Detector
+from ifonly.models.encoder import Encoder
+from ifonly.training import loop
+from ifonly.training.export import export, has_graph
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from helpers.commands import in_process
 
 from ifonly import cli, files
 from ifonly.commands.terminal import plain_warnings
-from ifonly.corpus import journal, prediction
+from ifonly.documents import journal, prediction
 from ifonly.errors import InputWarning
 from ifonly.inference.results import COLUMNS, Result, Span
 

@@ -5,8 +5,8 @@ import json
 import pandas as pd
 import pytest
 
+from ifonly.columns import OFFSETS
 from ifonly.corpus.own_labels import read_labelled_rows, read_own_labels
-from ifonly.data.columns import OFFSETS
 from ifonly.errors import IfonlyError
 from ifonly.inference.results import Result, Span
 

@@ -9,11 +9,11 @@ from helpers.commands import in_process
 from safetensors.numpy import load_file
 
 import ifonly
+from ifonly.columns import OFFSETS
 from ifonly.corpus.own_labels import read_own_labels
-from ifonly.data.columns import OFFSETS
-from ifonly.data.splits import sentence_key
 from ifonly.errors import IfonlyError
-from ifonly.fitting import fine_tuning
+from ifonly.task.splits import sentence_key
+from ifonly.training import fine_tuning
 
 YES = "If we had left earlier, we would have caught the train."
 pytestmark = pytest.mark.filterwarnings("ignore::ifonly.inference.finder.SampleModelWarning")

@@ -10,17 +10,17 @@ from helpers.in_process_runs import load_dataset_once
 from helpers.vectors import write_vectors
 
 import ifonly
-from ifonly.data.columns import OFFSETS
-from ifonly.data.splits import without_fold
-from ifonly.detect.thresholds import label_predictions
-from ifonly.evaluation.published import PAPER_ROWS
-from ifonly.model.record import write_model
+from ifonly.columns import OFFSETS
+from ifonly.inference.record import write_model
+from ifonly.models.thresholds import label_predictions
 from ifonly.runs.assignment import Assignment
 from ifonly.runs.current import start_run
 from ifonly.runs.model_parts import as_part_or_vote
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import load_profile
 from ifonly.runs.selection import select
+from ifonly.task.published import PAPER_ROWS
+from ifonly.task.splits import without_fold
 
 PAPER, SURVEY, BEST = map(load_profile, ("paper", "survey", "best"))
 

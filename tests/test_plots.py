@@ -1,6 +1,6 @@
 import pandas as pd
 
-from ifonly.evaluation import plots
+from ifonly.show import plots
 
 
 def test_many_runs_at_one_spot_leave_the_plot_its_room():

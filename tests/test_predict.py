@@ -18,11 +18,11 @@ from hypothesis import strategies as st
 
 import ifonly
 from ifonly import places
-from ifonly.corpus.escapes import spreadsheet_safe
+from ifonly.documents.escapes import spreadsheet_safe
 from ifonly.errors import IfonlyError
+from ifonly.inference.record import default_model
 from ifonly.inference.results import COLUMNS
 from ifonly.inference.saved_model import load_model
-from ifonly.model.record import default_model
 from ifonly.text.sentences import split_text
 
 YES, NO = "If we had left earlier, we would have caught the train.", "The shop opens at nine."

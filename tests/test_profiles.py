@@ -213,10 +213,10 @@ def test_an_f_string_counts_by_its_parts_not_by_how_python_quotes_it():
 @pytest.mark.parametrize(
     ("module", "retrained"),
     [
-        ("training/batching.py", {"minilm", "pointers"}),
-        ("spans/rules.py", {"rule"}),
-        ("text/parses.py", {"svm", "rule", "minilm"}),
-        ("evaluation/plots.py", set()),
+        ("models/batching.py", {"minilm", "pointers"}),
+        ("models/rules.py", {"rule"}),
+        ("models/parses.py", {"svm", "rule", "minilm"}),
+        ("show/plots.py", set()),
         ("runs/live.py", set()),
     ],
 )

@@ -9,8 +9,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pandas as pd
 import pytest
 
-from ifonly.data import prose
 from ifonly.errors import IfonlyError
+from ifonly.task import prose
 
 TEXT = "We met. I wish we hadn’t.\n"
 

@@ -10,11 +10,11 @@ import pandas as pd
 import pytest
 
 from ifonly import places
-from ifonly.data.dataset import load_dataset
-from ifonly.evaluation.highlights import highlight
-from ifonly.evaluation.scores import score
 from ifonly.inference.explanation import explain
+from ifonly.inference.highlights import highlight
 from ifonly.runs import answers
+from ifonly.task.dataset import load_dataset
+from ifonly.task.scores import score
 
 NOTEBOOKS = sorted(places.notebooks_dir().glob("*.ipynb"))
 SECRET = "If the ferry's engine had started, we would have crossed by noon."
@@ -49,7 +49,7 @@ def test_the_notebooks_stay_small():
 @pytest.mark.notebooks
 def test_publishing_takes_out_sentences_paths_and_progress_and_notices_an_edit(script, tmp_path):
     cells = [
-        f"from ifonly.evaluation.highlights import highlight\nhighlight({SECRET!r}, (0, 32, 35, 63))",
+        f"from ifonly.inference.highlights import highlight\nhighlight({SECRET!r}, (0, 32, 35, 63))",
         "print('Going on from a checkpoint, after step 3 of 9.')",
         "import os, sys\nprint('Saved in', os.getcwd() + '/runs')\nprint('50%|#', file=sys.stderr)",
     ]
@@ -78,9 +78,11 @@ def test_a_verdict_follows_the_paired_interval(sample):
     perfect = pd.DataFrame({"pred_label": split.dev["gold_label"]})
     one_wrong, all_yes = perfect.copy(), perfect.assign(pred_label=1)
     one_wrong.iloc[0] = 1 - one_wrong.iloc[0]
-    assert answers.verdict(split, perfect, all_yes, "yes").startswith("It beats yes: F1 is 100.0 against")
-    assert answers.verdict(split, all_yes, perfect, "gold").startswith("It trails gold")
-    assert answers.verdict(split, perfect, one_wrong, "it").startswith("Dev cannot tell")
+    assert answers.describe_difference(split, perfect, all_yes, "yes").startswith(
+        "It beats yes: F1 is 100.0 against"
+    )
+    assert answers.describe_difference(split, all_yes, perfect, "gold").startswith("It trails gold")
+    assert answers.describe_difference(split, perfect, one_wrong, "it").startswith("Dev cannot tell")
 
 
 def test_the_reference_is_set_only_beside_a_run_on_the_same_split(sample):

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from ifonly import places
-from ifonly.evaluation.shares import UNCHECKED, effective_sizes, rate_columns
-from ifonly.evaluation.strata import IS_FLAGGED, draw, stratify
+from ifonly.corpus.shares import UNCHECKED, effective_sizes, rate_columns
+from ifonly.corpus.strata import IS_FLAGGED, draw, stratify
 
 FLAGGED = 2  # This is a stratum's number.
 

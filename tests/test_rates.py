@@ -16,8 +16,8 @@ from helpers.commands import in_process
 from ifonly.commands.evaluate import evaluate
 from ifonly.commands.rates import rates
 from ifonly.commands.sample import sample
-from ifonly.corpus.escapes import spreadsheet_safe
 from ifonly.corpus.metadata import about_files
+from ifonly.documents.escapes import spreadsheet_safe
 from ifonly.errors import IfonlyError
 from ifonly.inference.finder import load
 from ifonly.inference.results import Result

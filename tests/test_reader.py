@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ifonly.data import sources
-from ifonly.data.rows import read_rows
-from ifonly.data.sources import Source, only_file
-from ifonly.data.tables import parse_table, read_table
-from ifonly.data.task_files import labelled_rows
+from ifonly.documents import sources
+from ifonly.documents.rows import read_rows
+from ifonly.documents.sources import Source, only_file
+from ifonly.documents.tables import parse_table, read_table
 from ifonly.errors import IfonlyError
+from ifonly.task.task_files import labelled_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::ifonly.errors.InputWarning")
 HEADER = ["sentenceID", "gold_label", "sentence"]

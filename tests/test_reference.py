@@ -9,16 +9,16 @@ import pytest
 from helpers.commands import in_process
 
 from ifonly import places
-from ifonly.data.dataset import load_dataset, load_test_labels
-from ifonly.evaluation.published import PAPER_ROW_BY_NAME
-from ifonly.evaluation.scores import score
-from ifonly.evaluation.submissions import score_files
 from ifonly.runs import reference
 from ifonly.runs.folders import RunFolder
 from ifonly.runs.notebooks import recorded
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import load_profile
 from ifonly.runs.results import split_of
+from ifonly.task.dataset import load_dataset, load_test_labels
+from ifonly.task.published import PAPER_ROW_BY_NAME
+from ifonly.task.scores import score
+from ifonly.task.submissions import score_files
 
 REFERENCE = places.reference_dir()
 

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import precision_recall_fscore_support
 
-from ifonly.data.columns import OFFSETS
-from ifonly.data.dataset import load_dataset, load_test_labels
-from ifonly.evaluation.breakdowns import detection_by_group, span_outcomes
-from ifonly.evaluation.intervals import bootstrap
-from ifonly.evaluation.scores import detection_scores, score, span_scores, span_scores_by_row
-from ifonly.evaluation.submissions import score_files
+from ifonly.columns import OFFSETS
+from ifonly.show.breakdowns import detection_by_group, span_outcomes
+from ifonly.task.dataset import load_dataset, load_test_labels
+from ifonly.task.intervals import bootstrap
+from ifonly.task.scores import detection_scores, score, span_scores, span_scores_by_row
+from ifonly.task.submissions import score_files
 
 SENTENCE = "If we had left earlier, we would have caught the train."
 GOLD = (0, 21, 24, 53)

@@ -11,8 +11,8 @@ import pytest
 
 import ifonly
 from ifonly import places
-from ifonly.data.prose import written_sentences
-from ifonly.data.splits import sentence_key
+from ifonly.task.prose import written_sentences
+from ifonly.task.splits import sentence_key
 
 COUNTERFACTUAL = {
     "if, then": "If the bank had opened on time, I would have paid the rent.",

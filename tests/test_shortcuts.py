@@ -14,13 +14,12 @@ import pytest
 from helpers.backbones import FAMILIES
 
 import ifonly
-from ifonly.detect.transformer import Detector
-from ifonly.fitting import acceleration, distillation
-from ifonly.fitting.export import ExportError, export
-from ifonly.model.graphs import GraphDetector
-from ifonly.model.shortcuts import Shortcuts, WordGate, word_ngrams
-from ifonly.training import loop
-from ifonly.training.encoder import Encoder
+from ifonly.inference.graphs import GraphDetector
+from ifonly.inference.shortcuts import Shortcuts, WordGate, word_ngrams
+from ifonly.models.detector import Detector
+from ifonly.models.encoder import Encoder
+from ifonly.training import acceleration, distillation, loop
+from ifonly.training.export import ExportError, export
 
 SENTENCES = ["Yes.", "Had they  asked, she’d have come. 🙂", "word " * 300]
 
@@ -62,7 +61,7 @@ def test_the_threads_follow_the_affinity():
     program = (
         "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]);"
         "os.environ['OMP_NUM_THREADS'] = '';"
-        "from ifonly.model.sessions import core_count; print(core_count())"
+        "from ifonly.inference.sessions import core_count; print(core_count())"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "1\n"
 

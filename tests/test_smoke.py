@@ -17,17 +17,17 @@ from helpers.in_process_runs import without_kernels
 from rich.console import Console
 
 from ifonly import places
-from ifonly.data import download
-from ifonly.data.columns import OFFSETS
-from ifonly.data.dataset import load_test_labels
+from ifonly.columns import OFFSETS
 from ifonly.errors import NoDataError
-from ifonly.evaluation import showcase
-from ifonly.evaluation.scores import score
-from ifonly.evaluation.submissions import score_files
 from ifonly.inference.saved_model import load_model
 from ifonly.runs.command import run_profile
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import load_profile
+from ifonly.show import showcase
+from ifonly.task import download
+from ifonly.task.dataset import load_test_labels
+from ifonly.task.scores import score
+from ifonly.task.submissions import score_files
 
 pytestmark = pytest.mark.notebooks
 

@@ -4,17 +4,17 @@ from helpers.backbones import FAMILIES
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ifonly.data.columns import OFFSETS, offsets_fault
-from ifonly.evaluation.members import first_unless_beaten
-from ifonly.spans.alignment import windows
-from ifonly.spans.candidates import Candidates, average, from_columns, to_columns
-from ifonly.spans.cleanup import CLEAN_UPS, cleaned
-from ifonly.spans.decoding import decode
-from ifonly.spans.pointers import Pointers
-from ifonly.spans.rules import RULES, clause_rule, if_rule, overridden
-from ifonly.text.parses import parse
+from ifonly.columns import OFFSETS, offsets_fault
+from ifonly.inference.alignment import windows
+from ifonly.inference.candidates import Candidates, average, from_columns, to_columns
+from ifonly.inference.cleanup import CLEAN_UPS, cleaned
+from ifonly.inference.decoding import decode
+from ifonly.models.encoder import Encoder
+from ifonly.models.members import first_unless_beaten
+from ifonly.models.parses import parse
+from ifonly.models.pointers import Pointers
+from ifonly.models.rules import RULES, clause_rule, if_rule, overridden
 from ifonly.training import loop
-from ifonly.training.encoder import Encoder
 
 WORDS = st.sampled_from(
     ["if", "Had", "we", "would", "“quoted”", "café", "🚂", "don’t", "$3.50,", "unforeseeably"]

@@ -11,11 +11,11 @@ from helpers.toy import PARAMETERS, RECIPE, write_notebook, write_profile
 from huggingface_hub import constants
 
 from ifonly import places
+from ifonly.models import spacy_model
 from ifonly.runs import machine
 from ifonly.runs.fingerprints import version_1_fingerprint
 from ifonly.runs.folders import RunRecord, whole_run
 from ifonly.runs.profiles import load_profile
-from ifonly.text import spacy_model
 
 WEAK, STRONG = 'parameters = { cue = "the" }', 'parameters = { cue = "have" }'
 FIELDS = [field.name for field in dataclasses.fields(RunRecord)]
@@ -217,7 +217,9 @@ def test_another_spacy_model_outdates_the_runs_that_parse(tmp_path, monkeypatch,
     monkeypatch.setenv("IFONLY_CACHE", str(tmp_path))
     (model := tmp_path / f"en_toy-{spacy_model.VERSION}").mkdir()
     (model / "meta.json").write_text('{"version": "1"}')
-    with_backbone(tmp_path, "", RECIPE + "from ifonly.text.parses import parse\nreader = parse" * uses_spacy)
+    with_backbone(
+        tmp_path, "", RECIPE + "from ifonly.models.parses import parse\nreader = parse" * uses_spacy
+    )
     (model / "meta.json").write_text('{"version": "2"}')
     assert ("its spaCy model has changed" in run(tmp_path, "--dry-run")) == uses_spacy
 

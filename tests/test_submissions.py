@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ifonly import places
-from ifonly.data.columns import OFFSETS
-from ifonly.data.dataset import load_test_labels
+from ifonly.columns import OFFSETS
 from ifonly.errors import IfonlyError
-from ifonly.evaluation.submissions import score_files, submission_zip
+from ifonly.task.dataset import load_test_labels
+from ifonly.task.submissions import score_files, submission_zip
 
 GOLD_1 = "sentenceID,gold_label,sentence\n007,1,One\n8,0,Two\n9,1,Three\n"
 SUBMISSION_1 = "sentenceID,pred_label\n007,1\n8,0\n9,0\n"

@@ -10,19 +10,19 @@ from gensim.models import KeyedVectors
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ifonly.data.columns import OFFSETS, ROLES, offsets_fault
+from ifonly.columns import OFFSETS, ROLES, offsets_fault
 from ifonly.errors import IfonlyError
-from ifonly.spans.alignment import Window
-from ifonly.spans.bilstm_crf import TAGS, BiLstmCrf, legal_moves
-from ifonly.spans.crf import Crf
-from ifonly.spans.decoding import decode
-from ifonly.spans.questions import QuestionAnswering, null_chance
-from ifonly.spans.tagger import Tagger, joined
-from ifonly.spans.tags import BEGIN, INSIDE, OUTSIDE, longest_span, span_beliefs
-from ifonly.text.vectors import Vocabulary
+from ifonly.inference.alignment import Window
+from ifonly.inference.decoding import decode
+from ifonly.models.batching import collate
+from ifonly.models.bilstm_crf import TAGS, BiLstmCrf, legal_moves
+from ifonly.models.crf import Crf
+from ifonly.models.encoder import Encoder
+from ifonly.models.questions import QuestionAnswering, null_chance
+from ifonly.models.tagger import Tagger, joined
+from ifonly.models.tags import BEGIN, INSIDE, OUTSIDE, longest_span, span_beliefs
+from ifonly.models.vectors import Vocabulary
 from ifonly.training import loop
-from ifonly.training.batching import collate
-from ifonly.training.encoder import Encoder
 
 SEEDS = st.integers(0, 10**6)
 STATEMENT, STATEMENT_OFFSETS = "if it had snowed, we would ski", (0, 15, 18, 29)

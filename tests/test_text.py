@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 from ifonly.errors import IfonlyError
-from ifonly.evaluation.display import highlight, table, worst_spans
-from ifonly.text import parses, spacy_model
+from ifonly.models import parses, spacy_model
+from ifonly.models.ngrams import commonest_trigrams, ngram_features, skeleton
+from ifonly.models.verbs import verb_forms
+from ifonly.show.display import highlight, table, worst_spans
 from ifonly.text.forms import cue_is_quoted, sentence_form
-from ifonly.text.ngrams import commonest_trigrams, ngram_features, skeleton
-from ifonly.text.verbs import verb_forms
 
 
 def test_each_sentence_is_parsed_once(tmp_path, monkeypatch):

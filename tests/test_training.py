@@ -11,13 +11,14 @@ from helpers.backbones import FAMILIES
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ifonly.detect.heads import HEADS
-from ifonly.detect.transformer import Detector
 from ifonly.errors import IfonlyError
-from ifonly.training import device, loop
-from ifonly.training.batching import collate, length, shuffled_batches, sorted_batches
-from ifonly.training.encoder import Encoder
-from ifonly.training.memory import release_freed_memory
+from ifonly.models import device
+from ifonly.models.batching import collate, length, shuffled_batches, sorted_batches
+from ifonly.models.detector import Detector
+from ifonly.models.encoder import Encoder
+from ifonly.models.heads import HEADS
+from ifonly.models.memory import release_freed_memory
+from ifonly.training import loop
 
 SENTENCES = [
     "I wish it had rained.",

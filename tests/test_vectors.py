@@ -5,16 +5,16 @@ import pytest
 from helpers.toy import write_profile
 from helpers.vectors import WORDS, write_vectors
 
-from ifonly.detect.imbalance import CURES
-from ifonly.detect.word_cnn import WordCnn, cured_examples
 from ifonly.errors import IfonlyError
+from ifonly.models import vector_sources, vectors
+from ifonly.models.imbalance import RESAMPLERS
+from ifonly.models.parses import parse
+from ifonly.models.vector_sources import find_source, resolve_vectors
+from ifonly.models.vectors import Vocabulary, load_vectors, read_vectors
+from ifonly.models.word_cnn import WordCnn, cured_examples
 from ifonly.runs.profiles import load_profile
 from ifonly.runs.selection import select
 from ifonly.runs.vector_runs import has_other_vectors, with_available_vectors
-from ifonly.text import vector_sources, vectors
-from ifonly.text.parses import parse
-from ifonly.text.vector_sources import find_source, obtainable
-from ifonly.text.vectors import Vocabulary, load_vectors, read_vectors
 from ifonly.training import loop
 
 
@@ -97,9 +97,9 @@ def test_a_small_file_is_called_cut_down(offline):
 
 
 def test_trained_vectors_are_never_called_glove(offline):
-    assert obtainable("glove", may_fall_back=True) == "trained"
+    assert resolve_vectors("glove", may_fall_back=True) == "trained"
     with pytest.raises(IfonlyError, match="cannot be downloaded"):
-        obtainable("glove", may_fall_back=False)
+        resolve_vectors("glove", may_fall_back=False)
 
     cnn = 'notebook = "03_cnn_word_vectors"\npaper_row = "IITK-RSA: CNN, GloVe"\n'
     runs = {"cnn-glove": cnn, "cnn-word2vec": cnn + 'parameters = { vectors = "word2vec" }'}
@@ -138,7 +138,7 @@ def test_static_vectors_do_not_move(vocabulary, fine_tune):
     assert np.array_equal(cnn.embeddings.weight.detach().cpu(), vocabulary.matrix) != fine_tune
 
 
-@pytest.mark.parametrize("cure", CURES)
+@pytest.mark.parametrize("cure", RESAMPLERS)
 def test_each_cure_evens_the_classes_for_the_cnn(vocabulary, sample, cure):
     train, cnn = sample.splits[1].train, WordCnn(vocabulary)
     cured = cured_examples(cnn.examples(train["sentence"], train["gold_label"]), cure, vocabulary, seed=0)

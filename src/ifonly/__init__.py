@@ -1,18 +1,13 @@
 """Find counterfactual statements and mark their antecedent and consequent (SemEval-2020 Task 5)."""
 
 import os
-import sys
 import warnings
 from typing import TYPE_CHECKING, Any
-
-from ifonly.moved import OldPathImporter
 
 if TYPE_CHECKING:
     from ifonly.inference.finder import load as load
 
 __version__ = "0.1.0"
-
-sys.meta_path.append(OldPathImporter())
 
 # ONNX Runtime would otherwise report its use to Microsoft. It reads this when it is imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

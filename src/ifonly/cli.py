@@ -18,9 +18,6 @@ from ifonly.commands.score import score
 from ifonly.commands.terminal import console, plain_warnings
 from ifonly.commands.train import train
 from ifonly.errors import explained
-from ifonly.moved import names_moved_from
-
-__getattr__ = names_moved_from(__name__)
 
 _LIST_OPTIONS = ("--only", "--set", "--by")
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
-SAMPLE = PACKAGE / "data" / "sample"
+SAMPLE = PACKAGE / "task" / "sample"
 SHIPPED = PACKAGE / "shipped"  # the trained models that travel in the package, a folder each
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ifonly.data.columns import OFFSETS
-from ifonly.spans.candidates import from_columns
+from ifonly.columns import OFFSETS
+from ifonly.inference.candidates import from_columns
 
 
 def _rounding(run):

@@ -8,9 +8,9 @@ from unittest import mock
 
 from helpers.commands import in_process
 from ifonly import places
-from ifonly.data.dataset import SAMPLE, load_dataset
 from ifonly.runs.notebooks import read_notebook
 from ifonly.runs.outputs import Outputs
+from ifonly.task.dataset import SAMPLE, load_dataset
 
 
 @cache

@@ -13,7 +13,7 @@ import ray
 from ray.cluster_utils import Cluster
 
 from ifonly import cli
-from ifonly.corpus import cluster
+from ifonly.documents import cluster
 
 FOLDER = Path.cwd()
 

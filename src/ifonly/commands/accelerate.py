@@ -17,11 +17,11 @@ def accelerate(
     ] = None,
 ) -> None:
     """Export a saved model's graphs, and build its short cuts if it learned from the task's data."""
-    from ifonly.data.dataset import SAMPLE, load_dataset
     from ifonly.files import sweep
-    from ifonly.fitting import acceleration
-    from ifonly.model.record import read_model_record
+    from ifonly.inference.record import read_model_record
     from ifonly.resuming import work_beside
+    from ifonly.task.dataset import SAMPLE, load_dataset
+    from ifonly.training import acceleration
 
     kind, say = read_model_record(model)["data"], console().print
     with interruptible("The model still works, and the same command goes on."), work_beside(model.resolve()):

@@ -23,8 +23,8 @@ def compare(
     as_json: Annotated[bool, typer.Option("--json", help="Print fractions, as JSON.")] = False,
 ) -> None:
     """Give the paired bootstrap of two runs' F1, and the sentences on which they differ."""
-    from ifonly.corpus.escapes import terminal_safe
-    from ifonly.data.columns import ID, SENTENCE
+    from ifonly.columns import ID, SENTENCE
+    from ifonly.documents.escapes import terminal_safe
     from ifonly.runs.comparison import compare_folders
 
     found = compare_folders((first, second), "test" if test else "dev", data, subtask)

@@ -16,6 +16,7 @@ Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where profiles wr
 Only = Annotated[
     list[str] | None, typer.Option(metavar="GLOB ...", help="Only the runs whose name or notebook matches.")
 ]
+Force = Annotated[bool, typer.Option("--force", help="Replace --output, whatever it holds.")]
 TextColumn = Annotated[str | None, typer.Option(metavar="NAME", help="Default: found by itself.")]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook with several.")]
 Encoding = Annotated[

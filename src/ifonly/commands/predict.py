@@ -56,7 +56,7 @@ def predict(
     ] = None,
 ) -> None:
     """Find the counterfactual sentences in your own text, and mark their spans."""
-    from ifonly.corpus import prediction
+    from ifonly.documents import prediction
 
     # A program may call this function with one path.
     paths = [Path(file)] if isinstance(file, str | Path) else list(file or [])

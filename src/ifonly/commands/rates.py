@@ -31,7 +31,7 @@ def rates(
     """Give the share of counterfactual sentences in each document or group, with 95% intervals."""
     from ifonly.corpus.rate_views import per_thousand, rate_page, summary
     from ifonly.corpus.rates import rates_of
-    from ifonly.corpus.table_files import TABLE_SUFFIXES, check_output, write_table
+    from ifonly.documents.table_files import TABLE_SUFFIXES, check_output, write_table
     from ifonly.files import write_whole
 
     say = console(stderr=True).print

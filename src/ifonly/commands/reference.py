@@ -26,10 +26,10 @@ def reference(
     ] = None,
 ) -> None:
     """Save runs as the evidence for published figures, or restore them without training."""
-    from ifonly.data.dataset import load_dataset
     from ifonly.runs import reference as evidence
     from ifonly.runs.command import profile_outputs
     from ifonly.runs.profiles import load_profile
+    from ifonly.task.dataset import load_dataset
 
     loaded = load_profile(profile)
     outputs, folder = profile_outputs(loaded, out), folder or places.reference_dir()

@@ -18,7 +18,7 @@ def score(
     as_json: Annotated[bool, typer.Option("--json", help="Print fractions, as JSON.")] = False,
 ) -> None:
     """Print the official scores of a submission."""
-    from ifonly.evaluation.submissions import score_files
+    from ifonly.task.submissions import score_files
 
     verdict = score_files(gold, submission)
     for warning in verdict.warnings[:_MOST_WARNINGS]:

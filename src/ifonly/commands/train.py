@@ -51,7 +51,7 @@ def train(
     with interruptible("The same command goes on from the last checkpoint."):
         labels = read_own_labels(table, text_column, label_column, sheet, say, not start, encoding)
         # This loads torch, so it waits until the table is known to be sound.
-        from ifonly.fitting.fine_tuning import Options, fine_tune, scores_before
+        from ifonly.training.fine_tuning import Options, fine_tune, scores_before
 
         options = Options(
             backbone=backbone,

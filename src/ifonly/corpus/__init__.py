@@ -1,1 +1,6 @@
-"""People's documents and labels come in, and findings go out."""
+"""Labels, samples and rates: `ifonly sample`, `evaluate` and `rates`."""
+
+import lazy_loader
+
+# __init__.pyi lists the public names. Each is imported on first use, which keeps commands quick to start.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ifonly.corpus.escapes import unescaped
-from ifonly.data.columns import PROBABILITY, SENTENCE
-from ifonly.data.rows import DELIMITED, Rows, read_rows
-from ifonly.data.sources import only_file
-from ifonly.data.tables import LABELS, as_text
+from ifonly.columns import PROBABILITY, SENTENCE
+from ifonly.corpus.strata import stratify
+from ifonly.documents.escapes import unescaped
+from ifonly.documents.rows import DELIMITED, Rows, read_rows
+from ifonly.documents.sources import only_file
+from ifonly.documents.tables import LABELS, as_text
 from ifonly.errors import IfonlyError
-from ifonly.evaluation.strata import stratify
 from ifonly.inference.results import COLUMNS, IS_COUNTERFACTUAL
 
 FILE, ROW, FINDING_ID = "file", "row", "finding_id"

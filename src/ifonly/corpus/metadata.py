@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 import pandas as pd
 
 from ifonly.corpus.found import opened_table
-from ifonly.data.rows import column_key
-from ifonly.data.tables import whole_table
+from ifonly.documents.rows import column_key
+from ifonly.documents.tables import whole_table
 from ifonly.errors import IfonlyError
 
 _FILE_NAMES = ("file", "filename", "path", "filepath", "document")

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from ifonly.data.columns import GOLD_LABEL, PROBABILITY, SENTENCE
-from ifonly.data.rows import column_key
-from ifonly.data.tables import LABELS
+from ifonly.columns import GOLD_LABEL, PROBABILITY, SENTENCE
+from ifonly.documents.rows import column_key
+from ifonly.documents.tables import LABELS
 from ifonly.errors import IfonlyError
 from ifonly.inference.results import COLUMNS, IS_COUNTERFACTUAL
 

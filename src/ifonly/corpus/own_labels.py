@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ifonly.corpus.escapes import unescaped
+from ifonly.columns import ABSENT, GOLD_LABEL, ID, OFFSETS, ROLES, SENTENCE
 from ifonly.corpus.own_columns import (
     CHECKED,
     LABEL_NAMES,
@@ -16,13 +16,13 @@ from ifonly.corpus.own_columns import (
     text_column,
 )
 from ifonly.corpus.own_spans import UNMARKED, export_column, read_spans
-from ifonly.data.columns import ABSENT, GOLD_LABEL, ID, OFFSETS, ROLES, SENTENCE
-from ifonly.data.rows import JSON_LINES, PARQUET, column_key, read_rows, with_path
-from ifonly.data.sources import only_file
-from ifonly.data.splits import hold_out
-from ifonly.data.tables import Table, whole_table
+from ifonly.documents.escapes import unescaped
+from ifonly.documents.rows import JSON_LINES, PARQUET, column_key, read_rows, with_path
+from ifonly.documents.sources import only_file
+from ifonly.documents.tables import Table, whole_table
 from ifonly.errors import IfonlyError
 from ifonly.inference.results import IS_COUNTERFACTUAL
+from ifonly.task.splits import hold_out
 
 # A small table gives a fifth, so that its scores mean something. A large one needs no more than the task's.
 _DEV_SHARE, _SMALL_DEV_SHARE, _SMALL_DEV, _LARGEST_DEV = 0.1, 0.2, 200, 1500

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ifonly.columns import GOLD_LABEL, PROBABILITY, SENTENCE
 from ifonly.corpus.own_labels import LabelledRows
 from ifonly.corpus.samples import STRATUM, WEIGHT, sampling_design
-from ifonly.data.columns import GOLD_LABEL, PROBABILITY, SENTENCE
-from ifonly.evaluation.weighted import scores_with_intervals, weighted_scores
+from ifonly.corpus.weighted import scores_with_intervals, weighted_scores
 from ifonly.inference.finder import Finder
 
 _OTHER_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)

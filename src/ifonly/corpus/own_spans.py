@@ -5,11 +5,11 @@ from contextlib import suppress
 
 import pandas as pd
 
-from ifonly.data.columns import ABSENT, NO_SPAN, OFFSETS, ROLES, Bounds, Offsets
-from ifonly.data.rows import column_key
-from ifonly.data.tables import Table
-from ifonly.data.task_files import NO_TEXT, check_spans
+from ifonly.columns import ABSENT, NO_SPAN, OFFSETS, ROLES, Bounds, Offsets
+from ifonly.documents.rows import column_key
+from ifonly.documents.tables import Table
 from ifonly.errors import IfonlyError
+from ifonly.task.task_files import NO_TEXT, check_spans
 
 UNMARKED: Offsets = (*NO_SPAN, *NO_SPAN)
 # Prodigy's key for its spans, and those of doccano's versions and project types.

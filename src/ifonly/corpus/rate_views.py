@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from ifonly.corpus.escapes import terminal_safe
 from ifonly.corpus.rates import Rates
-from ifonly.evaluation.shares import CORRECTED_COLUMNS, RATE_COLUMNS
+from ifonly.corpus.shares import CORRECTED_COLUMNS, RATE_COLUMNS
+from ifonly.documents.escapes import terminal_safe
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -62,7 +62,7 @@ def summary(rates: Rates) -> str:
 
 def rate_plot(table: pd.DataFrame) -> "Figure":
     """Draw each group's rate with its interval. Of very many groups, only the largest are drawn."""
-    from ifonly.evaluation.plots import BLUE, ORANGE, canvas  # These are slow to import.
+    from ifonly.show.plots import BLUE, ORANGE, canvas  # These are slow to import.
 
     rows, kinds = table.nlargest(_MOST_PLOTTED, "sentences").sort_index(), _kinds(table)
     figure, _ = canvas(len(kinds), width=4.5 + 2.5 * len(kinds), height=1.2 + 0.24 * len(rows))

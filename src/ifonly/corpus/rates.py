@@ -10,10 +10,10 @@ import pandas as pd
 from ifonly.corpus.found import FILE, ROW, opened_findings, read_found
 from ifonly.corpus.metadata import about_files, read_metadata
 from ifonly.corpus.samples import read_checked
-from ifonly.data.rows import column_key
+from ifonly.corpus.shares import CORRECTED_COLUMNS, RATE_COLUMNS, UNCHECKED, rate_columns
+from ifonly.corpus.strata import STRATA
+from ifonly.documents.rows import column_key
 from ifonly.errors import IfonlyError
-from ifonly.evaluation.shares import CORRECTED_COLUMNS, RATE_COLUMNS, UNCHECKED, rate_columns
-from ifonly.evaluation.strata import STRATA
 
 _FEW_CHECKED = 30
 

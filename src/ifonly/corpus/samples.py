@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ifonly.columns import PROBABILITY, SENTENCE
 from ifonly.corpus.found import FINDING_ID, Found, decimal, opened_findings, opened_table, read_found
 from ifonly.corpus.own_columns import CHECKED
-from ifonly.corpus.table_files import TABLE_SUFFIXES, check_output, write_table
-from ifonly.data.columns import PROBABILITY, SENTENCE
-from ifonly.data.rows import column_key
-from ifonly.data.tables import Table, as_text, whole_table
+from ifonly.corpus.shares import UNCHECKED
+from ifonly.corpus.strata import IS_FLAGGED, STRATA, draw
+from ifonly.documents.rows import column_key
+from ifonly.documents.table_files import TABLE_SUFFIXES, check_output, write_table
+from ifonly.documents.tables import Table, as_text, whole_table
 from ifonly.errors import IfonlyError
-from ifonly.evaluation.shares import UNCHECKED
-from ifonly.evaluation.strata import IS_FLAGGED, STRATA, draw
 from ifonly.inference.results import COLUMNS, IS_COUNTERFACTUAL
 
 STRATUM, STRATUM_SIZE, CORPUS_SIZE, WEIGHT = "stratum", "stratum_size", "corpus_size", "weight"

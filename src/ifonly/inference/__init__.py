@@ -1,1 +1,6 @@
-"""This package is the one prediction path: the Finder, its results, and the spaCy component."""
+"""Saved models, and the one path by which they predict. It loads without torch."""
+
+import lazy_loader
+
+# __init__.pyi lists the public names. Each is imported on first use, which keeps commands quick to start.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

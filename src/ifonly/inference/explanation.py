@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ifonly.evaluation.highlights import Html
+from ifonly.inference.highlights import Html
 
 _WORD = re.compile("\\w+(?:['\u2019]\\w+)*")
 _SUREST = 1e-9

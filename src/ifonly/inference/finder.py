@@ -14,10 +14,10 @@ from ifonly.errors import IfonlyError
 from ifonly.files import digest
 from ifonly.inference import engines, reading
 from ifonly.inference.explanation import Explanation, explain
+from ifonly.inference.record import SPEED_RECORD, find_model, read_model_record, runs_in_int8
 from ifonly.inference.results import Result, Results
+from ifonly.inference.shortcuts import SHORTCUTS, Shortcuts
 from ifonly.inference.votes import open_part
-from ifonly.model.record import SPEED_RECORD, find_model, read_model_record, runs_in_int8
-from ifonly.model.shortcuts import SHORTCUTS, Shortcuts
 from ifonly.text.language import warn_unless_english
 from ifonly.text.normalising import normalise
 from ifonly.text.sentences import Sentence, split_text

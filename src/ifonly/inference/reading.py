@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ifonly.data.columns import ABSENT
+from ifonly.columns import ABSENT
+from ifonly.inference.cleanup import cleaned
+from ifonly.inference.decoding import decode
 from ifonly.inference.results import Result, Span
-from ifonly.spans.cleanup import cleaned
-from ifonly.spans.decoding import decode
 from ifonly.text.normalising import Normalised, normalise
 
 Probabilities = Callable[[list[str]], np.ndarray]

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ifonly.data.columns import NO_SPAN, OFFSETS, PROBABILITY, ROLES, SENTENCE, Offsets
-from ifonly.evaluation.highlights import Html, highlight, legend
+from ifonly.columns import NO_SPAN, OFFSETS, PROBABILITY, ROLES, SENTENCE, Offsets
+from ifonly.inference.highlights import Html, highlight, legend
 
 if TYPE_CHECKING:
     import pandas as pd

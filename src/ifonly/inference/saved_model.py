@@ -8,16 +8,13 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ifonly.inference import reading
+from ifonly.inference.record import find_model, part_folder, read_model_record
 from ifonly.inference.results import Results
 from ifonly.inference.votes import VotingDetector, VotingPointers, open_part
-from ifonly.model.record import find_model, part_folder, read_model_record
-from ifonly.moved import names_moved_from
 
 if TYPE_CHECKING:
-    from ifonly.detect.transformer import Detector
-    from ifonly.spans.pointers import Pointers
-
-__getattr__ = names_moved_from(__name__)
+    from ifonly.models.detector import Detector
+    from ifonly.models.pointers import Pointers
 
 
 @dataclass(frozen=True)
@@ -38,9 +35,9 @@ class SavedModel:
 def load_model(folder: str | Path) -> SavedModel:
     """Load the torch modules of a saved or a shipped model. `ifonly.load` is the faster way to predict."""
     # They are imported here, so that importing this module does not load torch.
-    from ifonly.detect.transformer import Detector
-    from ifonly.model.joint import Joint
-    from ifonly.spans.pointers import Pointers
+    from ifonly.models.detector import Detector
+    from ifonly.models.joint import Joint
+    from ifonly.models.pointers import Pointers
 
     folder = find_model(folder)
     record = read_model_record(folder)

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ifonly.model.record import MEMBERS, part_folders, read_model_record
-from ifonly.spans.candidates import Candidates, average
+from ifonly.inference.candidates import Candidates, average
+from ifonly.inference.record import MEMBERS, part_folders, read_model_record
 
 
 @dataclass
@@ -19,8 +19,8 @@ class VotingDetector:
 
     def probabilities(self, sentences: Iterable[str]) -> np.ndarray:
         # These load pandas and scikit-learn, which would delay the first answer of a single model.
-        from ifonly.detect.thresholds import label_predictions
-        from ifonly.detect.votes import ballots, tally
+        from ifonly.models.thresholds import label_predictions
+        from ifonly.models.votes import ballots, tally
 
         texts = list(sentences)
         opinions = {

@@ -1,1 +1,6 @@
-"""Profiles, the papermill runner, run folders, the reference and the report."""
+"""Runs: the notebook's side of one, their folders, profiles, the runner, the reference and the report."""
+
+import lazy_loader
+
+# __init__.pyi lists the public names. Each is imported on first use, which keeps commands quick to start.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

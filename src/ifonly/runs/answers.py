@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import pandas as pd
 
 from ifonly import places
-from ifonly.data.splits import Split
-from ifonly.evaluation import display
-from ifonly.evaluation.intervals import paired_bootstrap
-from ifonly.evaluation.scores import score
 from ifonly.runs.folders import RECORD, RunFolder
+from ifonly.show import display
+from ifonly.task.intervals import paired_bootstrap
+from ifonly.task.scores import score
+from ifonly.task.splits import Split
 
 
 def reference_runs(split: Split, paths: Mapping[str, str]) -> dict[str, RunFolder]:
@@ -19,7 +19,7 @@ def reference_runs(split: Split, paths: Mapping[str, str]) -> dict[str, RunFolde
     return {name: run for name, run in runs.items() if run.record.split_hash == split.hash}
 
 
-def verdict(split: Split, ours: pd.DataFrame, theirs: pd.DataFrame, rival: str) -> str:
+def describe_difference(split: Split, ours: pd.DataFrame, theirs: pd.DataFrame, rival: str) -> str:
     """Say in a sentence whether our dev predictions beat those of `rival`, by a paired bootstrap."""
     first, second = (100 * score(split.subtask, split.dev, rows)["f1"] for rows in (ours, theirs))
     low, high = (100 * bound for bound in paired_bootstrap(split.subtask, split.dev, ours, theirs))
@@ -37,7 +37,9 @@ def beside_reference(
     runs, ours = reference_runs(split, rivals), score(split.subtask, split.dev, predictions)
     scores = {name: ours} | {rival: run.record.dev_scores for rival, run in runs.items()}
     sentences = [f"On dev, {name} reaches an F1 of {100 * ours['f1']:.1f}."]
-    sentences += [verdict(split, predictions, run.predictions("dev"), rival) for rival, run in runs.items()]
+    sentences += [
+        describe_difference(split, predictions, run.predictions("dev"), rival) for rival, run in runs.items()
+    ]
     return display.score_table(scores, "on dev") + display.answer(*sentences) + _source_note(runs, rivals)
 
 

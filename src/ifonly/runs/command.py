@@ -6,9 +6,8 @@ from pathlib import Path
 from rich.console import Console
 
 from ifonly import places
-from ifonly.data.dataset import Dataset, load_dataset
 from ifonly.errors import IfonlyError, NoDataError
-from ifonly.model.record import SPEED_RECORD, SUBTASK_OF_PART, is_vote, read_model_record, write_model
+from ifonly.inference.record import SPEED_RECORD, SUBTASK_OF_PART, is_vote, read_model_record, write_model
 from ifonly.runs import machine, summary
 from ifonly.runs.folders import RunFolder, on_split
 from ifonly.runs.live import LiveProgress
@@ -19,6 +18,7 @@ from ifonly.runs.runner import Outcome, Runner, State
 from ifonly.runs.selection import Selection, select
 from ifonly.runs.standing import Standings
 from ifonly.runs.vector_runs import TRAINED_NAME, with_available_vectors
+from ifonly.task.dataset import Dataset, load_dataset
 
 
 def run_profile(
@@ -147,7 +147,7 @@ def _save_model(
 
 def _export(console: Console, outputs: Outputs) -> None:
     console.print("Exporting the saved model. The submissions and the report are done.")
-    from ifonly.fitting.acceleration import accelerate  # it loads torch
+    from ifonly.training.acceleration import accelerate  # it loads torch
 
     try:
         accelerate(outputs.model, console.print)

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from ifonly.data.columns import GOLD_LABEL, ID, OFFSETS, PRED_LABEL, SENTENCE
-from ifonly.data.dataset import SAMPLE, load_dataset, load_test_labels
+from ifonly.columns import GOLD_LABEL, ID, OFFSETS, PRED_LABEL, SENTENCE
 from ifonly.errors import DamagedError, IfonlyError
-from ifonly.evaluation.intervals import paired_bootstrap
-from ifonly.evaluation.scores import score, span_scores_by_row
 from ifonly.files import digest
 from ifonly.runs.folders import RECORD, RunFolder, on_split
+from ifonly.task.dataset import SAMPLE, load_dataset, load_test_labels
+from ifonly.task.intervals import paired_bootstrap
+from ifonly.task.scores import score, span_scores_by_row
 
 
 @dataclass(frozen=True)

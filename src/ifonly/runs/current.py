@@ -13,15 +13,12 @@ from typing import Any, Protocol
 import pandas as pd
 
 from ifonly import places, resuming
-from ifonly.data.columns import ID, PREDICTED_COLUMNS, PROBABILITY
-from ifonly.data.dataset import SAMPLE, Dataset, load_dataset
-from ifonly.data.splits import FROZEN, Split
-from ifonly.data.tables import Table
+from ifonly.columns import ID, PREDICTED_COLUMNS, PROBABILITY
+from ifonly.documents.tables import Table
 from ifonly.errors import IfonlyError, NoDataError
-from ifonly.evaluation.scores import score
-from ifonly.evaluation.submissions import checked_csv, submission_zip, zip_name
 from ifonly.files import digest, staged_folder
-from ifonly.model.record import SUBTASK_OF_PART, default_model, write_model
+from ifonly.inference.candidates import BOUNDARIES, NO_CONSEQUENT
+from ifonly.inference.record import SUBTASK_OF_PART, default_model, write_model
 from ifonly.runs import downloads, machine
 from ifonly.runs.assignment import Assignment
 from ifonly.runs.deciding_code import code_of
@@ -41,7 +38,10 @@ from ifonly.runs.naming import slug
 from ifonly.runs.notebooks import Notebook, find_notebook, read_notebook, recorded
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.schema import unknown
-from ifonly.spans.candidates import BOUNDARIES, NO_CONSEQUENT
+from ifonly.task.dataset import SAMPLE, Dataset, load_dataset
+from ifonly.task.scores import score
+from ifonly.task.splits import FROZEN, Split
+from ifonly.task.submissions import checked_csv, submission_zip, zip_name
 
 # What an ensemble needs of its members, beside the submission's columns.
 _BELIEF_COLUMNS = {1: [PROBABILITY], 2: [*BOUNDARIES, NO_CONSEQUENT]}

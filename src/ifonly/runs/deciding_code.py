@@ -9,18 +9,17 @@ from pathlib import Path
 
 from ifonly import places
 from ifonly.files import digest
-from ifonly.moved import MOVED
 from ifonly.runs.notebooks import Notebook
 from ifonly.runs.syntax import Reducer, names_read, parsed, references
 
 # A statement that only calls into one of these modules does not count either.
-_PLUMBING = ("ifonly.resuming", "ifonly.training.checkpoints", "ifonly.training.memory")
+_PLUMBING = ("ifonly.resuming", "ifonly.models.checkpoints", "ifonly.models.memory")
 _PLUMBING_METHODS = {"TrainingState": ("save", "restore")}
 # These draw, report, or find and move files. The data and the downloads have hashes of their own.
 _BYSTANDERS = (
     *("ifonly.errors", "ifonly.files", "ifonly.moved", "ifonly.places", "ifonly.progress", "ifonly.runs"),
-    *("ifonly.data.dataset", "ifonly.text.spacy_model", "ifonly.training.backbones"),
-    *("ifonly.evaluation.plots", "ifonly.evaluation.display", *_PLUMBING),
+    *("ifonly.task.dataset", "ifonly.models.spacy_model", "ifonly.inference.backbones"),
+    *("ifonly.show.plots", "ifonly.show.display", *_PLUMBING),
 )
 # The parameters cell counts through its values, so a default that a run overrides is free to change.
 BYSTANDER_TAGS = frozenset({"setup", "parameters", "display"})
@@ -91,7 +90,7 @@ class _Module:
         first, dot, rest = name.partition(".")
         paths = [f"{imported}{dot}{rest}" for imported in self.imports.get(first, ())]
         paths += [f"{module}.{name}" for module in self.imports.get("*", ()) if _is_under(module, ["ifonly"])]
-        return [_as_moved(path) for path in paths]
+        return [str(path) for path in paths]
 
 
 def code_of(notebook: Notebook) -> Code:
@@ -114,7 +113,9 @@ def code_of(notebook: Notebook) -> Code:
             other for part in reached for other in part.module.always if other not in hashes
         ]
     in_order = [hashes[statement] for statement in cells.always]
-    return Code(digest([in_order, sorted(hashes.values())]), "ifonly.text.spacy_model" in package.bystanders)
+    return Code(
+        digest([in_order, sorted(hashes.values())]), "ifonly.models.spacy_model" in package.bystanders
+    )
 
 
 class _Package:
@@ -217,13 +218,6 @@ def _tables_named_by(statement: _Statement) -> list[str]:
         statement.module.path.parent / text for text in texts if isinstance(text, str) and text.isidentifier()
     ]
     return [table.read_text(encoding="utf-8") for folder in folders for table in sorted(folder.glob("*.csv"))]
-
-
-def _as_moved(path: str) -> str:
-    for old, new in MOVED.items():
-        if _is_under(path, [old.replace(":", ".")]):
-            return new.replace(":", ".") + path[len(old) :]
-    return path
 
 
 def _is_under(path: str, parents: Iterable[str]) -> bool:

@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 
 from ifonly.files import digest
+from ifonly.inference.backbones import local_folder
+from ifonly.models import spacy_model
 from ifonly.runs.notebooks import Parameters
-from ifonly.text import spacy_model
-from ifonly.training.backbones import local_folder
 
 BACKBONE, SPACY, MORE_ROWS = "backbone", "spaCy model", "table of more rows"
 # A configuration, weights and a tokenizer end in these. A model card does not.

@@ -15,8 +15,8 @@ from ifonly.runs.syntax import WithoutFStrings
 # The modules that the fingerprints of version 1 left out.
 _VERSION_1_BYSTANDERS = (
     *("ifonly.errors", "ifonly.files", "ifonly.places", "ifonly.progress", "ifonly.resuming", "ifonly.runs"),
-    *("ifonly.data.dataset", "ifonly.text.spacy_model"),
-    *("ifonly.evaluation.plots", "ifonly.evaluation.display"),
+    *("ifonly.task.dataset", "ifonly.models.spacy_model"),
+    *("ifonly.show.plots", "ifonly.show.display"),
 )
 
 

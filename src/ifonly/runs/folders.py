@@ -14,15 +14,15 @@ from typing import Any, Self
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
-from ifonly.data.columns import ID, SUBTASKS
-from ifonly.data.dataset import Dataset
-from ifonly.data.splits import Split
+from ifonly.columns import ID, SUBTASKS
 from ifonly.errors import DamagedError, IfonlyError
-from ifonly.evaluation.scores import METRICS, Scores
-from ifonly.evaluation.submissions import zip_name
 from ifonly.files import digest, read_record, write_record
-from ifonly.model.record import Part
+from ifonly.inference.record import Part
 from ifonly.runs.notebooks import Parameters
+from ifonly.task.dataset import Dataset
+from ifonly.task.scores import METRICS, Scores
+from ifonly.task.splits import Split
+from ifonly.task.submissions import zip_name
 
 FORMAT_VERSION = 2
 RECORD, WEIGHTS, NOTEBOOK, REPORT = "run.json", "weights", "notebook.ipynb", "report.html"

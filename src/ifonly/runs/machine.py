@@ -43,8 +43,8 @@ def hardware() -> str:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     described = f"{cores} {'core' if cores == 1 else 'cores'} of {_processor()}"
     # Only a run that loaded the training code used a device; asking otherwise would load torch.
-    device = sys.modules.get("ifonly.training.device")
-    return f"{described}; {device.describe()}" if device else described
+    device = sys.modules.get("ifonly.models.device")
+    return f"{described}; {device.describe_device()}" if device else described
 
 
 def _processor() -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ifonly.model.record import Part, Vote
+from ifonly.inference.record import Part, Vote
 from ifonly.runs.folders import RunFolder
 
 # For each ensemble notebook, these parameters and choices of a run say how its members vote.

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from ifonly.columns import ABSENT, GOLD_LABEL, ID, OFFSETS, SENTENCE
 from ifonly.corpus.own_labels import read_labelled_rows
-from ifonly.data.columns import ABSENT, GOLD_LABEL, ID, OFFSETS, SENTENCE
-from ifonly.data.splits import has_copy
 from ifonly.errors import IfonlyError
+from ifonly.task.splits import has_copy
 
 
 def with_more_rows(

@@ -7,11 +7,11 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ifonly.data.dataset import Dataset
 from ifonly.errors import DamagedError
-from ifonly.evaluation.submissions import submission_zip, zip_name
 from ifonly.files import locked, write_whole
 from ifonly.runs.folders import RECORD, REPORT, RunFolder, run_folders, to_submit, whole_run
+from ifonly.task.dataset import Dataset
+from ifonly.task.submissions import submission_zip, zip_name
 
 
 @dataclass(frozen=True)

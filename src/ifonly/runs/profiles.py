@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from ifonly import places
-from ifonly.data.dataset import SAMPLE
 from ifonly.errors import IfonlyError
-from ifonly.evaluation.published import PAPER_ROW_BY_NAME
 from ifonly.runs.model_parts import VOTE_SETTINGS
 from ifonly.runs.naming import suffix
 from ifonly.runs.notebooks import Notebook, Parameters, find_notebook
 from ifonly.runs.schema import ModelTable, ProfileTable, RunTable, checked_parameters, unknown
+from ifonly.task.dataset import SAMPLE
+from ifonly.task.published import PAPER_ROW_BY_NAME
 
 FORMAT_VERSION = 1
 DEFAULT, FALLBACK = "quick", "smoke"

@@ -9,10 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ifonly.data.dataset import DESCRIPTIONS, Dataset, load_test_labels
 from ifonly.errors import IfonlyError
-from ifonly.evaluation.scores import METRICS, score
-from ifonly.evaluation.submissions import submission_zip, zip_name
 from ifonly.files import staged_folder, write_whole
 from ifonly.runs.folders import RECORD, WEIGHTS, RunFolder, checked_run, to_submit
 from ifonly.runs.notebooks import recorded
@@ -21,6 +18,9 @@ from ifonly.runs.profiles import Profile, RunSpec
 from ifonly.runs.selection import matching
 from ifonly.runs.standing import Judge
 from ifonly.runs.vector_runs import with_available_vectors
+from ifonly.task.dataset import DESCRIPTIONS, Dataset, load_test_labels
+from ifonly.task.scores import METRICS, score
+from ifonly.task.submissions import submission_zip, zip_name
 
 RESULTS = "results.csv"
 RESULT_COLUMNS = [

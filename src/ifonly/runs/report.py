@@ -8,7 +8,7 @@ from jinja2 import Template
 from matplotlib.figure import Figure
 
 from ifonly import __version__
-from ifonly.evaluation.display import Html
+from ifonly.show.display import Html
 
 _TEMPLATE = Path(__file__).with_name("report.html")
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from ifonly.data.columns import SENTENCE
-from ifonly.data.splits import Split
-from ifonly.evaluation.intervals import bootstrap
-from ifonly.evaluation.published import IITK_SPLIT, LEADERBOARD, PAPER_ROW_BY_NAME, PAPER_ROWS
-from ifonly.evaluation.scores import score
+from ifonly.columns import SENTENCE
 from ifonly.runs.comparison import compare
 from ifonly.runs.folders import RunFolder
+from ifonly.task.intervals import bootstrap
+from ifonly.task.published import IITK_SPLIT, LEADERBOARD, PAPER_ROW_BY_NAME, PAPER_ROWS
+from ifonly.task.scores import score
+from ifonly.task.splits import Split
 from ifonly.text.forms import has_form
 
 

@@ -10,7 +10,6 @@ from enum import Enum
 from pathlib import Path
 
 from ifonly import places, resuming
-from ifonly.data.dataset import Dataset, load_test_labels
 from ifonly.errors import IfonlyError
 from ifonly.files import digest
 from ifonly.runs.assignment import Assignment
@@ -22,6 +21,7 @@ from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import RunSpec
 from ifonly.runs.selection import Selection
 from ifonly.runs.standing import DAMAGED, Judge, Standings
+from ifonly.task.dataset import Dataset, load_test_labels
 
 
 class State(Enum):

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from ifonly.data.splits import FOLDS
 from ifonly.errors import IfonlyError
 from ifonly.runs.notebooks import Notebook, Parameters
+from ifonly.task.splits import FOLDS
 
 _Count = Annotated[int, Field(ge=0)]
 _Size = Annotated[int, Field(ge=1)]

@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ifonly.data.dataset import Dataset
 from ifonly.errors import DamagedError, IfonlyError
 from ifonly.runs import downloads
 from ifonly.runs.deciding_code import Code, code_of
@@ -15,6 +14,7 @@ from ifonly.runs.notebooks import recorded
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import RunSpec, with_needs
 from ifonly.runs.vector_runs import TRAINED_NAME, has_other_vectors, vectors_of
+from ifonly.task.dataset import Dataset
 
 OUTDATED, DAMAGED = "outdated", "damaged"
 

@@ -8,16 +8,16 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from ifonly import places
-from ifonly.data.dataset import Dataset, load_test_labels
 from ifonly.errors import IfonlyError
-from ifonly.evaluation.published import PAPER_ROW_BY_NAME
-from ifonly.evaluation.scores import Scores, score
 from ifonly.runs.folders import RunFolder, on_split
 from ifonly.runs.live import duration
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import RunSpec
 from ifonly.runs.results import beside_its_paper_row, split_of
 from ifonly.runs.runner import Outcome, State
+from ifonly.task.dataset import Dataset, load_test_labels
+from ifonly.task.published import PAPER_ROW_BY_NAME
+from ifonly.task.scores import Scores, score
 
 
 def print_plan(console: Console, runs: Sequence[RunSpec], pending: Sequence[RunSpec]) -> None:

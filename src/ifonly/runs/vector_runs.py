@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from ifonly.models.vector_sources import DOWNLOADS, TRAINED, find_source, why_missing
 from ifonly.runs.profiles import RunSpec
-from ifonly.text.vector_sources import DOWNLOADS, TRAINED, find_source, why_missing
 
 TRAINED_NAME = "trained-vectors"
 

@@ -1,1 +1,6 @@
-"""Linguistic views of a sentence: parses, n-grams and sentence forms."""
+"""Sentence splitting, the normal form of text, and cues."""
+
+import lazy_loader
+
+# __init__.pyi lists the public names. Each is imported on first use, which keeps commands quick to start.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

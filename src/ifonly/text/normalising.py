@@ -9,7 +9,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ifonly.data.columns import Bounds
+from ifonly.columns import Bounds
 
 # Half an emoji, which JSON can hold, is no character to a tokenizer.
 _SURROGATE = re.compile("[\ud800-\udfff]")

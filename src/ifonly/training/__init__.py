@@ -1,1 +1,6 @@
-"""This package holds the one training loop, and what every neural model shares."""
+"""The one training loop, `ifonly train`, and the export of a trained model."""
+
+import lazy_loader
+
+# __init__.pyi lists the public names. Each is imported on first use, which keeps commands quick to start.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import nn
 
-from ifonly.training.checkpoints import Tensors
+from ifonly.models.checkpoints import Tensors
 
 
 def snapshot(model: nn.Module) -> Tensors:

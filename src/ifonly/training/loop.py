@@ -22,16 +22,15 @@ from accelerate.utils import set_seed
 from torch import nn
 
 from ifonly.errors import IfonlyError
+from ifonly.models.batching import Example, collate, shuffled_batches
+from ifonly.models.checkpoints import Checkpoint
+from ifonly.models.device import new_accelerator
+from ifonly.models.memory import limit_kernel_caches, release_freed_memory
+from ifonly.models.passes import Passes
 from ifonly.progress import track
-from ifonly.training.batching import Example, collate, shuffled_batches, sorted_batches
-from ifonly.training.checkpoints import Checkpoint
-from ifonly.training.device import new_accelerator
-from ifonly.training.memory import limit_kernel_caches, release_freed_memory
-from ifonly.training.passes import Passes
 from ifonly.training.skipping import thinned, use_skipping_linears
 from ifonly.training.state import TrainingState
 
-_PREDICTION_BATCH_TOKENS = 2048
 # On a CPU, a batch of long sentences goes through in parts, which gives the same gradient in less memory.
 _CPU_PASS_TOKENS = 1280
 # Memory is released only now and then, since the next step has to get it from the system again.
@@ -148,37 +147,6 @@ def train(
     checkpoint.finish()
     model.eval()
     return pd.DataFrame(state.history)
-
-
-def predict_logits(
-    model: nn.Module, examples: Sequence[Example], step: str | None = None
-) -> list[np.ndarray]:
-    """Return the logits of each example, in the order given. Logits per token may end in padding.
-
-    A call that names its `step` is taken to be long: it shows its progress, and keeps checkpoints.
-    """
-    accelerator = new_accelerator()
-    model.to(accelerator.device).eval()
-    checkpoint = Checkpoint(model, examples, step) if step else None
-    saved = checkpoint.load() if checkpoint else None
-    logits = saved[0].get("logits", {}) if saved else {}
-
-    def predict(rows: list[int], parts: list[list[int]]) -> None:
-        for part in parts:
-            batch = collate([examples[rows[at]] for at in part], accelerator.device)
-            found = model(batch).float().cpu()
-            logits.update({str(rows[at]): row.clone() for at, row in zip(part, found, strict=True)})
-
-    batches = [
-        rows for rows in sorted_batches(examples, _PREDICTION_BATCH_TOKENS) if str(rows[0]) not in logits
-    ]
-    passes = Passes(_PREDICTION_BATCH_TOKENS)
-    with torch.no_grad(), accelerator.autocast():
-        for rows in track(batches, step, len(batches)):
-            passes.fitted([examples[row] for row in rows], partial(predict, rows))
-            if checkpoint and checkpoint.is_due(early=rows is batches[-1]):
-                checkpoint.save({"logits": logits}, {})
-    return [logits[str(row)].numpy() for row in range(len(examples))]
 
 
 def _backward(

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from ifonly.models.checkpoints import Checkpoint, Tensors
 from ifonly.training.averaging import snapshot
-from ifonly.training.checkpoints import Checkpoint, Tensors
 
 
 @dataclass

@@ -1,0 +1,50 @@
+"""This module names the task's columns and states its conventions for offsets."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+ID = "sentenceID"
+SENTENCE = "sentence"
+GOLD_LABEL = "gold_label"
+PRED_LABEL = "pred_label"
+PROBABILITY = "probability"
+
+ROLES = ("antecedent", "consequent")
+# Offsets count characters from 0, and the end is inclusive.
+OFFSETS = ["antecedent_startid", "antecedent_endid", "consequent_startid", "consequent_endid"]
+ABSENT = -1
+
+SUBTASKS = (1, 2)
+GOLD_COLUMNS = {1: [GOLD_LABEL], 2: OFFSETS}
+PREDICTED_COLUMNS = {1: [PRED_LABEL], 2: OFFSETS}
+
+# Bounds are the first and the last character of a span.
+Bounds = tuple[int, int]
+Offsets = tuple[int, int, int, int]
+NO_SPAN: Bounds = (ABSENT, ABSENT)
+
+
+def role_spans(rows: "pd.DataFrame", role: str) -> list[Bounds]:
+    """Return each row's span for `role`, which is one of ROLES."""
+    return [(start, end) for start, end in rows[[f"{role}_startid", f"{role}_endid"]].values.tolist()]
+
+
+def offsets_fault(offsets: Offsets, length: int | None = None) -> str | None:
+    """Say why a row is illegal, or return None. Without `length`, only the organisers' rules apply."""
+    antecedent_start, antecedent_end, consequent_start, consequent_end = offsets
+    if min(offsets) < ABSENT:
+        return f"the offset {min(offsets)} is below -1"
+    if ABSENT in (antecedent_start, antecedent_end):
+        return "an antecedent offset is -1, but every sentence has an antecedent"
+    if (consequent_start == ABSENT) != (consequent_end == ABSENT):
+        return "only one consequent offset is -1; no consequent is written -1,-1"
+    if antecedent_start >= antecedent_end:
+        return f"the antecedent's start ({antecedent_start}) is not below its end ({antecedent_end})"
+    if consequent_start > consequent_end:
+        return f"the consequent's start ({consequent_start}) is above its end ({consequent_end})"
+    if length is not None and max(offsets) >= length:
+        return f"the offset {max(offsets)} is past the last character ({length - 1}); ends are inclusive"
+    return None

@@ -1,0 +1,12 @@
+from .found import opened_table as opened_table
+from .metadata import about_files as about_files
+from .metadata import read_metadata as read_metadata
+from .own_labels import read_own_labels as read_own_labels
+from .rate_views import per_thousand as per_thousand
+from .rate_views import rate_plot as rate_plot
+from .rates import rate_table as rate_table
+from .samples import write_sample as write_sample
+from .shares import UNCHECKED as UNCHECKED
+from .strata import STRATA as STRATA
+from .strata import stratify as stratify
+from .weighted import scores_with_intervals as scores_with_intervals

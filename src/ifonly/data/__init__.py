@@ -1,1 +1,0 @@
-"""Find, download and read the task's tables; the frozen splits; the bundled sample."""

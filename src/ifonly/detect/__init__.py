@@ -1,1 +1,0 @@
-"""This package solves subtask 1: it says whether a sentence is counterfactual."""

@@ -1,0 +1,153 @@
+"""Read the formats whose rows name their own fields: JSON Lines, JSON and Parquet."""
+
+import io
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator
+from datetime import date, time
+from itertools import chain, islice
+from typing import IO, Any
+
+from ifonly.documents import sources
+from ifonly.documents.sources import LONGEST_LINE, check_unpacked_size, seekable, text_lines, warn
+from ifonly.errors import IfonlyError
+
+Records = Iterator[tuple[int, dict[str, Any]]]
+_SPACE = re.compile(r"\s*")
+
+
+def as_text(value: object) -> str:
+    """Write a cell as text. From JSON or Parquet it may be a number, a list or null."""
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def check_cell_sizes(cells: Iterable[Any], name: str, number: int) -> None:
+    if any(len(as_text(cell)) > LONGEST_LINE for cell in cells if isinstance(cell, str | list | dict)):
+        raise IfonlyError(
+            f"{name}, row {number}: a cell is longer than the limit of {LONGEST_LINE:,} characters."
+        )
+
+
+def json_records(stream: IO[bytes], name: str, suffix: str, encoding: str | None) -> Records:
+    """Yield the records of JSON Lines with their lines' numbers, and those of other JSON counted from 1."""
+    # Programs write a whole array on one line.
+    longest = sources.LARGEST_UNPACKED if suffix == ".json" else LONGEST_LINE
+    lines = enumerate(text_lines(stream, name, encoding, longest), start=1)
+    filled = ((number, line) for number, line in lines if line.strip())
+    if (first := next(filled, None)) is None:
+        return
+    values: Iterator[tuple[int, Any]]
+    second = list(islice(filled, 1)) if first[1].rstrip().endswith("}") else []
+    if _is_record(first[1], is_alone=not second):
+        values = ((number, _parsed(line, name, number)) for number, line in chain([first], second, filled))
+    else:
+        values = _document((line for _, line in chain([first], second, lines)), name)
+    for number, record in values:
+        if not isinstance(record, dict):
+            raise IfonlyError(f"{name}, line {number}: each line must be one JSON object.")
+        if longest > LONGEST_LINE:
+            check_cell_sizes(record.values(), name, number)
+        yield number, record
+
+
+def _is_record(line: str, is_alone: bool) -> bool:
+    try:
+        value = line.lstrip().startswith("{") and json.loads(line)
+    except (ValueError, RecursionError):
+        return line.rstrip().endswith("}")  # It is a broken record, and not the start of a longer one.
+    return isinstance(value, dict) and not (is_alone and _wrapped_key(value))
+
+
+def _parsed(line: str, name: str, number: int) -> Any:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError) as error:
+        raise IfonlyError(f"{name}, line {number}: not valid JSON ({error}).") from None
+
+
+def _wrapped_key(record: dict[str, Any]) -> str | None:
+    """Find the list of records in an object like {"data": [...]}, which holds no text of its own."""
+    lists = [
+        key
+        for key, value in record.items()
+        if value and isinstance(value, list) and isinstance(value[0], dict)
+    ]
+    has_text = any(isinstance(value, str) and " " in value for value in record.values())
+    return lists[0] if len(lists) == 1 and not has_text and not {"text", "sentence"} & record.keys() else None
+
+
+def _document(lines: Iterator[str], name: str) -> Iterator[tuple[int, Any]]:
+    """Read arrays, or objects that take several lines each. This needs the whole text in memory."""
+    buffer = io.StringIO(newline="")
+    for line in lines:
+        buffer.write(line)
+        if buffer.tell() > sources.LARGEST_UNPACKED:
+            limit = f"the limit is {sources.LARGEST_UNPACKED / 1e6:,.0f} MB"
+            raise IfonlyError(f"{name} is too large for one piece of JSON: {limit}. Save it as JSON Lines.")
+    text, values, at = buffer.getvalue(), [], 0
+    buffer.close()
+    try:
+        while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+            value, at = json.JSONDecoder().raw_decode(text, at)
+            values.append(value)
+    except (ValueError, RecursionError) as error:
+        raise IfonlyError(f"{name}, line {getattr(error, 'lineno', 1)}: not valid JSON ({error}).") from None
+    if len(values) == 1 and isinstance(values[0], dict) and (key := _wrapped_key(values[0])):
+        if others := [other for other in values[0] if other != key]:
+            warn(f"{name}: the records are those under {key!r}. Passed over: {', '.join(others)}.")
+        values = [values[0][key]]
+    records = chain.from_iterable(value if isinstance(value, list) else [value] for value in values)
+    for number, record in enumerate(records, start=1):
+        if not isinstance(record, dict | str | None):
+            raise IfonlyError(f"{name}, record {number}: each record must be a JSON object, or a text.")
+        yield number, record if isinstance(record, dict) else {"text": record}
+
+
+def parquet_records(stream: IO[bytes], name: str) -> Records:
+    """Yield the rows, counted from 1, with the values that JSON has."""
+    import pyarrow
+    import pyarrow.parquet
+
+    number = unpacked = 0
+    try:
+        file = pyarrow.parquet.ParquetFile(seekable(stream, name))
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        check_unpacked_size(sum(group.total_byte_size for group in groups), name)
+        # A repeated value is stored once, so the size that the file declares is not the whole of it.
+        for batch in file.iter_batches(batch_size=32, use_threads=False):
+            unpacked += batch.nbytes
+            check_unpacked_size(unpacked, name)
+            for record in map(_as_json, batch.to_pylist()):
+                number += 1
+                check_cell_sizes(record.values(), name, number)
+                yield number, record
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise IfonlyError(f"{name} is not a Parquet file, or is damaged: {error}") from None
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _as_json(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(inner) for inner in value]
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, bytes):  # Older writers do not mark their strings as text.
+        return value.decode("utf-8", "backslashreplace")
+    if isinstance(value, float) and math.isnan(value):
+        return None
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def lifted(record: dict[str, Any], path: str) -> dict[str, Any]:
+    """Move the value at a dotted path, like `review.body` or `turns.0.text`, to a key of that name."""
+    value: Any = record
+    for step in path.split("."):
+        parent = dict(enumerate(value)) if isinstance(value, list) else value
+        key = int(step) if isinstance(value, list) and step.isdecimal() else step
+        if not isinstance(parent, dict) or key not in parent:
+            return record
+        value = parent[key]
+    del parent[key]
+    return record | {path: value}

@@ -1,0 +1,76 @@
+"""Write a table of samples or rates as CSV, TSV, JSON Lines or a workbook. A user's text stays text."""
+
+import csv
+import json
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ifonly.documents.escapes import spreadsheet_safe
+from ifonly.documents.tables import as_text
+from ifonly.errors import IfonlyError
+from ifonly.files import staged_file
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx")
+_LONGEST_CELL = 32_767  # This is Excel's limit, in characters.
+
+
+def check_output(output: Path, suffixes: Sequence[str], inputs: Iterable[Path | None]) -> None:
+    """Refuse an output that has no known format, or that would replace one of the inputs."""
+    if output.is_dir():
+        raise IfonlyError(f"--output {output} is a folder. Name a file.")
+    if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
+        raise IfonlyError(f"--output is the input itself, {output}. Choose another name.")
+    if output.suffix.lower() not in suffixes:
+        endings = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}"
+        raise IfonlyError(f"Cannot tell the format of {output}. End it in {endings}.")
+
+
+def write_table(
+    output: Path, header: Sequence[str], rows: Iterable[Sequence[Any]], wide: Collection[str] = ()
+) -> None:
+    """Write the whole file or none of it. In a workbook, the `wide` columns wrap their text."""
+    suffix = output.suffix.lower()
+    with staged_file(output.resolve()) as draft:
+        if suffix == ".xlsx":
+            _write_workbook(draft, header, rows, wide)
+            return
+        with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as out:
+            if suffix == ".jsonl":
+                out.writelines(json.dumps(dict(zip(header, row, strict=True))) + "\n" for row in rows)
+                return
+            writer = csv.writer(out, delimiter="\t" if suffix == ".tsv" else ",")
+            writer.writerow(map(spreadsheet_safe, header))
+            writer.writerows([spreadsheet_safe(as_text(value)) for value in row] for row in rows)
+
+
+def _write_workbook(
+    path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]], wide: Collection[str]
+) -> None:
+    from openpyxl import Workbook  # This is slow to import.
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+    from openpyxl.styles import Alignment, Font
+
+    workbook = Workbook()
+    sheet = workbook.active
+    for row_number, row in enumerate([header, *rows], start=1):
+        for column_number, value in enumerate(row, start=1):
+            cell = sheet.cell(row_number, column_number)
+            cell.alignment = Alignment(vertical="top", wrap_text=header[column_number - 1] in wide)
+            # A spreadsheet keeps 15 digits, which would change a long id.
+            if isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**15):
+                cell.value = value
+            elif text := as_text(value).encode(errors="backslashreplace").decode():
+                text = ILLEGAL_CHARACTERS_RE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+                if len(text) > _LONGEST_CELL:
+                    raise IfonlyError(
+                        f"A cell of {header[column_number - 1]!r} has {len(text):,} characters, and a "
+                        f"workbook holds at most {_LONGEST_CELL:,}. Write a .csv instead."
+                    )
+                cell.value = text
+                cell.data_type, cell.number_format = "s", "@"  # Otherwise "=1+1" would be a formula.
+    for cell, name in zip(sheet[1], header, strict=True):
+        cell.font = Font(bold=True)
+        sheet.column_dimensions[cell.column_letter].width = 80 if name in wide else max(10, len(name) + 2)
+    sheet.freeze_panes = "A2"
+    workbook.save(path)

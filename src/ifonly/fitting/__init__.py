@@ -1,1 +1,0 @@
-"""Make saved models: from a user's labels, by distillation, and by export."""

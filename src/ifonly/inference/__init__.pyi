@@ -1,0 +1,9 @@
+from .alignment import windows as windows
+from .candidates import Candidates as Candidates
+from .candidates import average as average
+from .candidates import from_columns as from_columns
+from .candidates import to_columns as to_columns
+from .card import training_data as training_data
+from .decoding import span_predictions as span_predictions
+from .explanation import explain as explain
+from .finder import SampleModelWarning as SampleModelWarning

@@ -1,0 +1,105 @@
+"""Align character offsets with tokens, an encoder's or spaCy's. Every span model uses this one alignment."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from ifonly.columns import NO_SPAN, Bounds
+from ifonly.errors import IfonlyError
+from ifonly.text.normalising import Normalised, normalise
+
+if TYPE_CHECKING:  # exported models align without torch
+    from ifonly.models.encoder import Encoder
+
+_LEAST_ROOM = 4
+
+
+@dataclass(frozen=True)
+class Window:
+    """A window is as much of a sentence as the model reads at once."""
+
+    example: dict[str, Any]
+    # This maps a token's position to its first and last character. Special and blank tokens are left out,
+    # since no span may start or end on one.
+    characters: dict[int, Bounds]
+
+    def text_mask(self) -> list[int]:
+        return [int(at in self.characters) for at in range(len(self.example["input_ids"]))]
+
+    def tokens_in(self, span: Bounds) -> list[int]:
+        """Return the positions of the tokens that share a character with `span`."""
+        return [at for at, (first, last) in self.characters.items() if last >= span[0] and first <= span[1]]
+
+    def tokens_of(self, span: Bounds, sentence: str) -> tuple[int | None, int | None]:
+        """Return the positions of the span's first and last token, with None for one outside this window."""
+        trimmed = None if span == NO_SPAN else trim(sentence, *span)
+        if trimmed is None or not (inside := self.tokens_in(trimmed)):
+            return None, None
+        start, end = trimmed
+        window_start, window_end = min(self.characters.values())[0], max(self.characters.values())[1]
+        return inside[0] if start >= window_start else None, inside[-1] if end <= window_end else None
+
+
+def trim(sentence: str, start: int, end: int) -> Bounds | None:
+    """Return the inclusive span without the white space at its ends, or None if nothing is left."""
+    text = sentence[start : end + 1]
+    if not text.strip():
+        return None
+    return start + len(text) - len(text.lstrip()), start + len(text.rstrip()) - 1
+
+
+def windows(
+    encoder: "Encoder", sentences: Iterable[str], max_length: int, query: str | None = None
+) -> list[list[Window]]:
+    """Cut each sentence into windows: one if it fits in `max_length` tokens, or else several that overlap.
+
+    A `query` stands before the sentence in every window, and has no characters.
+    """
+    normalised = [normalise(sentence) for sentence in sentences]
+    texts = [sentence.text for sentence in normalised]
+    if not texts:
+        return []
+    tokenizer = encoder.tokenizer
+    room = min(max_length, tokenizer.model_max_length)
+    pair: dict[str, Any] = {}
+    if query is not None:
+        room -= len(tokenizer.tokenize(query)) + tokenizer.num_special_tokens_to_add(pair=True)
+        pair = {"text_pair": texts, "truncation": "only_second"}
+    if room < _LEAST_ROOM:
+        raise IfonlyError(f"max_length is {max_length}, which leaves no room for the sentence.")
+    encoding = encoder.tokenize(
+        texts if query is None else [query] * len(texts),
+        max_length,
+        stride=overlap(room),
+        return_overflowing_tokens=True,
+        return_offsets_mapping=True,
+        **pair,
+    )
+    result: list[list[Window]] = [[] for _ in texts]
+    for row, index in enumerate(encoding["overflow_to_sample_mapping"]):
+        is_text = [sequence == (0 if query is None else 1) for sequence in encoding.sequence_ids(row)]
+        offsets = encoding["offset_mapping"][row]
+        result[index].append(aligned(encoder.example(encoding, row), normalised[index], offsets, is_text))
+    return result
+
+
+def aligned(
+    example: dict[str, Any], sentence: Normalised, offsets: Sequence[Bounds], is_text: Sequence[bool]
+) -> Window:
+    """Make a window from tokens of the normalised `sentence`, with offsets into the text as it was given."""
+    characters = token_characters(sentence.text, offsets, is_text)
+    return Window(example, {token: sentence.as_given(bounds) for token, bounds in characters.items()})
+
+
+def overlap(window_length: int) -> int:
+    """Count the tokens that two neighbouring windows share."""
+    return window_length // 3
+
+
+def token_characters(sentence: str, offsets: Sequence[Bounds], is_text: Sequence[bool]) -> dict[int, Bounds]:
+    """Build `Window.characters` from a tokenizer's offsets."""
+    return {
+        token: span
+        for token, (start, stop) in enumerate(offsets)
+        if is_text[token] and (span := trim(sentence, start, stop - 1))
+    }

@@ -1,0 +1,153 @@
+"""Rewrite a graph so that the encoder's linear layers multiply in int8, which is several times as fast.
+
+Four things keep the answers close to those in float32:
+
+- Each token gets a scale of its own, so no sentence affects another.
+- A few channels of a transformer are far larger than the rest, and would set that scale alone. They are
+  divided down, and their weights multiplied up, as in SmoothQuant (Xiao and others, 2023).
+- Rounding the weights shifts a layer's mean output, and its bias takes that shift back.
+- The weights use as much of their eight bits as is safe. A processor without VNNI adds the products of
+  two neighbouring channels in 16 bits, so it is each such pair that must stay small, not each weight.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from ifonly.files import staged_file
+from ifonly.inference.binding import ENCODER_PREFIX
+from ifonly.inference.lengths import Example
+from ifonly.inference.sessions import Graph
+
+LARGEST_PAIR = 128  # 255 times this still fits in 16 bits
+_SMOOTHING = 0.5  # how much of a channel's excess moves into its weights
+_CONSTANTS: dict[str, Any] = {
+    "int8.zero": np.uint8(128),
+    "int8.one": np.float32(1),
+    "int8.step": np.float32(1 / 127),
+    "int8.tiny": np.float32(1e-9),
+    "int8.last_axis": np.array([1]),
+}
+
+
+def quantise(source: Path, target: Path, examples: Sequence[Example]) -> None:
+    """Write the int8 form of the graph `source` beside it. `examples` show which channels are large."""
+    model = onnx.load(source, load_external_data=False)
+    graph = model.graph
+    stored = {tensor.name: tensor for tensor in graph.initializer if tensor.name.startswith(ENCODER_PREFIX)}
+    # The exporter keeps one of several equal tensors, and makes the others copies of it.
+    copies = [node for node in graph.node if node.op_type == "Identity" and node.input[0] in stored]
+    stored |= {node.output[0]: stored[node.input[0]] for node in copies}
+    inputs = _inputs_of_linear_layers(graph, stored)
+    seen = _values_of(sorted(set(inputs.values())), model, source, examples)
+    nodes, added = [], dict(_CONSTANTS)
+    for node in graph.node:
+        if (tokens := inputs.get(node.output[0])) is None:
+            nodes.append(node)
+            continue
+        divisors = _channel_divisors(seen[tokens])
+        if f"{tokens}.factors" not in added:
+            added[f"{tokens}.factors"] = 1 / divisors
+            nodes += _rounding_nodes(tokens)
+        weights, *bias = (_read(stored[name], source.parent) for name in node.input[1:])
+        weights = weights.T * divisors[:, None]
+        scales = _weight_scales(weights)
+        rounded = np.rint(weights / scales)
+        shift = (seen[tokens].mean(axis=0) / divisors) @ (weights - rounded * scales)
+        layer = {"weights": rounded.astype(np.int8), "scales": scales, "bias": shift + sum(bias)}
+        added |= {f"{node.output[0]}.{part}": values for part, values in layer.items()}
+        nodes += _product_nodes(tokens, node.output[0])
+    read = {name for node in nodes for name in node.input}
+    kept = [tensor for tensor in graph.initializer if tensor.name in read]
+    kept += [
+        numpy_helper.from_array(np.asarray(value), name) for name, value in added.items() if name in read
+    ]
+    model.graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, kept))
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    with staged_file(target) as draft:
+        draft.write_bytes(model.SerializeToString())
+
+
+def _inputs_of_linear_layers(graph: onnx.GraphProto, stored: dict[str, TensorProto]) -> dict[str, str]:
+    """Map each linear layer's output to its input. The query, the key and the value share one."""
+    origins = {node.output[0]: node.input[0] for node in graph.node if node.op_type == "Reshape"}
+    first_of_origin: dict[str, str] = {}
+    return {
+        node.output[0]: first_of_origin.setdefault(origins.get(node.input[0], node.input[0]), node.input[0])
+        for node in graph.node
+        if node.op_type == "Gemm" and node.input[1] in stored
+    }
+
+
+def _values_of(
+    names: list[str], model: onnx.ModelProto, source: Path, examples: Sequence[Example]
+) -> dict[str, np.ndarray]:
+    """Run the examples, and return each tensor in `names`, with a row for every token."""
+    watched = onnx.ModelProto()
+    watched.CopyFrom(model)
+    watched.graph.output.extend(
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names
+    )
+    # The graph finds its weights by paths relative to itself, so this one must lie beside the source.
+    with NamedTemporaryFile(dir=source.parent, prefix=".", suffix=".partial", delete=False) as file:
+        file.write(watched.SerializeToString())
+    try:
+        graph = Graph(Path(file.name))
+        found = [graph.outputs([example])[len(model.graph.output) :] for example in examples]
+    finally:
+        Path(file.name).unlink()
+    return dict(zip(names, map(np.concatenate, zip(*found, strict=True)), strict=True))
+
+
+def _channel_divisors(tokens: np.ndarray) -> np.ndarray:
+    sizes = np.sqrt(np.mean(tokens**2, axis=0)) + 1e-9
+    # As powers of two, they come out the same on every machine.
+    return np.exp2(np.rint(_SMOOTHING * np.log2(np.maximum(sizes / sizes.mean(), 1))))
+
+
+def _weight_scales(weights: np.ndarray) -> np.ndarray:
+    """Return the size of one step for each output, such that no pair of its weights can overflow."""
+    # Tokens are unsigned bytes, so weights of opposite signs never add up.
+    pairs = (np.maximum(sign * weights, 0) for sign in (1, -1))
+    largest = np.max([np.add.reduceat(part, range(0, len(part), 2)).max(axis=0) for part in pairs], axis=0)
+    return np.maximum(largest, 1e-9) / (LARGEST_PAIR - 1)  # rounding both up can add one
+
+
+def _rounding_nodes(tokens: str) -> list[onnx.NodeProto]:
+    """Make the nodes that turn each token's vector into bytes, with the size of one step beside them."""
+    parts = ("smooth", "highest", "lowest", "depth", "largest", "flat_step", "count", "zeros")
+    smooth, highest, lowest, depth, largest, step, count, zeros = (f"{tokens}.{part}" for part in parts)
+    return [
+        helper.make_node("Mul", [tokens, f"{tokens}.factors"], [smooth]),
+        # Two reductions are faster than one over absolute values, which would first have to be written out.
+        helper.make_node("ReduceMax", [smooth], [highest], axes=[1], keepdims=0),
+        helper.make_node("ReduceMin", [smooth], [lowest], axes=[1], keepdims=0),
+        helper.make_node("Neg", [lowest], [depth]),
+        helper.make_node("Max", [highest, depth, "int8.tiny"], [largest]),
+        helper.make_node("Mul", [largest, "int8.step"], [step]),
+        helper.make_node("Unsqueeze", [step, "int8.last_axis"], [f"{tokens}.step"]),
+        helper.make_node("Shape", [step], [count]),
+        helper.make_node("Expand", ["int8.zero", count], [zeros]),
+        helper.make_node("QuantizeLinear", [smooth, step, zeros], [f"{tokens}.bytes"], axis=0),
+    ]
+
+
+def _product_nodes(tokens: str, output: str) -> list[onnx.NodeProto]:
+    factors = [f"{tokens}.bytes", f"{output}.weights", "int8.one", f"{output}.scales", "int8.zero"]
+    return [
+        helper.make_node("MatMulIntegerToFloat", factors, [f"{output}.steps"], domain="com.microsoft"),
+        helper.make_node("Mul", [f"{output}.steps", f"{tokens}.step"], [f"{output}.product"]),
+        helper.make_node("Add", [f"{output}.product", f"{output}.bias"], [output]),
+    ]
+
+
+def _read(tensor: TensorProto, folder: Path) -> np.ndarray:
+    place = {entry.key: entry.value for entry in tensor.external_data}
+    count = int(np.prod(tensor.dims))
+    values = np.fromfile(folder / place["location"], np.float32, count, offset=int(place["offset"]))
+    return values.reshape(tensor.dims)

@@ -1,0 +1,87 @@
+"""Choose the device and the precision for this machine."""
+
+import os
+import shutil
+import warnings
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+
+from ifonly.errors import IfonlyError
+from ifonly.models.memory import keep_freed_memory
+
+PRECISIONS = {"float32": "no", "bfloat16": "bf16", "float16": "fp16"}
+
+
+class DeviceWarning(UserWarning):
+    """The machine has a GPU that torch cannot use."""
+
+
+def device_type() -> str:
+    chosen = os.environ.get("IFONLY_DEVICE")
+    fault = _cuda_fault() if chosen in (None, "", "cuda") else None
+    if fault and chosen:
+        raise IfonlyError(f"IFONLY_DEVICE is 'cuda', but {fault}")
+    if fault:
+        warnings.warn(f"The CPU is used, since {fault}", DeviceWarning, stacklevel=1)
+    available = {
+        "cuda": torch.cuda.is_available() and not fault,
+        "mps": torch.backends.mps.is_available(),
+        "cpu": True,
+    }
+    usable = [name for name, is_there in available.items() if is_there]
+    return _setting("IFONLY_DEVICE", usable) or usable[0]
+
+
+@cache
+def _cuda_fault() -> str | None:
+    """Try one operation on the GPU, and say why it failed. Without a GPU there is no fault."""
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    # With an old driver, torch says that there is no GPU; for an old GPU, it says that there is one.
+    is_listed = torch.version.cuda and shutil.which("nvidia-smi") and not is_hidden
+    if not (is_listed or torch.cuda.is_available()):
+        return None
+    try:
+        (torch.ones(1, device="cuda") + 1).item()
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).strip().splitlines()[0]
+        return (
+            f"torch {torch.__version__} cannot use this GPU ({cause}). Update the driver, choose a newer GPU "
+            "(on Kaggle, the T4 and not the P100), or install a build of torch for this one."
+        )
+    return None
+
+
+def precision() -> str:
+    """Choose mixed precision where the hardware computes it natively; emulated, it is slower than float32."""
+    device = device_type()
+    if chosen := _setting("IFONLY_PRECISION", [p for p in PRECISIONS if p != "float16" or device == "cuda"]):
+        return chosen
+    if device == "cuda":
+        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
+    return "bfloat16" if device == "cpu" and torch.cpu._is_avx512_bf16_supported() else "float32"
+
+
+def describe_device() -> str:
+    name = torch.cuda.get_device_name() if device_type() == "cuda" else device_type().upper()
+    return f"{name} in {precision()}"
+
+
+def new_accelerator() -> Accelerator:
+    keep_freed_memory()
+    return Accelerator(cpu=device_type() == "cpu", mixed_precision=PRECISIONS[precision()])
+
+
+def full_precision(tensor: torch.Tensor) -> AbstractContextManager[Any]:
+    """Turn mixed precision off for a head: bfloat16's three digits would tie sentences that should rank."""
+    return torch.autocast(tensor.device.type, enabled=False)
+
+
+def _setting(variable: str, choices: list[str]) -> str | None:
+    value = os.environ.get(variable)
+    if value and value not in choices:
+        raise IfonlyError(f"{variable} is {value!r}, but this machine offers: {', '.join(choices)}.")
+    return value

@@ -1,0 +1,47 @@
+"""Run a torch model on many examples, without training it."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import nn
+
+from ifonly.models.batching import Example, collate, sorted_batches
+from ifonly.models.checkpoints import Checkpoint
+from ifonly.models.device import new_accelerator
+from ifonly.models.passes import Passes
+from ifonly.progress import track
+
+_PREDICTION_BATCH_TOKENS = 2048
+
+
+def predict_logits(
+    model: nn.Module, examples: Sequence[Example], step: str | None = None
+) -> list[np.ndarray]:
+    """Return the logits of each example, in the order given. Logits per token may end in padding.
+
+    A call that names its `step` is taken to be long: it shows its progress, and keeps checkpoints.
+    """
+    accelerator = new_accelerator()
+    model.to(accelerator.device).eval()
+    checkpoint = Checkpoint(model, examples, step) if step else None
+    saved = checkpoint.load() if checkpoint else None
+    logits = saved[0].get("logits", {}) if saved else {}
+
+    def predict(rows: list[int], parts: list[list[int]]) -> None:
+        for part in parts:
+            batch = collate([examples[rows[at]] for at in part], accelerator.device)
+            found = model(batch).float().cpu()
+            logits.update({str(rows[at]): row.clone() for at, row in zip(part, found, strict=True)})
+
+    batches = [
+        rows for rows in sorted_batches(examples, _PREDICTION_BATCH_TOKENS) if str(rows[0]) not in logits
+    ]
+    passes = Passes(_PREDICTION_BATCH_TOKENS)
+    with torch.no_grad(), accelerator.autocast():
+        for rows in track(batches, step, len(batches)):
+            passes.fitted([examples[row] for row in rows], partial(predict, rows))
+            if checkpoint and checkpoint.is_due(early=rows is batches[-1]):
+                checkpoint.save({"logits": logits}, {})
+    return [logits[str(row)].numpy() for row in range(len(examples))]

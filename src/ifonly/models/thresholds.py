@@ -1,0 +1,70 @@
+"""Choose thresholds, and turn probabilities into labels."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import average_precision_score, precision_recall_curve
+
+from ifonly.columns import PRED_LABEL, PROBABILITY
+from ifonly.errors import IfonlyError
+from ifonly.task.scores import detection_scores
+
+RULES = ("half", "prevalence", "best_f1")
+
+
+def check_rule(rule: str) -> None:
+    """Refuse an unknown rule. Call this before training, so that a typo does not surface after it."""
+    if rule not in RULES:
+        raise IfonlyError(f"threshold_rule is {rule!r}, but must be one of: {', '.join(RULES)}.")
+
+
+def choose_threshold(labels: Iterable[int], probabilities: np.ndarray, rule: str) -> float:
+    """Choose the least probability that counts as positive, on held-out rows.
+
+    "half" is 0.5. "prevalence" flags as many rows as are positive. "best_f1" maximises F1, and so
+    follows the noise of a few rows more than "prevalence" does.
+    """
+    check_rule(rule)
+    if rule == "half":
+        return 0.5
+    is_positive = np.fromiter(labels, dtype=bool)
+    if rule == "prevalence":
+        lowest_flagged = np.sort(probabilities)[-max(1, is_positive.sum())]
+    else:
+        precision, recall, thresholds = precision_recall_curve(is_positive, probabilities)
+        f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-12)
+        lowest_flagged = thresholds[f1[:-1].argmax()]
+    # The threshold lies halfway to the next row down, so that no held-out row sits on the edge.
+    below = probabilities[probabilities < lowest_flagged]
+    return float((lowest_flagged + below.max()) / 2 if len(below) else lowest_flagged)
+
+
+def threshold_at_rate(
+    labels: Iterable[int], probabilities: np.ndarray, weights: Iterable[float], rate: float
+) -> float:
+    """Choose the threshold that flags the share `rate` of a text in which that share is counterfactual.
+
+    Each held-out row stands for `weights` sentences. The two classes are then scaled to make up such a text.
+    """
+    is_positive, shares = np.fromiter(labels, dtype=bool), np.fromiter(weights, dtype=float)
+    shares[is_positive] *= rate / shares[is_positive].sum()
+    shares[~is_positive] *= (1 - rate) / shares[~is_positive].sum()
+    order = np.argsort(-probabilities)
+    last_flagged = np.abs(np.cumsum(shares[order]) - rate).argmin()
+    return float(probabilities[order[last_flagged : last_flagged + 2]].mean())
+
+
+def label_predictions(probabilities: np.ndarray, threshold: float) -> pd.DataFrame:
+    """Make a run's table of predictions. Probabilities get six digits, which keeps the reference small."""
+    rounded = [float(f"{probability:.6g}") for probability in probabilities]
+    return pd.DataFrame({PRED_LABEL: (probabilities >= threshold).astype(int), PROBABILITY: rounded})
+
+
+def checkpoint_metric(name: str) -> Callable[[Iterable[int], np.ndarray], float]:
+    """Return the function that gives the score by which a training keeps its best checkpoint."""
+    if name == "f1":
+        return lambda labels, probabilities: detection_scores(labels, probabilities >= 0.5)["f1"]
+    if name == "average_precision":
+        return average_precision_score
+    raise IfonlyError(f"checkpoint_by is {name!r}, but must be average_precision or f1.")

@@ -1,0 +1,109 @@
+"""Where word vectors come from: a file, gensim's downloader, or training on the task's own text."""
+
+import hashlib
+import os
+import urllib.request
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from ifonly import places
+from ifonly.errors import IfonlyError
+
+TRAINED = "trained"
+# The families that `vectors` may name, and what gensim's downloader calls the full release of each.
+DOWNLOADS = {"glove": "glove-wiki-gigaword-100", "word2vec": "word2vec-google-news-300"}
+_FILE_PREFIXES = {"glove": ("glove",), "word2vec": ("word2vec", "googlenews")}
+# The smallest full release has 400,000 words in 170 MB; anything under this is a part of one.
+_CUT_DOWN_BYTES = 40_000_000
+
+
+@dataclass(frozen=True)
+class VectorSource:
+    description: str
+    file: Path | None = None
+    download: str | None = None
+    is_substitute: bool = False  # for the full release that the papers used
+
+    @property
+    def identity(self) -> str:
+        """This changes when the vectors do. It holds no path, so it means the same on every machine."""
+        if self.file is None:
+            return self.download or TRAINED
+        with self.file.open("rb") as file:
+            start = hashlib.sha256(file.read(1 << 20)).hexdigest()[:8]
+        return f"{self.file.name}, {self.file.stat().st_size} bytes, {start}"
+
+    def for_the_record(self) -> dict[str, str]:
+        """Describe the vectors for a run's `choices`, from which the tables of results name substitutes."""
+        return {
+            "vectors": self.identity,
+            "substitute_vectors": self.description if self.is_substitute else "",
+        }
+
+
+def find_source(vectors: str) -> VectorSource | None:
+    """Find "glove", "word2vec", "trained" or a file. Return None if a family cannot be had."""
+    if vectors == TRAINED:
+        return VectorSource("word2vec trained on the training sentences", is_substitute=True)
+    if vectors not in DOWNLOADS:
+        path = Path(vectors).expanduser()
+        if not path.is_file():
+            raise IfonlyError(
+                f"vectors is {vectors!r}, which is neither a file nor glove, word2vec or trained."
+            )
+        return _from_file(path)
+    for path in sorted(_vectors_dir().glob("*")):
+        if path.name.lower().startswith(_FILE_PREFIXES[vectors]) and path.suffix in (
+            ".txt",
+            ".bin",
+            ".vec",
+            ".gz",
+        ):
+            return _from_file(path)
+    name = DOWNLOADS[vectors]
+    return VectorSource(f"{name}, from gensim", download=name) if _can_download(name) else None
+
+
+def resolve_vectors(vectors: str, may_fall_back: bool) -> str:
+    """Return `vectors` if they can be had, and else "trained", so that the record says what was used."""
+    if find_source(vectors):
+        return vectors
+    if not may_fall_back:
+        raise IfonlyError(why_missing(vectors))
+    print(f"{why_missing(vectors)} Until then, word2vec is trained on the training sentences.")
+    return TRAINED
+
+
+def why_missing(vectors: str) -> str:
+    return (
+        f"The {vectors} vectors cannot be downloaded. "
+        f"Put a file whose name starts with '{vectors}' in {places.shown(_vectors_dir())}."
+    )
+
+
+def _vectors_dir() -> Path:
+    named = os.environ.get("IFONLY_VECTORS")
+    if named and not Path(named).expanduser().is_dir():
+        raise IfonlyError(f"IFONLY_VECTORS is {named}, which is not a folder.")
+    return Path(named).expanduser() if named else places.inputs_dir() / "vectors"
+
+
+def _from_file(path: Path) -> VectorSource:
+    is_cut_down = path.stat().st_size < _CUT_DOWN_BYTES
+    return VectorSource(
+        f"{'cut-down ' * is_cut_down}vectors {path.name}", file=path, is_substitute=is_cut_down
+    )
+
+
+@cache
+def _can_download(name: str) -> bool:
+    from gensim import downloader  # a second to import, which most commands can do without
+
+    if Path(downloader.BASE_DIR, name).is_dir():
+        return True
+    try:
+        with urllib.request.urlopen(downloader.DATA_LIST_URL, timeout=10):
+            return True
+    except OSError:
+        return False

@@ -1,0 +1,183 @@
+"""Draw the plots that notebooks and the report share. Each function returns a figure for a cell to end on."""
+
+import textwrap
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+from sklearn.metrics import average_precision_score, confusion_matrix, precision_recall_curve
+
+from ifonly.models.parses import Parse
+
+BLUE, ORANGE, GREY = "#1f66b3", "#d9822b", "#7f7f7f"
+CLASS_COLOURS = {"counterfactual": BLUE, "other": GREY}
+ROLE_COLOURS = {"antecedent": BLUE, "consequent": ORANGE}
+
+
+def canvas(columns: int = 1, width: float = 6.5, height: float = 3.2) -> tuple[Figure, Any]:
+    """Make a figure and its axes, in the project's style."""
+    sns.set_theme(style="whitegrid", palette="colorblind", font_scale=0.85)
+    figure, axes = plt.subplots(1, columns, figsize=(width, height), layout="constrained")
+    plt.close(figure)  # Jupyter would otherwise show it twice
+    return figure, axes
+
+
+def loss_curve(history: pd.DataFrame) -> Figure:
+    figure, axes = canvas(height=3)
+    _draw_loss(axes, history)
+    return figure
+
+
+def _draw_loss(axes: Any, history: pd.DataFrame) -> None:
+    smoothed = history["loss"].rolling(max(1, len(history) // 25), min_periods=1, center=True).mean()
+    axes.plot(history["step"], history["loss"], color=BLUE, alpha=0.15)
+    axes.plot(history["step"], smoothed, color=BLUE)
+    axes.set(title="Training loss", xlabel="step", ylim=(0, None))
+
+
+def training_curves(history: pd.DataFrame, score_name: str) -> Figure:
+    figure, (left, right) = canvas(2, width=8, height=3)
+    _draw_loss(left, history)
+    checks = history.dropna(subset="score")
+    kept = checks[checks["kept"]].iloc[-1]
+    right.plot(checks["step"], 100 * checks["score"], "o-", color=BLUE)
+    right.plot(kept["step"], 100 * kept["score"], "*", color=ORANGE, markersize=15)
+    right.annotate(
+        "kept", (kept["step"], 100 * kept["score"]), (0, 10), textcoords="offset points", ha="center"
+    )
+    right.set(title=score_name, xlabel="step", xlim=left.get_xlim())
+    right.margins(y=0.2)
+    return figure
+
+
+def confusion(gold: Iterable[int], predicted: Iterable[int], title: str = "Dev sentences") -> Figure:
+    figure, axes = canvas(width=3.8, height=3)
+    counts, names = confusion_matrix(list(gold), list(predicted), labels=[0, 1]), ["other", "counterfactual"]
+    # A cell is shaded by its share of the row, or the negatives would wash out everything else.
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    sns.heatmap(shares, annot=counts, fmt="d", cmap="Blues", vmin=0, vmax=1, cbar=False, ax=axes)
+    axes.set(title=title, xlabel="predicted", ylabel="gold", xticklabels=names, yticklabels=names)
+    return figure
+
+
+def precision_recall(gold: Iterable[int], probabilities: Mapping[str, Any]) -> Figure:
+    figure, axes = canvas(width=7.5, height=3.6)
+    labels = list(gold)
+    for name, values in probabilities.items():
+        precision, recall, _ = precision_recall_curve(labels, values)
+        label = f"{name} ({100 * average_precision_score(labels, values):.1f})"
+        axes.step(100 * recall, 100 * precision, where="post", label=label)
+    axes.set(title="Every threshold, on dev", xlabel="recall (%)", ylabel="precision (%)", ylim=(0, 102))
+    figure.legend(title="run (average precision)", loc="outside right upper")
+    return figure
+
+
+def f1_by_threshold(gold: Iterable[int], probabilities: Any, chosen: float) -> Figure:
+    figure, axes = canvas(height=3)
+    precision, recall, thresholds = precision_recall_curve(list(gold), probabilities)
+    f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-12)
+    axes.step(thresholds, 100 * f1[:-1], color=BLUE)
+    axes.axvline(chosen, color=ORANGE, linestyle="--", label=f"chosen: {chosen:.3f}")
+    axes.set(title="F1 on dev (%)", xlabel="threshold", xlim=(0, 1), ylim=(0, 100))
+    axes.legend(loc="lower center")
+    return figure
+
+
+def disagreements(labels: pd.DataFrame) -> Figure:
+    """Plot how often each two runs differ. `labels` has a column of 0 and 1 for each run."""
+    side = 0.7 + 0.42 * len(labels.columns) + 0.085 * max(map(len, labels.columns))  # room for the names
+    figure, axes = canvas(width=side + 2, height=side + 0.5)
+    counts = pd.DataFrame({name: labels.ne(column, axis=0).sum() for name, column in labels.items()})
+    sns.heatmap(counts, annot=True, fmt="d", cmap="Blues", cbar=False, square=True, ax=axes)
+    axes.set_title("Dev sentences on which two runs differ")
+    axes.tick_params(axis="x", rotation=90)
+    axes.tick_params(axis="y", rotation=0)
+    return figure
+
+
+def bars(values: pd.Series, title: str, xlabel: str, decimals: int = 0) -> Figure:
+    """Draw a labelled horizontal bar for each value, from the top down."""
+    figure, axes = canvas(height=1 + 0.24 * len(values))
+    labels = [str(name).replace("$", r"\$") for name in values.index]  # a bare $ would start mathematics
+    drawn = axes.barh(
+        range(len(values)), values, color=np.where(values >= 0, BLUE, ORANGE), tick_label=labels
+    )
+    axes.bar_label(drawn, fmt=f"%.{decimals}f", padding=3)
+    axes.set(title=title, xlabel=xlabel)
+    axes.margins(x=0.12, y=0.02)
+    axes.invert_yaxis()
+    axes.grid(axis="y", visible=False)
+    return figure
+
+
+def dependency_arcs(parsed: Parse) -> Figure:
+    """Draw a sentence with an arrow from each word to those that depend on it."""
+    links = [
+        (head, word, relation)
+        for word, (head, relation) in enumerate(zip(parsed.heads, parsed.relations, strict=True))
+        if word != head and relation != "punct"
+    ]
+    longest = max((abs(head - word) for head, word, _ in links), default=1)
+    figure, axes = canvas(width=0.5 + 0.7 * len(parsed.words), height=1.3 + 0.22 * longest)
+    for head, word, relation in links:
+        height, top = abs(head - word), head + 0.1 * np.sign(word - head)
+        colour = BLUE if relation == "mark" else GREY
+        axes.plot([top, top, word, word], [0, height, height, 0.3], color=colour, linewidth=1)
+        axes.plot(word, 0.2, "v", color=colour, markersize=5)
+        axes.text((top + word) / 2, height + 0.1, relation, ha="center", size="small", color=colour)
+    labels = [
+        f"{word}\n{tag}".replace("$", r"\$") for word, tag in zip(parsed.words, parsed.tags, strict=True)
+    ]
+    axes.set_xticks(range(len(labels)), labels)
+    axes.set(yticks=[], xlim=(-0.5, len(labels) - 0.5), ylim=(0, longest + 1), frame_on=False)
+    axes.grid(visible=False)
+    return figure
+
+
+def ranking(rows: pd.DataFrame, title: str) -> Figure:
+    """Rank systems by F1. `rows` has `name`, `f1`, the interval's `low` and `high`, and `is_ours`."""
+    rows = rows.sort_values("f1", kind="stable").reset_index(drop=True)
+    figure, axes = canvas(height=1.3 + 0.26 * len(rows))
+    ours, theirs = rows[rows["is_ours"]], rows[~rows["is_ours"]]
+    axes.hlines(ours.index, ours["low"], ours["high"], color=BLUE)
+    axes.plot(ours["f1"], ours.index, "o", color=BLUE, label="ifonly, with its 95% interval")
+    if not theirs.empty:
+        axes.plot(theirs["f1"], theirs.index, "D", color=ORANGE, label="leaderboard")
+    for position, row in rows.iterrows():
+        right_edge = row["high"] if row["is_ours"] else row["f1"]
+        axes.annotate(f"{row['f1']:.1f}", (right_edge, position), (7, -3), textcoords="offset points")
+    axes.set_yticks(rows.index, rows["name"])
+    axes.set(title=title, xlabel="F1 (%)", ylim=(-0.7, len(rows) - 0.3))
+    axes.margins(x=0.15)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    return figure
+
+
+def score_against_time(rows: pd.DataFrame, title: str) -> Figure:
+    """Plot `f1` against `seconds`. Points are numbered, since close ones have no room for their `name`."""
+    figure, axes = canvas(width=7.5, height=max(3.2, 0.8 + 0.22 * len(rows)))
+    ordered = rows.sort_values("f1", ascending=False)
+    spots: dict[tuple[float, float], tuple[tuple[float, float], list[str]]] = {}
+    for number, row in enumerate(ordered.itertuples(), start=1):
+        position = (max(row.seconds, 1), row.f1)
+        axes.plot(*position, "o", markersize=9, alpha=0.8, label=f"{number}  {row.name}")
+        # Points that coincide share a label, as an ensemble of one does with its only member.
+        spot = (round(np.log10(position[0]), 1), round(row.f1, 1))
+        spots.setdefault(spot, (position, []))[1].append(str(number))
+    for position, numbers in spots.values():
+        # On one line, the numbers of many runs would squeeze the plot to nothing.
+        label = textwrap.fill(", ".join(numbers), width=20)
+        axes.annotate(label, position, (7, 3), textcoords="offset points")
+    axes.set(title=title, xlabel="seconds, with an ensemble's members", ylabel="F1 (%)", xscale="log")
+    axes.set_xlim(max(rows["seconds"].min(), 1) / 3, max(rows["seconds"].max(), 1) * 3)
+    axes.xaxis.set(
+        major_formatter=FuncFormatter(lambda value, _: f"{value:g}"), minor_formatter=NullFormatter()
+    )
+    axes.margins(y=0.12)
+    figure.legend(loc="outside right upper", frameon=False)
+    return figure

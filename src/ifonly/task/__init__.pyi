@@ -1,0 +1,15 @@
+from .dataset import load_test_labels as load_test_labels
+from .prose import LABELS as LABELS
+from .prose import documents as documents
+from .prose import labelled_prose as labelled_prose
+from .prose import written_sentences as written_sentences
+from .published import LEADERBOARD as LEADERBOARD
+from .scores import detection_scores as detection_scores
+from .scores import score as score
+from .scores import span_quality as span_quality
+from .splits import has_copy as has_copy
+from .splits import sentence_key as sentence_key
+from .splits import unseen_in as unseen_in
+from .splits import without_fold as without_fold
+from .task_files import OFFSETS as OFFSETS
+from .task_files import ROLES as ROLES

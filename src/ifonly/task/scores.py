@@ -1,0 +1,67 @@
+"""Compute the task's official scores, as fractions."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from ifonly.columns import GOLD_LABEL, OFFSETS, PRED_LABEL, SENTENCE, Bounds, Offsets, offsets_fault
+
+Scores = dict[str, float]
+METRICS = {1: ["precision", "recall", "f1"], 2: ["precision", "recall", "f1", "exact_match"]}
+
+
+def score(subtask: int, gold: pd.DataFrame, predicted: pd.DataFrame) -> Scores:
+    """Score predictions against gold rows in the same order."""
+    if subtask == 1:
+        return detection_scores(gold[GOLD_LABEL], predicted[PRED_LABEL])
+    return {metric: float(mean) for metric, mean in span_scores_by_row(gold, predicted).mean().items()}
+
+
+def detection_scores(gold: Iterable[int], predicted: Iterable[int]) -> Scores:
+    """Return the precision, recall and F1 of the positive class."""
+    is_gold, is_flagged = np.asarray(gold, dtype=bool), np.asarray(predicted, dtype=bool)
+    figures = _precision_recall_f1(
+        int((is_gold & is_flagged).sum()), int(is_flagged.sum()), int(is_gold.sum())
+    )
+    return dict(zip(METRICS[1], figures, strict=True))
+
+
+def span_quality(gold: pd.DataFrame, predicted: pd.DataFrame) -> float:
+    """Average F1 and exact match, to choose models by. F1 alone levels off while boundaries still improve."""
+    scores = score(2, gold, predicted)
+    return (scores["f1"] + scores["exact_match"]) / 2
+
+
+def span_scores_by_row(gold: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
+    rows = zip(gold[SENTENCE], gold[OFFSETS].values.tolist(), predicted[OFFSETS].values.tolist(), strict=True)
+    figures = [span_scores(sentence, tuple(truth), tuple(guess)) for sentence, truth, guess in rows]
+    return pd.DataFrame(figures, columns=METRICS[2], index=gold.index, dtype=float)
+
+
+def span_scores(sentence: str, gold: Offsets, predicted: Offsets) -> tuple[float, float, float, float]:
+    """Return one sentence's precision, recall, F1 and exact match. An illegal row scores 0."""
+    if offsets_fault(predicted):
+        return 0.0, 0.0, 0.0, 0.0
+    gold_spans, predicted_spans = (gold[:2], gold[2:]), (predicted[:2], predicted[2:])
+    gold_lengths = [_words(sentence, span) for span in gold_spans]
+    predicted_lengths = [_words(sentence, span) for span in predicted_spans]
+    overlap = _overlap(sentence, gold_spans[0], predicted_spans[0])
+    if gold_lengths[1] and predicted_lengths[1]:
+        overlap += _overlap(sentence, gold_spans[1], predicted_spans[1])
+    return *_precision_recall_f1(overlap, sum(predicted_lengths), sum(gold_lengths)), float(gold == predicted)
+
+
+def _words(sentence: str, span: Bounds) -> int:
+    # The organisers' slice drops the span's last character. So does ours, to match the leaderboard.
+    return len(sentence[span[0] : span[1]].split())
+
+
+def _overlap(sentence: str, first: Bounds, second: Bounds) -> int:
+    return _words(sentence, (max(first[0], second[0]), min(first[1], second[1])))
+
+
+def _precision_recall_f1(hits: int, predicted: int, gold: int) -> tuple[float, float, float]:
+    if hits == 0:
+        return 0.0, 0.0, 0.0
+    return hits / predicted, hits / gold, 2 * hits / (predicted + gold)
