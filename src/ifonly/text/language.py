@@ -35,3 +35,13 @@ def warn_unless_english(sentences: Iterable[str]) -> bool:
             )
             return True
     return False
+
+
+def is_foreign(sentence: str) -> bool:
+    """Say whether a sentence is plainly in another language than English."""
+    start = sentence[:_CHARACTERS_READ]
+    if not start.isprintable():  # the library refuses control characters
+        start = "".join(character if character.isprintable() else " " for character in start)
+    is_reliable, letter_bytes, languages = pycld2.detect(start, isPlainText=True)
+    is_english = any(code in _ENGLISH for _, code, *_ in languages)
+    return is_reliable and letter_bytes >= _FEWEST_BYTES and not is_english
