@@ -28,6 +28,11 @@ class Normalised:
         return self.firsts[bounds[0]], self.lasts[bounds[1]]
 
 
+def sentence_key(sentence: str) -> str:
+    """Return a key that is equal for sentences that differ only in case, spacing or punctuation."""
+    return "".join(filter(str.isalnum, sentence.lower()))
+
+
 def normalise(given: str) -> Normalised:
     given = _SURROGATE.sub("\ufffd", given)
     spaced = " ".join(given.split())

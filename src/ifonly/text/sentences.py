@@ -2,12 +2,11 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ifonly.text.boundaries import sentence_spans
 from ifonly.text.line_breaks import mark_run_ons
-from ifonly.text.normalising import normalise
 
 LONGEST_SENTENCE = 3_000  # Anything with more characters is hardly one sentence.
 _LONGEST_PASSAGE = 20_000  # No more than this is kept waiting for further lines.
@@ -61,14 +60,13 @@ def whole_lines(lines: Iterable[str]) -> Iterator[Sentence]:
         start += len(line)
 
 
-def plain_text(text: str) -> tuple[str, Sequence[int]]:
-    """Return `text` as the models read it, and the position in `text` of each character of that."""
-    normalised = normalise(text)
-    return normalised.text, normalised.firsts
+def split_passage(passage: str, start: int = 0, line: int = 1) -> Iterator[Sentence]:
+    """Split a paragraph, a cell or a turn, in which a line break means no more than a space."""
+    return map(_warn_if_too_long, _split_passage(passage, start, line))
 
 
 def _split_passage(passage: str, start: int, line: int) -> Iterator[Sentence]:
-    if passage.isspace():
+    if not passage.strip():
         return
     counted = 0
     for first, end in sentence_spans(passage):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from ifonly.columns import OFFSETS
-from ifonly.corpus.own_labels import read_labelled_rows, read_own_labels
+from ifonly.corpus.labels import read_labelled_rows, read_own_labels
 from ifonly.errors import IfonlyError
 from ifonly.inference.results import Result, Span
 

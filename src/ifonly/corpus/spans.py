@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import pandas as pd
 
-from ifonly.columns import ABSENT, NO_SPAN, OFFSETS, ROLES, Bounds, Offsets
+from ifonly.columns import ABSENT, NO_SPAN, OFFSETS, ROLES, Bounds, Offsets, offsets_fault
 from ifonly.documents.rows import column_key
 from ifonly.documents.tables import Table
 from ifonly.errors import IfonlyError
-from ifonly.task.task_files import NO_TEXT, check_spans
 
+NO_TEXT = ("{}", "")
 UNMARKED: Offsets = (*NO_SPAN, *NO_SPAN)
 # Prodigy's key for its spans, and those of doccano's versions and project types.
 EXPORT_NAMES = ("spans", "label", "labels", "entities")
@@ -36,6 +36,21 @@ def read_spans(table: Table, sentences: pd.Series, export: str | None) -> list[O
     offsets = [_written(table, row, sentence) for row, sentence in sentences.items()]
     _refuse_exclusive_ends(table, sentences, offsets)
     return offsets
+
+
+def check_spans(table: Table, row: int, sentence: str, offsets: Offsets) -> None:
+    """The offsets must be legal, and mark the text in the row's span columns, if it has those."""
+    if cause := offsets_fault(offsets, len(sentence)):
+        raise table.fault(row, cause)
+    for role, (start, end) in zip(ROLES, (offsets[:2], offsets[2:]), strict=True):
+        written = table.cells.at[row, role].strip() if table.has([role]) else ""
+        marked = sentence[start : end + 1].strip() if start >= 0 else ""
+        if written not in (*NO_TEXT, marked):
+            raise table.fault(
+                row,
+                f"the {role} is {written!r}, but the offsets {start} to {end} mark {marked!r}; "
+                "they count from 0, and the end is inclusive",
+            )
 
 
 def _written(table: Table, row: int, sentence: str) -> Offsets:

@@ -1,0 +1,193 @@
+"""Read a user's own labelled table, with or without spans, and hold out a dev part."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from ifonly.columns import ABSENT, GOLD_LABEL, ID, OFFSETS, ROLES, SENTENCE
+from ifonly.corpus.holding_out import hold_out
+from ifonly.corpus.own_columns import (
+    CHECKED,
+    LABEL_NAMES,
+    TEXT_NAMES,
+    holds_findings,
+    label_column,
+    text_column,
+)
+from ifonly.corpus.spans import UNMARKED, export_column, read_spans
+from ifonly.documents.escapes import unescaped
+from ifonly.documents.rows import JSON_LINES, PARQUET, column_key, read_rows, with_path
+from ifonly.documents.sources import only_file
+from ifonly.documents.tables import Table, whole_table
+from ifonly.errors import IfonlyError
+from ifonly.inference.results import IS_COUNTERFACTUAL
+
+# A small table gives a fifth, so that its scores mean something. A large one needs no more than the task's.
+_DEV_SHARE, _SMALL_DEV_SHARE, _SMALL_DEV, _LARGEST_DEV = 0.1, 0.2, 200, 1500
+_FEWEST_OF_A_KIND = 5
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    """These are all the labelled rows of a table. Both frames are indexed by the row's number in the file.
+
+    `rows` has `sentence`, `gold_label` and the four offsets. `table` has every cell of those rows, as text.
+    """
+
+    rows: pd.DataFrame
+    table: Table
+    text_column: str
+    label_column: str | None
+
+
+@dataclass(frozen=True)
+class OwnLabels:
+    """Each row has `sentence`, `gold_label` and the four offsets, which are -1 where nothing is marked."""
+
+    name: str
+    train: pd.DataFrame
+    dev: pd.DataFrame
+
+    @property
+    def marked(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Give the rows of train and of dev that have spans."""
+        train, dev = (
+            rows[rows[OFFSETS[0]] != ABSENT].reset_index(drop=True) for rows in (self.train, self.dev)
+        )
+        return train, dev
+
+    @property
+    def has_spans(self) -> bool:
+        return all(len(rows) for rows in self.marked)
+
+    @property
+    def has_negatives(self) -> bool:
+        return not self.train[GOLD_LABEL].all()
+
+
+def read_own_labels(
+    path: Path,
+    text: str | None = None,
+    label: str | None = None,
+    sheet: str | None = None,
+    say: Callable[[str], None] = print,
+    needs_negatives: bool = True,
+    encoding: str | None = None,
+    positive: str | None = None,
+) -> OwnLabels:
+    """Split a table into train and dev. Without `needs_negatives`, a table of spans alone will do."""
+    labelled = read_labelled_rows(path, text, label, sheet, say, encoding, positive=positive)
+    name, rows = labelled.table.name, labelled.rows
+    marked = (rows[OFFSETS[0]] != ABSENT).sum()
+    if 0 < marked < _FEWEST_OF_A_KIND and holds_findings(labelled.table.cells):
+        say(f"Only {marked} rows have spans, which is too few to learn from. The labels alone are used.")
+        rows[OFFSETS], marked = ABSENT, 0
+    return _split(name, rows, needs_negatives or not marked)
+
+
+def read_labelled_rows(
+    path: Path,
+    text: str | None = None,
+    label: str | None = None,
+    sheet: str | None = None,
+    say: Callable[[str], None] = print,
+    encoding: str | None = None,
+    spans: bool = True,
+    positive: str | None = None,
+) -> LabelledRows:
+    """Read every labelled row, however few, and of whichever classes.
+
+    `text` and `label` name the columns. Without `spans`, a table that has labels gives only those.
+    """
+    source = only_file(path)
+    known = [*TEXT_NAMES, *LABEL_NAMES, *ROLES, *OFFSETS, *filter(None, (text, label))]
+    with source.open() as stream:
+        records = read_rows(stream, str(source), source.suffix, known, sheet, encoding)
+        table = whole_table(with_path(records, text), [*ROLES, *OFFSETS])
+    export = export_column(table)
+    cells = {column: table.cells[column].tolist() for column in table.cells if column != export}
+    is_findings = holds_findings(cells)
+    has_span_columns = bool(export) or any(column in cells for column in (*ROLES, *OFFSETS))
+    text = text_column({name: cells[name] for name in cells if name not in ROLES}, table.name, text)
+    is_named = label is not None and label != export
+    label = label_column(cells, table.name, label if is_named else None, is_needed=not has_span_columns)
+    say(f"{table.name}: the text is in {text!r}" + (f", and the label in {label!r}." if label else "."))
+    if is_findings and label == IS_COUNTERFACTUAL and not is_named:
+        say(f"Warning: {label} holds the model's own verdicts, unless you have corrected them.")
+
+    if is_findings and source.suffix not in (*JSON_LINES, *PARQUET):
+        for column in table.cells.columns.intersection([text, *ROLES]):
+            table.cells[column] = [unescaped(cell) for cell in table.cells[column]]
+    if is_findings:
+        table = _without(table, table.cells[text].str.strip() == "", f"{text} is empty", say)
+    if label and (is_findings or column_key(label) == CHECKED):
+        table = _without(table, table.cells[label].str.strip() == "", f"{label} is empty", say)
+    if export and table.has(["answer"]):
+        is_declined = table.cells["answer"].isin(["reject", "ignore"])
+        table = _without(table, is_declined, "the answer is reject or ignore", say)
+    if not is_findings:
+        _report_repeated_ids(table, say)
+
+    rows = pd.DataFrame({SENTENCE: table.cells[text]})
+    for row in rows.index[rows[SENTENCE].str.strip() == ""]:
+        raise table.fault(row, f"{text} is empty")
+    labels = table.labels(label) if label and positive is None else None
+    if label and positive is not None:
+        labels = (table.cells[label].str.strip().str.lower() == positive.strip().lower()).astype(int)
+    may_have_spans = rows[SENTENCE]
+    if labels is not None and (is_findings or not spans):
+        # The spans that a model marked are left over in a row that a person has relabelled 0.
+        may_have_spans = may_have_spans[(labels == 1) & spans]
+    offsets = dict(zip(may_have_spans.index, read_spans(table, may_have_spans, export), strict=True))
+    rows[OFFSETS] = [offsets.get(row, UNMARKED) for row in rows.index]
+    is_marked = rows[OFFSETS[0]] != ABSENT
+    rows[GOLD_LABEL] = is_marked.astype(int) if labels is None else labels
+    for row in rows.index[is_marked & (rows[GOLD_LABEL] == 0)]:
+        raise table.fault(row, f"it has spans, but {label} says that it is not counterfactual")
+    return LabelledRows(rows, table, text, label)
+
+
+def _without(table: Table, is_left_out: pd.Series, reason: str, say: Callable[[str], None]) -> Table:
+    """Leave some rows out, and say how many and why."""
+    if is_left_out.all():
+        raise IfonlyError(f"{table.name} has no labelled rows: {reason} in every row.")
+    if is_left_out.any():
+        say(f"Left out {is_left_out.sum():,} of {len(is_left_out):,} rows, in which {reason}.")
+    return Table(table.name, table.cells[~is_left_out])
+
+
+def _report_repeated_ids(table: Table, say: Callable[[str], None]) -> None:
+    """Only warn, since the sentences of one text may well share its id."""
+    for column in table.cells:
+        if column_key(column) in ("id", column_key(ID)):
+            try:
+                table.ids(column)
+            except IfonlyError as fault:
+                say(f"Warning: {fault} Every row is used.")
+
+
+def _split(name: str, rows: pd.DataFrame, needs_negatives: bool) -> OwnLabels:
+    is_marked, positives = rows[OFFSETS[0]] != ABSENT, int(rows[GOLD_LABEL].sum())
+    counts = {"counterfactual": positives}
+    if needs_negatives or positives < len(rows):
+        counts["not counterfactual"] = len(rows) - positives
+    if is_marked.any():
+        counts["marked with spans"] = int(is_marked.sum())
+    for kind, count in counts.items():
+        if count < _FEWEST_OF_A_KIND:
+            problem = "too few rows to split" if count else "a single class"
+            raise IfonlyError(
+                f"{name} has {problem}: {count} of its {len(rows):,} rows are {kind}, and training takes "
+                f"at least {_FEWEST_OF_A_KIND}."
+            )
+    size = min(_LARGEST_DEV, max(_DEV_SHARE * len(rows), min(_SMALL_DEV, _SMALL_DEV_SHARE * len(rows))))
+    # Enough for the rarest kind to get a row.
+    size = max(size, len(rows) / min(counts.values()))
+    kinds = rows[GOLD_LABEL] + is_marked
+    is_held = hold_out(rows[SENTENCE].str.normalize("NFC"), kinds, round(size))
+    labels = OwnLabels(name, rows[~is_held].reset_index(drop=True), rows[is_held].reset_index(drop=True))
+    if labels.dev[GOLD_LABEL].nunique() < rows[GOLD_LABEL].nunique() or labels.has_spans != is_marked.any():
+        raise IfonlyError(f"{name} has too few different sentences to split into train and dev.")
+    return labels
