@@ -14,11 +14,11 @@ from ifonly.errors import IfonlyError
 from ifonly.files import digest
 from ifonly.inference import engines, reading
 from ifonly.inference.explanation import Explanation, explain
-from ifonly.inference.record import SPEED_RECORD, find_model, read_model_record, runs_in_int8
+from ifonly.inference.record import SPEED_RECORD, find_model, model_version, read_model_record, runs_in_int8
 from ifonly.inference.results import Result, Results
 from ifonly.inference.shortcuts import SHORTCUTS, Shortcuts
 from ifonly.inference.votes import open_part
-from ifonly.text.language import warn_unless_english
+from ifonly.text.language import is_foreign
 from ifonly.text.normalising import normalise
 from ifonly.text.sentences import Sentence, split_text
 
@@ -67,10 +67,17 @@ class Finder:
         folder, is_shipped = self._absolute_folder, self._absolute_folder.parent == places.SHIPPED
         return _reopen, (folder.name if is_shipped else folder, not self.uses_shortcuts, self.threshold)
 
+    @cached_property
+    def version(self) -> str:
+        """Name the model, with a short hash that changes with its weights, such as "base@3f9a1c2e"."""
+        return model_version(self._absolute_folder)
+
     @property
     def identity(self) -> str:
         """Return a hash that changes whenever the answers could."""
-        return digest([__version__, self.record, self.uses_shortcuts, self.threshold])
+        return digest(
+            [__version__, self.version.rpartition("@")[2], self.record, self.uses_shortcuts, self.threshold]
+        )
 
     @property
     def warning(self) -> str | None:
@@ -92,19 +99,19 @@ class Finder:
     def stream(self, texts: str | Iterable[str], split: bool = True, spans: bool = True) -> Iterator[Result]:
         """Yield the results of calling the finder one by one, in constant memory."""
         pointers = (lambda: self._pointers) if spans and self.has_spans else None
-        has_warned = False
         # Texts that are all at hand gain nothing from an early answer.
         for group in _groups(
             _sentences(texts, split), _LARGEST_GROUP if isinstance(texts, list) else _FIRST_GROUP
         ):
             sentences = [sentence.text for _, sentence in group]
-            has_warned = has_warned or warn_unless_english(sentences)
             results = reading.read(sentences, self._probabilities, self.threshold, pointers)
             for (index, sentence), result in zip(group, results, strict=True):
                 yield replace(result, text_index=index, start=sentence.start)
 
     def explain(self, sentence: str) -> Explanation:
         """Show which words the verdict rests on, by leaving each out. The full model reads every version."""
+        if is_foreign(normalise(sentence).text):
+            raise IfonlyError("This sentence is not English, so it gets no verdict to explain.")
 
         def probabilities(versions: list[str]) -> list[float]:
             texts = [normalise(version).text for version in versions]

@@ -10,6 +10,7 @@ from ifonly.columns import ABSENT
 from ifonly.inference.cleanup import cleaned
 from ifonly.inference.decoding import decode
 from ifonly.inference.results import Result, Span
+from ifonly.text.language import is_foreign
 from ifonly.text.normalising import Normalised, normalise
 
 Probabilities = Callable[[list[str]], np.ndarray]
@@ -27,10 +28,14 @@ def read(
     `pointers` gives the span model, and is called only if that is needed. With None, there are no spans.
     """
     normalised = [normalise(sentence) for sentence in sentences]
-    probabilities, starts = likeliest_pieces([sentence.text for sentence in normalised], detect)
+    foreign = [is_foreign(sentence.text) for sentence in normalised]
+    texts = ["" if skip else sentence.text for sentence, skip in zip(normalised, foreign, strict=True)]
+    probabilities, starts = likeliest_pieces(texts, detect)
     results = [
-        Result(sentence, probability >= threshold, float(f"{probability:.4g}"))
-        for sentence, probability in zip(sentences, probabilities, strict=True)
+        Result(sentence, None, None, is_english=False)
+        if skip
+        else Result(sentence, probability >= threshold, float(f"{probability:.4g}"))
+        for sentence, probability, skip in zip(sentences, probabilities, foreign, strict=True)
     ]
     flagged = [row for row, result in enumerate(results) if result.is_counterfactual]
     if not (flagged and pointers):

@@ -1,5 +1,6 @@
 """Read and write a saved model's folder, and the record that says what it holds."""
 
+import hashlib
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
@@ -19,6 +20,7 @@ MEMBERS = "members"
 SMALL_BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_SHIPPED = "base"
 SUBTASK_OF_PART = {"detector": 1, "spans": 2}
+_DECIDING = ("head.safetensors", "adapter/*.safetensors", "encoder/*.safetensors")
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,18 @@ def part_folders(folder: Path, part: str) -> list[Path]:
 
 def is_vote(record: dict[str, Any], part: str) -> bool:
     return MEMBERS in record.get(part, {})
+
+
+def model_version(folder: Path) -> str:
+    """Name the model in `folder`, with a hash of its parts' weights."""
+    record, hashed = read_model_record(folder), hashlib.sha256()
+    parts = {path for part in SUBTASK_OF_PART if part in record for path in part_folders(folder, part)}
+    for path in sorted(path for part in parts for name in _DECIDING for path in part.glob(name)):
+        with path.open("rb") as file:
+            hashed.update(hashlib.file_digest(file, "sha256").digest())
+    # Every profile saves its model in a folder called "model", so the profile's name tells them apart.
+    name = f"{folder.parent.name}/model" if folder.name == "model" else folder.name
+    return f"{name}@{hashed.hexdigest()[:8]}"
 
 
 def find_model(name: str | Path | None) -> Path:

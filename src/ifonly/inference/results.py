@@ -9,7 +9,8 @@ from ifonly.inference.highlights import Html, highlight, legend
 if TYPE_CHECKING:
     import pandas as pd
 
-IS_COUNTERFACTUAL = "is_counterfactual"
+IS_COUNTERFACTUAL, IS_ENGLISH = "is_counterfactual", "is_english"
+# Every file of findings has COLUMNS. Those of earlier releases lack IS_ENGLISH, which follows them.
 COLUMNS = [SENTENCE, IS_COUNTERFACTUAL, PROBABILITY, *ROLES, *OFFSETS]
 _MOST_SHOWN = 50
 
@@ -28,15 +29,17 @@ class Result:
     """A result is the verdict on one sentence, with its spans.
 
     `sentence` begins at character `start` of text number `text_index`. Both count from 0.
+    A sentence that is not English gets no verdict: `is_counterfactual` and `probability` are None.
     """
 
     sentence: str
-    is_counterfactual: bool
-    probability: float
+    is_counterfactual: bool | None
+    probability: float | None
     antecedent: Span | None = None
     consequent: Span | None = None
     text_index: int = 0
     start: int = 0
+    is_english: bool = True
 
     @property
     def offsets(self) -> Offsets:
@@ -56,7 +59,7 @@ class Result:
         """Return the columns that `ifonly predict` writes."""
         texts = [span.text if span else "" for span in (self.antecedent, self.consequent)]
         values = [self.sentence, self.is_counterfactual, self.probability, *texts, *self.offsets]
-        return dict(zip(COLUMNS, values, strict=True))
+        return dict(zip(COLUMNS, values, strict=True)) | {IS_ENGLISH: self.is_english}
 
     def _repr_html_(self) -> str:
         return Results([self])._repr_html_()
@@ -74,15 +77,18 @@ class Results(list[Result]):
         numbers = pd.Index([result.text_index for result in self], dtype=int, name="text_index")
         rows = [result.as_dict() | {"start": result.start} for result in self]
         index = numbers if self.row_labels is None else self.row_labels[numbers]
-        return pd.DataFrame(rows, index, [*COLUMNS, "start"])
+        frame = pd.DataFrame(rows, index, [*COLUMNS, "start", IS_ENGLISH])
+        # With pandas' nullable booleans, a missing verdict counts for nothing in a mask or a mean.
+        verdicts = bool if frame[IS_ENGLISH].all() else "boolean"
+        return frame.astype({IS_COUNTERFACTUAL: verdicts, PROBABILITY: float, IS_ENGLISH: bool})
 
     def _repr_html_(self) -> str:
         cell = '<td style="text-align:left">{}</td>'
-        row = Html(f"<tr>{cell}<td>{{:.2f}}</td>{cell}</tr>")
+        row = Html(f"<tr>{cell}<td>{{}}</td>{cell}</tr>")
         rows = Html("").join(
             row.format(
-                "yes" if result.is_counterfactual else "no",
-                result.probability,
+                {True: "yes", False: "no", None: "not English"}[result.is_counterfactual],
+                f"{result.probability:.2f}" if result.is_english else "",
                 highlight(result.sentence, result.offsets),
             )
             for result in self[:_MOST_SHOWN]
