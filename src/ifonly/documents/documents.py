@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ifonly.columns import SENTENCE
-from ifonly.corpus.own_columns import TEXT_NAMES, text_column
+from ifonly.documents.column_choice import TEXT_NAMES, text_column
 from ifonly.documents.records import as_text
 from ifonly.documents.rows import SUFFIXES, Rows, column_key, read_rows, with_path
 from ifonly.documents.sources import Source, text_lines, warn
