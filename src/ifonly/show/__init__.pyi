@@ -1,4 +1,6 @@
 from .breakdowns import detection_by_group as detection_by_group
+from .breakdowns import detection_errors as detection_errors
+from .breakdowns import span_errors as span_errors
 from .breakdowns import span_outcomes as span_outcomes
 from .display import Html as Html
 from .display import answer as answer
@@ -7,12 +9,14 @@ from .display import highlight as highlight
 from .display import legend as legend
 from .display import marked_sentences as marked_sentences
 from .display import score_table as score_table
+from .display import source as source
 from .display import table as table
 from .display import worst_detections as worst_detections
 from .display import worst_spans as worst_spans
 from .plots import BLUE as BLUE
 from .plots import CLASS_COLOURS as CLASS_COLOURS
 from .plots import GREY as GREY
+from .plots import ORANGE as ORANGE
 from .plots import ROLE_COLOURS as ROLE_COLOURS
 from .plots import bars as bars
 from .plots import canvas as canvas

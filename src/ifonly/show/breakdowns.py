@@ -1,11 +1,15 @@
-"""Break a model's errors down by group and by kind."""
+"""Break a model's errors down by group and by kind. No sentence shows, so the result may be published."""
 
-from collections.abc import Iterable
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
-from ifonly.columns import GOLD_LABEL, NO_SPAN, OFFSETS, PRED_LABEL, Bounds, Offsets
+from ifonly.columns import GOLD_LABEL, NO_SPAN, OFFSETS, PRED_LABEL, SENTENCE, Bounds, Offsets
+from ifonly.show.plots import BLUE, ORANGE, canvas
 from ifonly.task.scores import detection_scores
+from ifonly.text.forms import has_cue, sentence_form
 
 SPAN_OUTCOMES = (
     "exact",
@@ -15,6 +19,59 @@ SPAN_OUTCOMES = (
     "swapped roles",
     "wrong place",
 )
+# A sentence counts for the first of these that it has, so the more telling ones come first.
+_CUES = ("wish", "modal + have", "if", "modal")
+_LENGTHS = {"up to 15": 15, "16 to 30": 30, "31 to 45": 45, "more": np.inf}
+
+
+def detection_errors(gold: pd.DataFrame, predicted: pd.DataFrame) -> Figure:
+    """Plot a detector's misses and false alarms by the cue, the form and the length of the sentence."""
+    figure, panels = canvas(3, width=10, height=3.2)
+    sentences = gold[SENTENCE]
+    groupings = {
+        "cue": _cues(sentences),
+        "form": sentences.map(sentence_form),
+        "length in words": _lengths(sentences),
+    }
+    for axes, (name, groups) in zip(panels, groupings.items(), strict=True):
+        rows = detection_by_group(gold, predicted, groups, name)
+        labels = (
+            rows[name].astype(str)
+            + "\n"
+            + rows["positives"].astype(str)
+            + " of "
+            + rows["sentences"].astype(str)
+        )
+        missed = axes.barh(labels, rows["missed"], color=BLUE)
+        alarms = axes.barh(labels, rows["false alarms"], left=rows["missed"], color=ORANGE)
+        axes.bar_label(alarms, ["" if np.isnan(f1) else f"F1 {f1:.0f}" for f1 in rows["F1"]], padding=3)
+        _style(axes, f"By {name}", "errors", (rows["missed"] + rows["false alarms"]).max())
+    title = "Under each group: how many of its sentences are counterfactual"
+    figure.legend(
+        [missed, alarms], ["missed", "false alarms"], title=title, loc="outside lower center", ncols=2
+    )
+    return figure
+
+
+def span_errors(gold: pd.DataFrame, predicted: pd.DataFrame) -> Figure:
+    """Plot a span model's errors by their kind, by the offset that is wrong, and by cue and length."""
+    figure, panels = canvas(2, width=9, height=4.6, rows=2)
+    outcomes = span_outcomes(gold, predicted)
+    is_wrong, is_misplaced = outcomes != "exact", gold[OFFSETS] != predicted[OFFSETS]
+    shares = {
+        "By kind": outcomes.value_counts(normalize=True, sort=False).drop("exact"),
+        "By boundary": is_misplaced.mean().rename(lambda name: name.replace("_", " ").removesuffix("id")),
+    }
+    for title, groups in {
+        "By cue": _cues(gold[SENTENCE]),
+        "By length in words": _lengths(gold[SENTENCE]),
+    }.items():
+        grouped = is_wrong.groupby(groups, observed=True)
+        shares[title] = pd.Series({f"{name} ({len(rows)})": rows.mean() for name, rows in grouped})
+    for axes, (title, values) in zip(panels.flat, shares.items(), strict=True):
+        axes.bar_label(axes.barh(list(values.index), 100 * values, color=BLUE), fmt="%.0f", padding=3)
+        _style(axes, title, "% of sentences wrong", 100 * values.max())
+    return figure
 
 
 def detection_by_group(
@@ -37,13 +94,9 @@ def detection_by_group(
 
 def span_outcomes(gold: pd.DataFrame, predicted: pd.DataFrame) -> pd.Series:
     """Return one of SPAN_OUTCOMES for each sentence."""
-    pairs = zip(_offsets(gold), _offsets(predicted), strict=True)
-    outcomes = [_outcome(truth, guess) for truth, guess in pairs]
+    pairs = zip(gold[OFFSETS].values.tolist(), predicted[OFFSETS].values.tolist(), strict=True)
+    outcomes = [_outcome(tuple(truth), tuple(guess)) for truth, guess in pairs]
     return pd.Series(pd.Categorical(outcomes, SPAN_OUTCOMES), index=gold.index)
-
-
-def _offsets(rows: pd.DataFrame) -> Iterable[Offsets]:
-    return map(tuple, rows[OFFSETS].values.tolist())
 
 
 def _outcome(gold: Offsets, predicted: Offsets) -> str:
@@ -62,3 +115,19 @@ def _outcome(gold: Offsets, predicted: Offsets) -> str:
 
 def _shared(first: Bounds, second: Bounds) -> int:
     return max(0, min(first[1], second[1]) - max(first[0], second[0]) + 1)
+
+
+def _cues(sentences: pd.Series) -> pd.Series:
+    cues = sentences.map(lambda sentence: next((cue for cue in _CUES if has_cue(sentence, cue)), "none"))
+    return cues.astype(pd.CategoricalDtype([*_CUES, "none"]))
+
+
+def _lengths(sentences: pd.Series) -> pd.Series:
+    return pd.cut(sentences.str.split().str.len(), [-1, *_LENGTHS.values()], labels=list(_LENGTHS))
+
+
+def _style(axes: Any, title: str, xlabel: str, longest: float) -> None:
+    axes.set(title=title, xlabel=xlabel, xlim=(0, 1.3 * max(longest, 1)))
+    axes.locator_params(axis="x", integer=True, nbins=5)
+    axes.invert_yaxis()
+    axes.grid(visible=False)

@@ -1,6 +1,9 @@
 """Make tables and highlighted sentences for the notebooks and the report. All text is escaped for HTML."""
 
+import inspect
+import textwrap
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 from markupsafe import escape
@@ -9,7 +12,6 @@ from ifonly.columns import GOLD_LABEL, OFFSETS, PRED_LABEL, PROBABILITY, SENTENC
 from ifonly.inference.highlights import Html as Html
 from ifonly.inference.highlights import highlight as highlight
 from ifonly.inference.highlights import legend as legend
-from ifonly.models.parses import Parse
 from ifonly.task.scores import Scores, span_scores_by_row
 
 _LONGEST_UNBROKEN = 18
@@ -45,6 +47,14 @@ def answer(*sentences: str) -> Html:
     return Html("<blockquote>{}</blockquote>").format(Html("<br>").join(sentences))
 
 
+def source(*definitions: Any) -> Any:
+    """Show the code of classes or functions that live in the package, since a saved model needs them."""
+    from IPython.display import Markdown  # slow to import, and the report does without it
+
+    code = "\n\n".join(textwrap.dedent(inspect.getsource(definition)) for definition in definitions)
+    return Markdown(f"```python\n{code}```")
+
+
 def marked_sentences(rows: pd.DataFrame) -> Html:
     """Show labelled rows with their spans highlighted."""
     return legend() + table(pd.DataFrame({"sentence": _highlighted(rows[SENTENCE], rows)}))
@@ -63,7 +73,7 @@ def worst_spans(gold: pd.DataFrame, predicted: pd.DataFrame, count: int = 5) -> 
     """Show the sentences with the lowest F1, with the gold spans beside the predicted ones."""
     by_row = span_scores_by_row(gold, predicted)
     worst = by_row[by_row["exact_match"] == 0].nsmallest(count, "f1").index
-    return compared_spans(gold, predicted, (100 * by_row.loc[worst, "f1"]).rename("F1"))
+    return legend() + compared_spans(gold, predicted, (100 * by_row.loc[worst, "f1"]).rename("F1"))
 
 
 def compared_spans(gold: pd.DataFrame, predicted: pd.DataFrame, notes: pd.Series) -> Html:
@@ -74,26 +84,7 @@ def compared_spans(gold: pd.DataFrame, predicted: pd.DataFrame, notes: pd.Series
         "gold": _highlighted(sentences, gold.loc[notes.index]),
         "predicted": _highlighted(sentences, predicted.loc[notes.index]),
     }
-    return legend() + table(pd.DataFrame(columns), digits=0)
-
-
-def dependency_tree(parsed: Parse) -> Html:
-    from spacy import displacy  # slow to import, and only one notebook draws a tree
-
-    tokens = [{"text": word, "tag": tag} for word, tag in zip(parsed.words, parsed.tags, strict=True)]
-    arcs = [
-        {
-            "start": min(token, head),
-            "end": max(token, head),
-            "label": label,
-            "dir": "left" if token < head else "right",
-        }
-        for token, (head, label) in enumerate(zip(parsed.heads, parsed.relations, strict=True))
-        if token != head and label != "punct"
-    ]
-    options = {"distance": 72, "word_spacing": 25, "offset_x": 25, "arrow_width": 7, "arrow_stroke": 1}
-    svg = displacy.render({"words": tokens, "arcs": arcs}, manual=True, jupyter=False, options=options)
-    return Html(f'<div style="overflow-x:auto">{svg}</div>')
+    return table(pd.DataFrame(columns), digits=0)
 
 
 def _highlighted(sentences: pd.Series, rows: pd.DataFrame) -> pd.Series:

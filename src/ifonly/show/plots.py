@@ -19,10 +19,10 @@ CLASS_COLOURS = {"counterfactual": BLUE, "other": GREY}
 ROLE_COLOURS = {"antecedent": BLUE, "consequent": ORANGE}
 
 
-def canvas(columns: int = 1, width: float = 6.5, height: float = 3.2) -> tuple[Figure, Any]:
+def canvas(columns: int = 1, width: float = 6.5, height: float = 3.2, rows: int = 1) -> tuple[Figure, Any]:
     """Make a figure and its axes, in the project's style."""
     sns.set_theme(style="whitegrid", palette="colorblind", font_scale=0.85)
-    figure, axes = plt.subplots(1, columns, figsize=(width, height), layout="constrained")
+    figure, axes = plt.subplots(rows, columns, figsize=(width, height), layout="constrained")
     plt.close(figure)  # Jupyter would otherwise show it twice
     return figure, axes
 
