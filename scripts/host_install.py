@@ -1,4 +1,7 @@
-"""Install this copy of ifonly into a kernel on Colab or Kaggle. The notebooks' set-up cell runs it."""
+"""Install this copy of ifonly on Colab or Kaggle, beside what the runtime has.
+
+The notebooks' set-up cell runs it, and so does run_all.sh.
+"""
 
 import os
 import site
@@ -7,13 +10,14 @@ import sys
 from importlib.metadata import distributions, version
 from pathlib import Path
 
-copy = Path(__file__).resolve().parents[1]
-source = ["-e", copy] if os.access(copy, os.W_OK) else [copy]  # a Kaggle dataset is read-only
+# The runtime's torch matches its GPU and its torchvision, and many of Google's libraries need its protobuf.
+KEPT = ("torch", "torchvision", "torchaudio", "protobuf")
 
-# The runtime's torch matches its GPU and its torchvision, so pip must leave them as they are.
-present = [name for name in ("torch", "torchvision", "torchaudio") if any(distributions(name=name))]
-pins = [f"{name}=={version(name)}" for name in present]
+copy = Path(__file__).resolve().parents[1]
+editable = ["-e"] if os.access(copy, os.W_OK) else []  # A Kaggle dataset is read-only.
+extras = os.environ.get("IFONLY_EXTRAS", "notebooks")
+pins = [f"{name}=={version(name)}" for name in KEPT if any(distributions(name=name))]
 
 pip = [sys.executable, "-m", "pip", "install", "--quiet", "--root-user-action=ignore"]
-subprocess.run([*pip, *pins, *source], check=True)
-site.main()  # finds the new package without a restart
+subprocess.run([*pip, *pins, *editable, f"{copy}[{extras}]"], check=True)
+site.main()  # This finds the new package without a restart.

@@ -48,14 +48,6 @@ check_mac() {
   fi
 }
 
-# Install beside the runtime's own torch, which pip would otherwise upgrade to meet a lower bound.
-pip_install_hosted() {
-  local pins
-  pins=$("$python" -m pip list --format=freeze 2>/dev/null | grep -E '^torch(vision|audio)?==' || true)
-  # shellcheck disable=SC2086 # Each pin is an argument of its own.
-  pip_install $pins "$@"
-}
-
 # Succeeds if the step named $1 last ran here with the files that follow as they are now.
 is_done() {
   [ "$(cat "$venv/.ifonly-$1" 2>/dev/null)" = "$(stamp "${@:2}")" ]
@@ -73,13 +65,11 @@ if [ -n "${COLAB_RELEASE_TAG:-}${KAGGLE_KERNEL_RUN_TYPE:-}" ]; then
   # Their torch matches their GPU, and upgrading what they have would force a restart.
   venv=""
   python=$(find_python)
-  if ! "$python" -P -c 'import ifonly.cli' 2>/dev/null; then
+  # A plain install of ifonly lacks papermill, and all else that the notebooks need.
+  if [ -n "${with_dev_tools:-}" ] || ! "$python" -P -c 'import ifonly.cli, papermill' 2>/dev/null; then
     echo "Adding what is missing to this runtime ..."
-    pip_install_hosted -e "$root" || fail "pip could not install ifonly; its message is above."
-  fi
-  if [ -n "${with_dev_tools:-}" ]; then
-    pip_install_hosted -e "${root}[dev]" ||
-      fail "pip could not install the test tools; its message is above."
+    IFONLY_EXTRAS="notebooks${with_dev_tools:+,dev}" "$python" "$root/scripts/host_install.py" ||
+      fail "pip could not install ifonly; its message is above."
   fi
 else
   venv="$root/.venv"

@@ -10,26 +10,18 @@ import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-SETUP = """# On Colab or Kaggle, this installs your copy of ifonly. Elsewhere it does nothing.
-import os
-import runpy
-from glob import glob
-from importlib.metadata import distributions
+SETUP = """\
+# On Colab or Kaggle, this installs ifonly from a copy that you upload, or else from its git repository.
+import glob, importlib.metadata, os, runpy  # noqa: E401, I001
 
-if not any(distributions(name="ifonly")):
-    os.system("unzip -qn 'ifonly*.zip' -d ifonly-upload")
-    shelves = [".", "/content/drive/MyDrive", "/kaggle/input", "/kaggle/input/datasets/*"]
-    folders = ["..", *(shelf + "/*" * depth for shelf in shelves for depth in range(3))]
-    found = [path for folder in folders for path in glob(folder + "/scripts/host_install.py")]
-    {without_a_copy}
+address = "ADDRESS"  # The repository's address goes here.
+if not any(importlib.metadata.distributions(name="ifonly")):
+    os.system(f"unzip -qn 'ifonly*.zip' -d ifonly-upload || git clone --depth 1 '{address}' clone/ifonly")
+    folders = ["..", ".", "*", "/content/drive/MyDrive/*", "/kaggle/input/**", "*/*"]
+    found = [path for at in folders for path in glob.glob(f"{at}/scripts/host_install.py", recursive=True)]
+    assert found, "Upload ifonly's repository, as a folder or as ifonly.zip, or set its address above."
     runpy.run_path(found[0])
-from ifonly import hosted
-
-hosted.prepare(keep_on_drive=True)  # on Colab, offer to keep the outputs in Google Drive"""
-_ASK = '''assert found, "Upload ifonly's repository, as a folder or as ifonly.zip."'''
-_CLONE = """if not found:
-        os.system("git clone --depth 1 {address} ifonly-clone")
-        found = ["ifonly-clone/scripts/host_install.py"]"""
+importlib.import_module("ifonly.hosted").prepare(keep_on_drive=True)  # False keeps off Google Drive"""
 _COLAB = "https://colab.research.google.com"
 _BADGE = re.compile(r"\n\n\[!\[Open in Colab\].*")
 
@@ -40,7 +32,7 @@ def repository(root: Path) -> str:
 
 
 def setup_cell(address: str) -> str:
-    return SETUP.format(without_a_copy=_CLONE.format(address=address) if address else _ASK)
+    return SETUP.replace("ADDRESS", address)
 
 
 def synced(path: Path, address: str) -> str:

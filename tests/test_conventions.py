@@ -1,6 +1,7 @@
 """The rules of docs/extending.md, for the notebooks and the package."""
 
 import ast
+import importlib
 import json
 import re
 import runpy
@@ -36,13 +37,31 @@ def test_a_notebook_has_the_skeleton(path):
     headings = re.findall(r"(?m)^## (.+)", "\n".join("".join(cell["source"]) for cell in content["cells"]))
     assert headings[-2:] == ["The answer", "What to try next"]
     setup, parameters, *steps = notebook.code
-    assert setup == read_notebook(NOTEBOOKS[0]).code[0]
+    assert setup == read_notebook(NOTEBOOKS[0]).code[0] and len(setup.source.splitlines()) <= 12
     lines = [line for line in parameters.source.splitlines() if line and not line.startswith("#")]
     assert all("  # " in line for line in lines)
     assert len(lines) == len(notebook.defaults)
     code = "\n".join(cell.source for cell in steps)
-    assert set(notebook.defaults) - {"data_dir", "split"} <= names(code, ast.Load)
+    assert set(notebook.defaults) - {"data_dir", "split", "run_name"} <= names(code, ast.Load)
     assert ("load_test_labels" in code) == notebook.is_report
+
+
+def test_the_notebooks_import_few_modules_and_only_their_public_names():
+    used = set()
+    for path in NOTEBOOKS:
+        nodes = [node for cell in read_notebook(path).code for node in ast.walk(ast.parse(cell.source))]
+        imports = [node for node in nodes if isinstance(node, ast.ImportFrom)]
+        packages = {alias.name for node in imports if node.module == "ifonly" for alias in node.names}
+        for node in nodes:
+            if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) in packages:
+                used.add((f"ifonly.{node.value.id}", node.attr))
+            elif isinstance(node, ast.ImportFrom) and node.module.startswith("ifonly."):
+                used |= {(node.module, alias.name) for alias in node.names}
+    modules = {name: importlib.import_module(name) for name, _ in used}
+    assert len({*modules, "ifonly.hosted"}) <= 12
+    assert [name for name in modules if name.count(".") > 1] == []
+    public = {name: getattr(module, "__all__", dir(module)) for name, module in modules.items()}
+    assert [(module, name) for module, name in sorted(used) if name not in public[module]] == []
 
 
 @each_notebook
@@ -63,10 +82,10 @@ def test_the_setup_cell_and_the_badge_follow_the_address(path, tmp_path):
     (tmp_path / path.name).write_text(synced(path, "https://github.com/old-owner/b"), encoding="utf-8")
     moved = synced(tmp_path / path.name, "https://github.com/c/d")
     assert f"/github/c/d/blob/main/notebooks/{path.name}" in moved and "old-owner" not in moved
-    assert "git clone --depth 1 https://github.com/c/d " in moved
+    assert r"address = \"https://github.com/c/d\"" in moved
 
 
-@pytest.mark.parametrize(("profile", "left_out"), [("smoke", []), ("quick", ["16_leaders"])])
+@pytest.mark.parametrize(("profile", "left_out"), [("smoke", []), ("quick", ["00_starter", "16_leaders"])])
 def test_the_profile_runs_every_notebook(profile, left_out):
     used = {run.notebook.path for run in load_profile(profile).runs}
     assert [path.stem for path in NOTEBOOKS if path not in used] == left_out

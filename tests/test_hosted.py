@@ -51,8 +51,8 @@ def test_kaggle_and_the_runner_never_ask_for_a_drive(colab, variable):
 
 @pytest.fixture
 def pip(colab, monkeypatch):
-    """Stand in for pip, on a runtime that has torch and torchvision, and lacks ifonly."""
-    installed = {"torch": "2.10.0+cu128", "torchvision": "0.25.0"}
+    """Stand in for pip, on a runtime that has torch, torchvision and protobuf, and lacks ifonly."""
+    installed = {"torch": "2.10.0+cu128", "torchvision": "0.25.0", "protobuf": "5.29.6"}
     monkeypatch.setattr(importlib.metadata, "distributions", lambda name: {name} & set(installed))
     monkeypatch.setattr(importlib.metadata, "version", installed.get)
     monkeypatch.setattr("site.main", mock.Mock())
@@ -70,10 +70,11 @@ def test_a_kaggle_dataset_is_found_and_the_hosts_torch_stays(pip, tmp_path_facto
     inputs = tmp_path_factory.mktemp("kaggle")
     put_copy(inputs / mount)
     exec(CELL.replace("/kaggle/input", str(inputs)), {})
-    assert pip.call_args[0][0][-1] == inputs / mount
+    assert pip.call_args[0][0][-1] == f"{inputs / mount}[notebooks]"
     assert [word for word in pip.call_args[0][0] if "==" in str(word)] == [
         "torch==2.10.0+cu128",
         "torchvision==0.25.0",
+        "protobuf==5.29.6",
     ]
 
 
@@ -82,14 +83,17 @@ def test_without_a_copy_it_asks_for_one(pip):
         exec(CELL, {})
 
 
-def test_without_a_copy_it_clones_the_address(pip, tmp_path_factory):
+def test_it_clones_the_address_unless_there_is_a_copy(pip, tmp_path_factory):
     origin = tmp_path_factory.mktemp("origin")
     put_copy(origin)
     git = ["git", "-C", origin, "-c", "user.name=A", "-c", "user.email=a@example.org"]
     for arguments in (["init"], ["add", "."], ["commit", "-m", "A copy"]):
         subprocess.check_call([*git, *arguments])
     exec(setup_cell(origin.as_uri()), {})
-    assert pip.call_args[0][0][-2:] == ["-e", Path.cwd() / "ifonly-clone"]
+    assert pip.call_args[0][0][-2:] == ["-e", f"{Path.cwd()}/clone/ifonly[notebooks]"]
+    put_copy(Path("my-copy"))
+    exec(setup_cell(origin.as_uri()), {})
+    assert pip.call_args[0][0][-1] == f"{Path.cwd()}/my-copy[notebooks]"
 
 
 @pytest.mark.skipif(
@@ -102,7 +106,7 @@ def test_an_uploaded_zip_comes_before_the_address_and_keeps_its_edits(pip, tmp_p
     shutil.make_archive("ifonly", "zip", made)
     cell, copy = setup_cell((made / "absent").as_uri()), Path.cwd() / "ifonly-upload" / "ifonly-main"
     exec(cell, {})
-    assert pip.call_args[0][0][-2:] == ["-e", copy]
+    assert pip.call_args[0][0][-2:] == ["-e", f"{copy}[notebooks]"]
     (copy / "README.md").write_text("edited")
     exec(cell, {})
     assert (copy / "README.md").read_text() == "edited"

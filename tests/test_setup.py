@@ -12,7 +12,6 @@ FAKE_PYTHON = """#!/bin/sh
 echo "$*" >> "$CALLS"
 case "$*" in
   "-m venv"*) mkdir -p "$4/bin" && cp "$0" "$4/bin/python" && cp "$0" "$4/bin/pip" ;;
-  *"pip list"*) printf 'numpy==2.1\\ntorch==2.10.0+cu128\\ntorchao==0.1\\ntorchvision==0.25.0\\n' ;;
   *"import ifonly"*) exit 1 ;;
   *"ifonly run"*) echo "$IFONLY_FAREWELL"; exit "${RUN_STATUS:-0}" ;;
 esac
@@ -69,9 +68,8 @@ def test_only_linux_without_a_gpu_asks_for_the_cpu_build(run_all, machine, cpu_b
 @pytest.mark.parametrize("variable", ["COLAB_RELEASE_TAG", "KAGGLE_KERNEL_RUN_TYPE"])
 def test_a_hosted_runtime_keeps_its_own_versions(run_all, variable):
     _, calls = run_all(**{variable: "set"})
-    assert "pip install" in calls
+    assert "scripts/host_install.py" in calls
     assert "venv" not in calls and "requirements.txt" not in calls
-    assert " torch==2.10.0+cu128 torchvision==0.25.0 -e " in calls
 
 
 @pytest.mark.parametrize(
