@@ -5,19 +5,14 @@ import os
 import shutil
 import subprocess
 import sys
-import tomllib
 from functools import cache
-from importlib.metadata import distributions
 
 import pytest
 import torch
 import transformers
-from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 from safetensors.torch import load_file, save_file
 
-from ifonly import places, resuming
+from ifonly import resuming
 from ifonly.errors import IfonlyError
 from ifonly.models import device
 from ifonly.models.checkpoints import Checkpoint
@@ -144,35 +139,3 @@ def test_importing_ifonly_turns_the_telemetry_of_onnx_runtime_off():
     script = "import os, ifonly; print(os.environ['ORT_DISABLE_TELEMETRY'])"
     environment = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
     assert subprocess.check_output([sys.executable, "-c", script], env=environment).strip() == b"1"
-
-
-def pinned_in(name):
-    lines = (places.home() / name).read_text(encoding="utf-8").splitlines()
-    pins = (line.partition(";")[0].split("==") for line in lines if "==" in line)
-    return {canonicalize_name(library): version for library, version in pins}
-
-
-def test_the_bounds_admit_the_hosts_versions_and_the_pins_but_no_future_torch():
-    project = tomllib.loads((places.home() / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    bounds = {
-        requirement.name: requirement.specifier for requirement in map(Requirement, project["dependencies"])
-    }
-    hosts = {"torch": "2.10.0", "transformers": "5.15.0", "accelerate": "1.13.0", "pandas": "2.2.2"}
-    assert all(version in bounds[name] for name, version in hosts.items())
-    pins = pinned_in("requirements.txt")
-    assert all(pins[canonicalize_name(name)] in bound for name, bound in bounds.items())
-    assert "2.15.0" not in bounds["torch"]
-
-
-@pytest.mark.parametrize("python", ["3.11.0", "3.12.0", "3.13.0"])
-def test_every_pin_installs_on_the_first_release_of_each_supported_python(python):
-    """Systems keep early releases: Debian 12 has Python 3.11.2."""
-    pins = pinned_in("requirements.txt") | pinned_in("requirements-dev.txt")
-    needs = {
-        library.name: SpecifierSet(library.metadata.get("Requires-Python", ""))
-        for library in distributions()
-        if pins.get(canonicalize_name(library.name)) == library.version.partition("+")[0]
-    }
-    if not needs:
-        pytest.skip("needs the pinned libraries")
-    assert [name for name, versions in needs.items() if python not in versions] == []

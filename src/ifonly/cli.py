@@ -9,6 +9,7 @@ from ifonly import __version__
 from ifonly.commands.accelerate import accelerate
 from ifonly.commands.compare import compare
 from ifonly.commands.evaluate import evaluate
+from ifonly.commands.extras import installation_advice
 from ifonly.commands.predict import predict
 from ifonly.commands.rates import rates
 from ifonly.commands.reference import reference
@@ -63,7 +64,11 @@ def main() -> None:
         with plain_warnings():
             app(args=spread_lists(sys.argv[1:]), prog_name="ifonly")
     except Exception as error:
-        if (message := explained(error)) is None:
+        if isinstance(error, ModuleNotFoundError):
+            message: str | None = installation_advice(sys.argv[1], error)
+        else:
+            message = explained(error)
+        if message is None:
             raise
         console(stderr=True).print(f"Error: {message}", style="red")
         for note in getattr(error, "__notes__", []):
