@@ -23,14 +23,13 @@ from typing import Any
 
 import nbclient
 import nbformat
-import pandas as pd
 
 from ifonly import places
 from ifonly.files import digest, write_whole
 from ifonly.progress import STATUS_VARIABLE
-from ifonly.task import prose
 from ifonly.task.dataset import Dataset, load_dataset
-from ifonly.task.splits import sentence_key
+from ifonly.task.prose import fetch_documents
+from ifonly.text.normalising import sentence_key
 from ifonly.text.sentences import split_text
 
 Cell = dict[str, Any]
@@ -82,8 +81,7 @@ def task_sentences(dataset: Dataset) -> Iterator[str]:
 
 
 def address_sentences() -> Iterator[str]:
-    names = pd.read_csv(prose.LABELS / "documents.csv")["document"]
-    for path in prose.documents(names[names.str.startswith("addresses/")]).values():
+    for path in fetch_documents("addresses/").values():
         yield from (sentence.text for sentence in split_text(path.read_text(encoding="utf-8")))
 
 

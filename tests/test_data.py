@@ -12,12 +12,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ifonly import places
+from ifonly.corpus.holding_out import hold_out
 from ifonly.documents.tables import parse_table
 from ifonly.errors import IfonlyError, NoDataError
 from ifonly.task import download
 from ifonly.task.dataset import load_dataset, load_test_labels
-from ifonly.task.layouts import PARTS, standard_path
-from ifonly.task.splits import hold_out, sentence_key, unseen_in, without_fold
+from ifonly.task.splits import unseen_in, without_fold
+from ifonly.task.task_files import PARTS, standard_path
+from ifonly.text.normalising import sentence_key
 
 LAYOUTS = {
     "github": ("Subtask-{n}/subtask{n}_train.csv", "Subtask-{n}/subtask{n}_test.csv"),
@@ -205,3 +207,43 @@ def test_the_quarter_split_is_another_split_of_the_same_rows(sample):
     assert (len(quarter.train), len(quarter.dev)) == (299, 100)
     assert keys(quarter.train) | keys(quarter.dev) == keys(frozen.train) | keys(frozen.dev)
     assert quarter.hash != frozen.hash
+
+
+def test_a_table_is_split_with_copies_on_one_side_in_both_subtasks(own_rows, tmp_path):
+    shouted = own_rows.assign(text=own_rows["text"].str.upper(), antecedent="", consequent="")
+    pd.concat([own_rows, shouted]).to_csv(tmp_path / "mine.tsv", sep="\t", index=False)
+    dataset = load_dataset(tmp_path / "mine.tsv")
+    detection, spans = ([split.train, split.dev, split.test] for split in dataset.splits.values())
+    assert dataset.kind == "table" and [len(rows) for rows in detection] == pytest.approx(
+        [510, 128, 160], abs=4
+    )
+    assert sum(len(keys(rows)) for rows in detection) == len(own_rows)
+    assert all(keys(marked) <= keys(rows) for marked, rows in zip(spans, detection, strict=True))
+    assert sum(map(len, spans)) == own_rows["label"].sum()
+    assert pd.concat(detection)["sentenceID"].is_unique  # although the table's own ids repeat
+    assert list(detection[2]) == list(spans[2]) == ["sentenceID", "sentence"]
+    gold = load_test_labels(dataset)[1]
+    assert gold["sentence"].equals(detection[2]["sentence"])
+    assert gold["gold_label"].mean() == pytest.approx(own_rows["label"].mean(), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("columns", "least_label", "subtask"),
+    [(["id", "text", "label"], 0, 1), (["id", "text", "antecedent", "consequent"], 1, 2)],
+)
+def test_a_table_offers_only_the_subtask_that_it_has_labels_for(
+    own_rows, tmp_path, columns, least_label, subtask
+):
+    own_rows.loc[own_rows["label"] >= least_label, columns].to_csv(tmp_path / "mine.csv", index=False)
+    dataset = load_dataset(tmp_path / "mine.csv")
+    assert list(dataset.splits) == list(load_test_labels(dataset)) == [subtask]
+    dev = dataset.split(subtask).dev
+    assert own_rows.set_index("id").loc[dev["sentenceID"], "text"].tolist() == dev["sentence"].tolist()
+    with pytest.raises(IfonlyError, match=f"too few labels for subtask {3 - subtask}"):
+        dataset.split(3 - subtask)
+
+
+def test_a_table_that_is_too_small_is_refused_with_its_counts(own_rows, tmp_path):
+    own_rows.groupby("label").head(9).to_csv(tmp_path / "mine.csv", index=False)
+    with pytest.raises(IfonlyError, match="too few rows to split: 9 counterfactual, 9 not, 9 marked"):
+        load_dataset(tmp_path / "mine.csv")

@@ -16,9 +16,9 @@ TEXT = "We met. I wish we hadn’t.\n"
 
 
 def test_the_check_set_shares_no_document_with_training_and_weighs_its_strata():
-    rows = pd.read_csv(prose.LABELS / "labels.csv")
+    rows = pd.read_csv(prose.PROSE_LABELS / "labels.csv")
     assert rows.groupby("document")["part"].nunique().max() == 1
-    assert set(rows["document"]) <= set(pd.read_csv(prose.LABELS / "documents.csv")["document"])
+    assert set(rows["document"]) <= set(pd.read_csv(prose.PROSE_LABELS / "documents.csv")["document"])
     check = rows[rows["part"] != "train"]
     assert check.groupby("part").size().min() >= 300
     assert check.groupby(["part", "stratum"])["weight"].nunique().eq(1).all() and check["weight"].min() >= 1
@@ -28,7 +28,7 @@ def test_a_document_is_downloaded_once_and_checked_by_its_hash(tmp_path, monkeyp
     sha256 = hashlib.sha256(TEXT.encode()).hexdigest()
     (tmp_path / "documents.csv").write_text(f"document,source,sha256\na/b.txt,b.json,{sha256}\n")
     (tmp_path / "labels.csv").write_text("document,start,end,part,gold_label\na/b.txt,8,24,tune,1\n")
-    monkeypatch.setattr(prose, "LABELS", tmp_path)
+    monkeypatch.setattr(prose, "PROSE_LABELS", tmp_path)
     monkeypatch.setenv("IFONLY_PROSE", str(tmp_path / "prose"))
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()

@@ -103,7 +103,7 @@ def test_every_rival_that_a_notebook_names_is_in_the_reference():
 
 def test_on_the_task_the_answer_names_its_rival_and_where_that_came_from(task_data):
     split = load_dataset(task_data).splits[1]
-    [svm] = answers.reference_runs(split, {"svm": "quick/svm"}).values()
+    [svm] = answers.open_reference_runs(split, {"svm": "quick/svm"}).values()
     assert score(1, split.dev, svm.predictions("dev")) == pytest.approx(svm.record.dev_scores)
     page = answers.beside_reference(split, "it", svm.predictions("dev"), {"RoBERTa": "quick/roberta"})
     assert "It trails RoBERTa" in page and "was not run here: it is quick/roberta" in page

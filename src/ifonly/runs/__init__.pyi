@@ -1,5 +1,6 @@
 from .answers import beside_reference as beside_reference
 from .answers import describe_difference as describe_difference
+from .comparison import compare_runs as compare_runs
 from .current import Predictions as Predictions
 from .current import start_run as start_run
 from .folders import best_on_dev as best_on_dev
@@ -8,10 +9,7 @@ from .folders import to_submit as to_submit
 from .more_rows import with_more_rows as with_more_rows
 from .naming import slug as slug
 from .report import Report as Report
-from .results import against_submission as against_submission
-from .results import beside_leaderboard as beside_leaderboard
-from .results import measure as measure
 from .results import published_table as published_table
 from .results import runs_table as runs_table
+from .results import score_runs as score_runs
 from .results import split_of as split_of
-from .results import summary_row as summary_row

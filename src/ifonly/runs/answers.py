@@ -12,7 +12,7 @@ from ifonly.task.scores import score
 from ifonly.task.splits import Split
 
 
-def reference_runs(split: Split, paths: Mapping[str, str]) -> dict[str, RunFolder]:
+def open_reference_runs(split: Split, paths: Mapping[str, str]) -> dict[str, RunFolder]:
     """Open the named runs of the reference, such as "quick/svm". Those on other data are left out."""
     folders = {name: places.reference_dir() / path for name, path in paths.items()}
     runs = {name: RunFolder.open(folder) for name, folder in folders.items() if (folder / RECORD).is_file()}
@@ -34,16 +34,18 @@ def beside_reference(
     split: Split, name: str, predictions: pd.DataFrame, rivals: Mapping[str, str]
 ) -> display.Html:
     """Show the dev scores of this run and of `rivals` from the reference, and a verdict on each."""
-    runs, ours = reference_runs(split, rivals), score(split.subtask, split.dev, predictions)
+    runs, ours = open_reference_runs(split, rivals), score(split.subtask, split.dev, predictions)
     scores = {name: ours} | {rival: run.record.dev_scores for rival, run in runs.items()}
     sentences = [f"On dev, {name} reaches an F1 of {100 * ours['f1']:.1f}."]
     sentences += [
         describe_difference(split, predictions, run.predictions("dev"), rival) for rival, run in runs.items()
     ]
-    return display.score_table(scores, "on dev") + display.answer(*sentences) + _source_note(runs, rivals)
+    return (
+        display.score_table(scores, "on dev") + display.answer(*sentences) + _describe_sources(runs, rivals)
+    )
 
 
-def _source_note(runs: Mapping[str, RunFolder], paths: Mapping[str, str]) -> display.Html:
+def _describe_sources(runs: Mapping[str, RunFolder], paths: Mapping[str, str]) -> display.Html:
     notes = [
         f"The row of {name} was not run here: it is {paths[name]} in outputs/reference/"
         + (f" (substitutes: {run.record.substitutes})." if run.record.substitutes else ".")

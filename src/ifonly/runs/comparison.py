@@ -16,8 +16,9 @@ from ifonly.task.scores import score, span_scores_by_row
 
 @dataclass(frozen=True)
 class Comparison:
-    """`difference` is the first run's F1 minus the second's, and `low` to `high` is its 95% interval.
+    """Two runs' F1 on the same sentences.
 
+    `difference` is the first run's F1 minus the second's, and `low` to `high` is its 95% interval.
     `differing` has a row for each sentence that the two answer differently. Its `gain` is above 0 where the
     first run is the better one.
     """
@@ -31,7 +32,7 @@ class Comparison:
     differing: pd.DataFrame
 
 
-def compare(first: RunFolder, second: RunFolder, gold: pd.DataFrame, half: str) -> Comparison:
+def compare_runs(first: RunFolder, second: RunFolder, gold: pd.DataFrame, half: str) -> Comparison:
     """Compare two runs of one subtask on `gold`, the labelled rows of their "dev" or "test"."""
     subtask = 1 if GOLD_LABEL in gold else 2
     ours, theirs = (folder.predictions(half).set_axis(gold.index) for folder in (first, second))
@@ -52,7 +53,7 @@ def compare_folders(
     paths: tuple[Path, Path], half: str, data: str | None = None, subtask: int | None = None
 ) -> Comparison:
     """Compare two run folders, by default on the first subtask that both serve."""
-    served = [_by_subtask(path) for path in paths]
+    served = [_open_by_subtask(path) for path in paths]
     shared = sorted(served[0].keys() & served[1].keys())
     if not shared or subtask not in (None, *shared):
         both = " and ".join(f"{path} has {sorted(runs)}" for path, runs in zip(paths, served, strict=True))
@@ -69,15 +70,15 @@ def compare_folders(
     if half == "test":
         if subtask not in (labels := load_test_labels(dataset)):
             raise IfonlyError(f"The test set in {dataset.location} has no labels. Leave out --test.")
-        return compare(first, second, labels[subtask], half)
+        return compare_runs(first, second, labels[subtask], half)
     if first.record.split_hash != second.record.split_hash:
         sizes = f"{first.record.split} and {second.record.split}"
         raise IfonlyError(f"The runs split train and dev differently, {sizes}, so they share only --test.")
     dev = next(split.dev for split in splits if split.hash == first.record.split_hash)
-    return compare(first, second, dev, half)
+    return compare_runs(first, second, dev, half)
 
 
-def _by_subtask(path: Path) -> dict[int, RunFolder]:
+def _open_by_subtask(path: Path) -> dict[int, RunFolder]:
     if not (path / RECORD).is_file():
         raise IfonlyError(f"{path} is not a run folder: it has no {RECORD}.")
     served = {part.record.subtask: part for part in RunFolder.open(path).per_subtask() if part.record.subtask}

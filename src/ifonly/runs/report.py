@@ -14,7 +14,7 @@ _TEMPLATE = Path(__file__).with_name("report.html")
 
 
 class Report:
-    """This collects blocks under headings. Adding a block again replaces it, so a cell can be rerun."""
+    """Blocks under headings. Adding a block again replaces it, so a cell can be rerun."""
 
     def __init__(self, title: str, notices: list[str]) -> None:
         self._title, self._notices = title, notices
@@ -22,7 +22,7 @@ class Report:
 
     def add(self, section: str, heading: str, content: Html | Figure, note: str = "") -> Html:
         """Put `content` on the page, and return it for the notebook to show."""
-        html = _image(content, f"{section}: {heading}") if isinstance(content, Figure) else content
+        html = _embed_image(content, f"{section}: {heading}") if isinstance(content, Figure) else content
         self._sections.setdefault(section, {})[heading] = (note, html)
         return Html("<h4>{}: {}</h4>{}").format(section, heading, html)
 
@@ -33,7 +33,7 @@ class Report:
         )
 
 
-def _image(figure: Figure, description: str) -> Html:
+def _embed_image(figure: Figure, description: str) -> Html:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=160)
     return Html('<img alt="{}" width="{}" style="max-width:100%" src="data:image/png;base64,{}">').format(

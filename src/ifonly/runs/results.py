@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ifonly.columns import SENTENCE
-from ifonly.runs.comparison import compare
 from ifonly.runs.folders import RunFolder
 from ifonly.task.intervals import bootstrap
 from ifonly.task.published import IITK_SPLIT, LEADERBOARD, PAPER_ROW_BY_NAME, PAPER_ROWS
@@ -18,7 +17,7 @@ def split_of(folder: RunFolder, splits: Sequence[Split]) -> Split:
     return next(split for split in splits if split.hash == folder.record.split_hash)
 
 
-def measure(
+def score_runs(
     folders: Sequence[RunFolder], splits: Sequence[Split], test_labels: pd.DataFrame | None
 ) -> pd.DataFrame:
     """Make a row per run, best on dev first. Scores are on test, or on dev if test has no labels."""
@@ -41,75 +40,34 @@ def measure(
                 "split": record.split,
                 "is_frozen": split is splits[0],
                 "paper_row": record.paper_row,
-                "beside_paper": beside_its_paper_row(folder, split, test_labels, split is splits[0]),
+                "beside_paper": score_like_paper(folder, splits, test_labels),
                 "substitute": record.substitutes,
             }
         )
     return pd.DataFrame(rows).sort_values(["is_frozen", "dev_f1", "name"], ascending=[False, False, True])
 
 
-def summary_row(measured: pd.DataFrame, submitted: RunFolder, half: str) -> dict[str, object]:
-    submitted_row = measured[measured["name"] == submitted.name]
-    row: dict[str, object] = {
-        "subtask": str(submitted.record.subtask),
-        "run": submitted.name + (", which the profile prefers" if submitted.record.preferred else ""),
-        "scored on": half,
-    }
-    for metric, label in (("f1", "F1"), ("exact_match", "exact match")):
-        row[label] = _with_interval(submitted_row, metric).item() if metric in measured else None
-    return row
+measure = score_runs  # until its users have switched
 
 
-def runs_table(measured: pd.DataFrame, half: str) -> pd.DataFrame:
-    columns = {"run": measured["name"], "method": measured["method"]}
-    if not measured["is_frozen"].all():
-        columns["train/dev"] = measured["split"]
+def runs_table(scored: pd.DataFrame, half: str) -> pd.DataFrame:
+    """Lay out the rows of `score_runs` for a reader. `half` says whether they are of "dev" or "test"."""
+    columns = {"run": scored["name"], "method": scored["method"]}
+    if not scored["is_frozen"].all():
+        columns["train/dev"] = scored["split"]
     if half == "test":
-        columns["dev F1"] = measured["dev_f1"]
-    columns |= {f"{half} F1": _with_interval(measured, "f1")}
-    if "exact_match" in measured:
-        columns["exact match"] = _with_interval(measured, "exact_match")
-    columns |= {"precision": measured["precision"], "recall": measured["recall"]}
-    columns["seconds"] = measured["own_seconds"].round().astype(int)
-    if measured["substitute"].any():
-        columns["substitute"] = measured["substitute"]
+        columns["dev F1"] = scored["dev_f1"]
+    columns |= {f"{half} F1": _format_interval(scored, "f1")}
+    if "exact_match" in scored:
+        columns["exact match"] = _format_interval(scored, "exact_match")
+    columns |= {"precision": scored["precision"], "recall": scored["recall"]}
+    columns["seconds"] = scored["own_seconds"].round().astype(int)
+    if scored["substitute"].any():
+        columns["substitute"] = scored["substitute"]
     return pd.DataFrame(columns)
 
 
-def against_submission(
-    folders: Sequence[RunFolder], submitted: RunFolder, gold: pd.DataFrame, half: str
-) -> pd.DataFrame:
-    """Compare each other run with the submitted one, on the sentences of `gold`. The best comes first."""
-    others = [folder for folder in folders if folder.path != submitted.path]
-    if half == "dev":
-        others = [folder for folder in others if folder.record.split_hash == submitted.record.split_hash]
-    found = {folder.name: compare(folder, submitted, gold, half) for folder in others}
-    rows = [
-        (
-            name,
-            f"{100 * paired.difference:+.1f} ({100 * paired.low:+.1f} to {100 * paired.high:+.1f})",
-            "better" if paired.low > 0 else "worse" if paired.high < 0 else "cannot tell",
-            len(paired.differing),
-        )
-        for name, paired in sorted(found.items(), key=lambda item: -item[1].difference)
-    ]
-    return pd.DataFrame(
-        rows, columns=["run", f"F1 minus {submitted.name}'s", "it is", "sentences that differ"]
-    )
-
-
-def beside_leaderboard(measured: pd.DataFrame, subtask: int, is_comparable: bool) -> pd.DataFrame:
-    """Make the rows for `plots.ranking`. The leaderboard joins only scores on the official test set."""
-    ours = measured.rename(columns={"f1_low": "low", "f1_high": "high"}).assign(is_ours=True)
-    theirs = [
-        {"name": figure.system, "f1": figure.f1, "is_ours": False}
-        for figure in LEADERBOARD
-        if figure.subtask == subtask and is_comparable
-    ]
-    return pd.DataFrame([*ours[["name", "f1", "low", "high", "is_ours"]].to_dict("records"), *theirs])
-
-
-def published_table(measured: pd.DataFrame, subtask: int, is_comparable: bool) -> pd.DataFrame:
+def published_table(scored: pd.DataFrame, subtask: int, is_comparable: bool) -> pd.DataFrame:
     """List the leaderboard and both papers' rows, each with the runs that stand for it."""
     rows = []
     for figure in [figure for figure in (*LEADERBOARD, *PAPER_ROWS) if figure.subtask == subtask]:
@@ -117,7 +75,7 @@ def published_table(measured: pd.DataFrame, subtask: int, is_comparable: bool) -
         row = {"system": name, "scored on": figure.split, "F1": figure.f1}
         if subtask == 2:
             row["exact match"] = figure.exact_match
-        ours = measured[measured["paper_row"] == figure.system]
+        ours = scored[scored["paper_row"] == figure.system]
         row["our F1"] = ", ".join(ours["beside_paper"])
         row["with"] = "; ".join(ours["substitute"].unique())
         rows.append(row)
@@ -130,12 +88,10 @@ def _seconds_with_members(folder: RunFolder, by_name: dict[str, RunFolder]) -> f
     return folder.record.seconds + sum(_seconds_with_members(member, by_name) for member in members)
 
 
-def beside_its_paper_row(
-    folder: RunFolder, split: Split, test_labels: pd.DataFrame | None, is_frozen: bool
-) -> str:
+def score_like_paper(folder: RunFolder, splits: Sequence[Split], test_labels: pd.DataFrame | None) -> str:
     """Score the run on rows like those of the paper's figure: the 75/25 split if both used it, or test."""
-    figure = PAPER_ROW_BY_NAME.get(folder.record.paper_row)
-    is_like = figure is not None and figure.split == IITK_SPLIT and not is_frozen
+    figure, split = PAPER_ROW_BY_NAME.get(folder.record.paper_row), split_of(folder, splits)
+    is_like = figure is not None and figure.split == IITK_SPLIT and split is not splits[0]
     gold, half, where = (split.dev, "dev", "75/25") if is_like else (test_labels, "test", "test")
     if figure is None or gold is None:
         return ""
@@ -144,6 +100,6 @@ def beside_its_paper_row(
     return f"{100 * f1:.1f} on {where}"
 
 
-def _with_interval(measured: pd.DataFrame, metric: str) -> pd.Series:
-    columns = measured[[metric, f"{metric}_low", f"{metric}_high"]]
+def _format_interval(scored: pd.DataFrame, metric: str) -> pd.Series:
+    columns = scored[[metric, f"{metric}_low", f"{metric}_high"]]
     return columns.apply(lambda row: "{:.1f} ({:.1f}\u2013{:.1f})".format(*row), axis=1)

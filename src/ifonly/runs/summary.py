@@ -13,7 +13,7 @@ from ifonly.runs.folders import RunFolder, on_split
 from ifonly.runs.live import duration
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import RunSpec
-from ifonly.runs.results import beside_its_paper_row, split_of
+from ifonly.runs.results import score_like_paper
 from ifonly.runs.runner import Outcome, State
 from ifonly.task.dataset import Dataset, load_test_labels
 from ifonly.task.published import PAPER_ROW_BY_NAME
@@ -21,7 +21,7 @@ from ifonly.task.scores import Scores, score
 
 
 def print_plan(console: Console, runs: Sequence[RunSpec], pending: Sequence[RunSpec]) -> None:
-    table = _table(["run", "notebook", "would"], ["time", "disk"])
+    table = _make_table(["run", "notebook", "would"], ["time", "disk"])
     for run in runs:
         costs = ["run", duration(run.minutes * 60), f"{run.megabytes:.0f} MB"] if run in pending else ["skip"]
         table.add_row(run.name, run.notebook.name, *costs)
@@ -44,7 +44,7 @@ def print_gpu_warning(console: Console, profile: str, pending: Sequence[RunSpec]
 
 
 def print_outcomes(console: Console, outcomes: Sequence[Outcome]) -> None:
-    table = _table(["run", "state"], ["subtask", "time", "dev F1", "dev exact"])
+    table = _make_table(["run", "state"], ["subtask", "time", "dev F1", "dev exact"])
     for outcome in outcomes:
         style = "red" if outcome.state is State.FAILED else None
         if outcome.folder is None:
@@ -68,16 +68,16 @@ def print_submissions(
         labels = {}
     console.print(f"Scores are on {dataset.description}.")
     for subtask, winner in winners.items():
-        line = f"  from {winner.name}: dev {_in_words(winner.record.dev_scores)}"
+        line = f"  from {winner.name}: dev {_format_scores(winner.record.dev_scores)}"
         if subtask in labels:
-            line += f"; test {_in_words(score(subtask, labels[subtask], winner.predictions('test')))}"
+            line += f"; test {_format_scores(score(subtask, labels[subtask], winner.predictions('test')))}"
         console.print(f"Subtask {subtask}: {places.shown(outputs.submission(subtask))}\n{line}")
 
 
 def print_paper_rows(console: Console, outcomes: Sequence[Outcome], dataset: Dataset) -> None:
     """Set each run that stands for a published system beside that system's figure."""
     runs = [outcome.folder for outcome in outcomes if outcome.folder and outcome.folder.record.paper_row]
-    if not runs:
+    if not runs or dataset.is_table:
         return
     labels = {}
     with suppress(IfonlyError):  # the lines on the submissions say why
@@ -86,10 +86,9 @@ def print_paper_rows(console: Console, outcomes: Sequence[Outcome], dataset: Dat
     for run in runs:
         if (figure := PAPER_ROW_BY_NAME.get(run.record.paper_row)) is None:
             continue
-        splits, ours = dataset.every_split(figure.subtask), ""
-        for folder in on_split([run], *splits) if dataset.kind == "task" else []:
-            split = split_of(folder, splits)
-            ours = beside_its_paper_row(folder, split, labels.get(figure.subtask), split is splits[0])
+        splits = dataset.every_split(figure.subtask) if dataset.kind == "task" else []
+        folders = on_split([run], *splits)
+        ours = score_like_paper(folders[0], splits, labels.get(figure.subtask)) if folders else ""
         line = f"  {run.name}: {figure.system} has F1 {figure.f1:.1f} on {figure.split}"
         line += f"; ours is {ours}" if ours else ""
         console.print(line + (f", with {run.record.substitutes}" if ours and run.record.substitutes else ""))
@@ -107,12 +106,12 @@ def print_failures(console: Console, failures: Sequence[Outcome]) -> None:
         console.print(f"  Its notebook: {places.shown(failure.notebook or failure.run.notebook.path)}")
 
 
-def _in_words(scores: Scores) -> str:
+def _format_scores(scores: Scores) -> str:
     exact = f", exact match {100 * scores['exact_match']:.1f}" if "exact_match" in scores else ""
     return f"F1 {100 * scores['f1']:.1f}{exact}"
 
 
-def _table(text_columns: list[str], number_columns: list[str]) -> Table:
+def _make_table(text_columns: list[str], number_columns: list[str]) -> Table:
     columns = [Column(name, overflow="fold") for name in text_columns]
     return Table(
         *columns,

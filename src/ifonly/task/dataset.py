@@ -1,25 +1,35 @@
 """Load the data as every run sees it: split, and without the test labels."""
 
 import os
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
 from ifonly import places
-from ifonly.columns import SUBTASKS
-from ifonly.documents.tables import Table
+from ifonly.columns import ID, SENTENCE, SUBTASKS
+from ifonly.documents.tables import Table, zip_members
 from ifonly.errors import IfonlyError, NoDataError
 from ifonly.files import digest
-from ifonly.task.layouts import PARTS, Part, find_tables, standard_path
+from ifonly.task.own_table import split_table
 from ifonly.task.splits import FROZEN, SCHEMES, Split, make_split
-from ifonly.task.task_files import has_labels, labelled_rows, sentences_of
+from ifonly.task.task_files import (
+    PARTS,
+    Part,
+    find_tables,
+    has_labels,
+    parse_gold,
+    parse_sentences,
+    standard_path,
+)
 
 SAMPLE = "sample"
 DESCRIPTIONS = {
     "task": "the SemEval-2020 Task 5 data",
     "sample": "the bundled, model-labelled sample (not the task's data)",
     "other": "files that differ from the task's official release",
+    "table": "a labelled table (not the task's data)",
 }
 # Data is known by its content, so a copy is recognised wherever it lies, with or without test labels.
 _KINDS = {"7a058fd30bcf1e00": "task", "9b9c44389edccd14": "sample"}
@@ -28,27 +38,29 @@ _KINDS = {"7a058fd30bcf1e00": "task", "9b9c44389edccd14": "sample"}
 @dataclass(frozen=True)
 class Dataset:
     location: Path
-    splits: dict[int, Split]  # the frozen split of each subtask
-    labelled: dict[int, pd.DataFrame]  # the whole training files
+    splits: dict[int, Split]  # the frozen split of each subtask that has labels
+    labelled: dict[int, pd.DataFrame]  # train and dev together
+    is_table: bool = False
 
     def split(self, subtask: int, scheme: str = FROZEN) -> Split:
-        frozen = self.splits[subtask]
-        return (
-            frozen if scheme == FROZEN else make_split(subtask, self.labelled[subtask], frozen.test, scheme)
-        )
+        if subtask not in self.splits:
+            raise IfonlyError(f"{self.location} has too few labels for subtask {subtask}, or none.")
+        if scheme == FROZEN:
+            return self.splits[subtask]
+        return make_split(subtask, self.labelled[subtask], self.splits[subtask].test, scheme)
 
     def every_split(self, subtask: int) -> list[Split]:
-        """Return the subtask's split under each scheme, with the frozen one first."""
-        return [self.split(subtask, scheme) for scheme in SCHEMES]
+        """Return the subtask's split under each scheme, the frozen one first. Without labels it has none."""
+        return [self.split(subtask, scheme) for scheme in SCHEMES if subtask in self.splits]
 
     @property
     def hash(self) -> str:
-        return digest([self.splits[subtask].hash for subtask in SUBTASKS])
+        return digest([split.hash for split in self.splits.values()])
 
     @property
     def kind(self) -> str:
-        """Say which data this is, as a key of DESCRIPTIONS."""
-        return _KINDS.get(self.hash, "other")
+        """Which data this is, as a key of DESCRIPTIONS."""
+        return "table" if self.is_table else _KINDS.get(self.hash, "other")
 
     @property
     def description(self) -> str:
@@ -56,11 +68,28 @@ class Dataset:
 
 
 def load_dataset(data_dir: str | Path | None = None, may_download: bool = True) -> Dataset:
-    """Load `data_dir`, else IFONLY_DATA, else inputs/, else a download. "sample" is the bundled sample."""
-    location, tables = _locate(data_dir or os.environ.get("IFONLY_DATA"), may_download)
-    labelled = {subtask: labelled_rows(tables[subtask, "train"], subtask) for subtask in SUBTASKS}
+    """Load `data_dir`, else IFONLY_DATA, else inputs/, else a download.
+
+    It holds the task's files, or is one labelled table. "sample" is the bundled sample.
+    """
+    named = data_dir or os.environ.get("IFONLY_DATA")
+    location = places.SAMPLE if named == SAMPLE else Path(named or places.inputs_dir()).expanduser().resolve()
+    if named and not location.exists():
+        raise IfonlyError(f"The data {location} does not exist.")
+    if location.is_file() and (location.suffix.lower() != ".zip" or len(zip_members(location)) == 1):
+        splits = {
+            subtask: replace(split, test=split.test[[ID, SENTENCE]])
+            for subtask, split in split_table(location, say=lambda note: print(note, file=sys.stderr)).items()
+        }
+        labelled = {
+            subtask: pd.concat([split.train, split.dev], ignore_index=True)
+            for subtask, split in splits.items()
+        }
+        return Dataset(location, splits, labelled, is_table=True)
+    tables = _read_task_files(location, bool(named), may_download)
+    labelled = {subtask: parse_gold(tables[subtask, "train"], subtask) for subtask in SUBTASKS}
     splits = {
-        subtask: make_split(subtask, rows, sentences_of(tables[subtask, "test"]))
+        subtask: make_split(subtask, rows, parse_sentences(tables[subtask, "test"]))
         for subtask, rows in labelled.items()
     }
     return Dataset(location, splits, labelled)
@@ -68,33 +97,30 @@ def load_dataset(data_dir: str | Path | None = None, may_download: bool = True) 
 
 def load_test_labels(dataset: Dataset) -> dict[int, pd.DataFrame]:
     """Load the test rows of each subtask whose file has labels. Use them only to report a final result."""
+    if dataset.is_table:
+        splits = split_table(dataset.location, say=lambda note: None)  # load_dataset has said it all
+        return {subtask: split.test for subtask, split in splits.items()}
     tables = find_tables(dataset.location)
     return {
-        subtask: labelled_rows(tables[subtask, "test"], subtask)
+        subtask: parse_gold(tables[subtask, "test"], subtask)
         for subtask in SUBTASKS
         if has_labels(tables[subtask, "test"], subtask)
     }
 
 
-def _locate(named: str | Path | None, may_download: bool) -> tuple[Path, dict[Part, Table]]:
-    if named:
-        location = places.SAMPLE if named == SAMPLE else Path(named).expanduser().resolve()
-        if not location.exists():
-            raise IfonlyError(f"The data folder {location} does not exist.")
-    else:
-        location = places.inputs_dir()
+def _read_task_files(location: Path, is_named: bool, may_download: bool) -> dict[Part, Table]:
     tables = find_tables(location)
     missing = [part for part in PARTS if part not in tables]
-    if missing and named:
+    if not missing:
+        return tables
+    if is_named:
         raise IfonlyError(
             f"{location} lacks {', '.join(map(standard_path, missing))}. "
             "The layouts of GitHub, Zenodo and CodaLab are all found, zipped or not."
         )
-    if missing and not may_download:
+    if not may_download:
         raise NoDataError(f"The task's data is not in {location}.")
-    if missing:
-        from ifonly.task.download import download  # pooch is slow to import, and needed once
+    from ifonly.task.download import download  # pooch is slow to import, and needed once
 
-        download(missing, location)
-        tables = find_tables(location)
-    return location, tables
+    download(missing, location)
+    return find_tables(location)

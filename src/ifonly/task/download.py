@@ -6,7 +6,7 @@ from pathlib import Path
 import pooch
 
 from ifonly.errors import IfonlyError, NoDataError, remedy
-from ifonly.task.layouts import Part, standard_path
+from ifonly.task.task_files import Part, standard_path
 
 REPOSITORY = "https://github.com/arielsho/SemEval-2020-Task-5"
 BASE_URL = (

@@ -13,7 +13,7 @@ RESAMPLES = 2000
 
 def bootstrap(subtask: int, gold: pd.DataFrame, predicted: pd.DataFrame) -> dict[str, tuple[float, float]]:
     """Resample the sentences, and return 95% percentile intervals for F1 and, in subtask 2, exact match."""
-    resampled = _resampled_scores(subtask, gold, predicted)
+    resampled = _score_resamples(subtask, gold, predicted)
     return {metric: _interval(values) for metric, values in resampled.items()}
 
 
@@ -25,7 +25,7 @@ def paired_bootstrap(
     Both are scored on the same resamples. The errors that they share then cancel out, so this can show a
     difference where their own intervals overlap.
     """
-    ours, theirs = (_resampled_scores(subtask, gold, predicted)["f1"] for predicted in (first, second))
+    ours, theirs = (_score_resamples(subtask, gold, predicted)["f1"] for predicted in (first, second))
     return _interval(ours - theirs)
 
 
@@ -33,8 +33,8 @@ def _interval(values: pd.Series) -> tuple[float, float]:
     return float(values.quantile(0.025)), float(values.quantile(0.975))
 
 
-def _resampled_scores(subtask: int, gold: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
-    draws = _times_drawn(len(gold))
+def _score_resamples(subtask: int, gold: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
+    draws = _count_draws(len(gold))
     if subtask == 1:
         is_gold, is_flagged = gold[GOLD_LABEL].to_numpy(), predicted[PRED_LABEL].to_numpy()
         hits, claims = is_gold * is_flagged, is_gold + is_flagged
@@ -45,7 +45,7 @@ def _resampled_scores(subtask: int, gold: pd.DataFrame, predicted: pd.DataFrame)
 
 
 @lru_cache(maxsize=1)
-def _times_drawn(rows: int) -> np.ndarray:
+def _count_draws(rows: int) -> np.ndarray:
     """Count how often each resample holds each row. This is most of the work, and the same for every run."""
     rng = np.random.default_rng(0)
     return np.array(

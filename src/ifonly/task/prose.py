@@ -6,7 +6,6 @@ The package holds offsets and labels only. `prose_labels/README.md` says how the
 import hashlib
 import json
 import os
-from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -16,39 +15,47 @@ from ifonly.columns import GOLD_LABEL, SENTENCE
 from ifonly.errors import IfonlyError
 from ifonly.files import write_whole
 
-LABELS = places.PACKAGE / "task" / "prose_labels"
-# Each document belongs to one part. "tune" and "final" are the two halves of the check set.
-PARTS = ("train", "tune", "final")
+PROSE_LABELS = places.PACKAGE / "task" / "prose_labels"
 BASE_URL = "https://raw.githubusercontent.com"
 
 
 def labelled_prose(part: str) -> pd.DataFrame:
-    """Return one of PARTS with its sentences. In the check set, a row stands for `weight` sentences."""
-    rows = pd.read_csv(LABELS / "labels.csv").query("part == @part").reset_index(drop=True)
-    texts = {name: path.read_bytes().decode() for name, path in documents(rows["document"].unique()).items()}
+    """Return the rows of "train", or of a half of the check set: "tune" or "final".
+
+    Each document belongs to one part. In the check set, a row stands for `weight` sentences.
+    """
+    rows = pd.read_csv(PROSE_LABELS / "labels.csv").query("part == @part").reset_index(drop=True)
+    paths = fetch_documents(*rows["document"].unique())
+    texts = {name: path.read_bytes().decode() for name, path in paths.items()}
     rows[SENTENCE] = [texts[row.document][row.start : row.end + 1] for row in rows.itertuples()]
     return rows
 
 
 def written_sentences() -> pd.DataFrame:
     """Return the sentences that a language model wrote and labelled for training, many of them informal."""
-    return pd.read_csv(LABELS / "written.csv")[[SENTENCE, GOLD_LABEL]]
+    return pd.read_csv(PROSE_LABELS / "written.csv")[[SENTENCE, GOLD_LABEL]]
 
 
-def documents(names: Iterable[str]) -> dict[str, Path]:
-    """Find each document in IFONLY_PROSE, or else in inputs/prose/. One that is missing is downloaded."""
-    named = os.environ.get("IFONLY_PROSE")
-    folder = Path(named).expanduser() if named else places.inputs_dir() / "prose"
-    known = pd.read_csv(LABELS / "documents.csv", index_col="document")
-    for name in (wanted := list(names)):
-        path, is_there = folder / name, (folder / name).is_file()
-        content = path.read_bytes() if is_there else _download(known.at[name, "source"], path)
-        if hashlib.sha256(content).hexdigest() != known.at[name, "sha256"]:
-            which = path if is_there else f"The download of {name}"
+def fetch_documents(*prefixes: str) -> dict[str, Path]:
+    """Return the documents whose names start with one of `prefixes`, such as "addresses/".
+
+    They are in IFONLY_PROSE, or else in inputs/prose/. One that is missing is downloaded.
+    """
+    folder = Path(os.environ.get("IFONLY_PROSE") or places.inputs_dir() / "prose").expanduser()
+    known = pd.read_csv(PROSE_LABELS / "documents.csv")
+    paths = {}
+    for row in known[known["document"].str.startswith(prefixes)].itertuples():
+        path = paths[row.document] = folder / row.document
+        content = path.read_bytes() if path.is_file() else _download(row.source, path)
+        if hashlib.sha256(content).hexdigest() != row.sha256:
+            which = path if path.is_file() else f"The download of {row.document}"
             raise IfonlyError(f"{which} is not the text that was labelled: its SHA-256 hash differs.")
-        if not is_there:
+        if not path.is_file():
             write_whole(path, content)
-    return {name: folder / name for name in wanted}
+    return paths
+
+
+LABELS, documents = PROSE_LABELS, lambda names: fetch_documents(*names)  # until their users have switched
 
 
 def _download(source: str, target: Path) -> bytes:

@@ -44,21 +44,21 @@ def span_scores(sentence: str, gold: Offsets, predicted: Offsets) -> tuple[float
     if offsets_fault(predicted):
         return 0.0, 0.0, 0.0, 0.0
     gold_spans, predicted_spans = (gold[:2], gold[2:]), (predicted[:2], predicted[2:])
-    gold_lengths = [_words(sentence, span) for span in gold_spans]
-    predicted_lengths = [_words(sentence, span) for span in predicted_spans]
-    overlap = _overlap(sentence, gold_spans[0], predicted_spans[0])
+    gold_lengths = [_count_words(sentence, span) for span in gold_spans]
+    predicted_lengths = [_count_words(sentence, span) for span in predicted_spans]
+    overlap = _count_overlap(sentence, gold_spans[0], predicted_spans[0])
     if gold_lengths[1] and predicted_lengths[1]:
-        overlap += _overlap(sentence, gold_spans[1], predicted_spans[1])
+        overlap += _count_overlap(sentence, gold_spans[1], predicted_spans[1])
     return *_precision_recall_f1(overlap, sum(predicted_lengths), sum(gold_lengths)), float(gold == predicted)
 
 
-def _words(sentence: str, span: Bounds) -> int:
+def _count_words(sentence: str, span: Bounds) -> int:
     # The organisers' slice drops the span's last character. So does ours, to match the leaderboard.
     return len(sentence[span[0] : span[1]].split())
 
 
-def _overlap(sentence: str, first: Bounds, second: Bounds) -> int:
-    return _words(sentence, (max(first[0], second[0]), min(first[1], second[1])))
+def _count_overlap(sentence: str, first: Bounds, second: Bounds) -> int:
+    return _count_words(sentence, (max(first[0], second[0]), min(first[1], second[1])))
 
 
 def _precision_recall_f1(hits: int, predicted: int, gold: int) -> tuple[float, float, float]:

@@ -1,7 +1,5 @@
 """Make the frozen dev split that runs share, and the splits of the two papers."""
 
-import hashlib
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from ifonly.columns import ABSENT, GOLD_LABEL, SENTENCE
+from ifonly.corpus.holding_out import hold_out
 from ifonly.errors import IfonlyError
 from ifonly.files import digest
+from ifonly.text.normalising import sentence_key
 
-SEED = 2020
 # These are ISCAS's sizes. A smaller dataset, like the sample, gives a fifth of its rows instead.
 DEV_SIZES = {1: 1500, 2: 351}
 LARGEST_DEV_SHARE = 0.2
@@ -26,7 +25,7 @@ _NEAR_COPY = 0.6
 
 @dataclass(frozen=True)
 class Split:
-    """A split holds one subtask's train, dev and test rows. `test` has ids and sentences only."""
+    """One subtask's train, dev and test rows. `test` has ids and sentences only."""
 
     subtask: int
     train: pd.DataFrame
@@ -38,17 +37,12 @@ class Split:
         return digest([rows.to_numpy().tolist() for rows in (self.train, self.dev, self.test)])
 
 
-def sentence_key(sentence: str) -> str:
-    """Return a key that is equal for sentences that differ only in case, spacing or punctuation."""
-    return "".join(filter(str.isalnum, sentence.lower()))
-
-
 def make_split(subtask: int, labelled: pd.DataFrame, test: pd.DataFrame, scheme: str = FROZEN) -> Split:
     if scheme not in SCHEMES:
         raise IfonlyError(f"split is {scheme!r}, but must be one of: {', '.join(SCHEMES)}.")
     frozen_size = min(DEV_SIZES[subtask], round(LARGEST_DEV_SHARE * len(labelled)))
     size = frozen_size if scheme == FROZEN else round(len(labelled) / 4)
-    train, dev = _divided(labelled, hold_out(labelled[SENTENCE], _strata(labelled), size))
+    train, dev = divide(labelled, hold_out(labelled[SENTENCE], _strata(labelled), size))
     if dev.empty:
         raise IfonlyError(f"Subtask {subtask}'s training file has too few rows ({len(labelled)}) to split.")
     if subtask == 1 and min(train[GOLD_LABEL].nunique(), dev[GOLD_LABEL].nunique()) < 2:
@@ -67,35 +61,16 @@ def without_fold(rows: pd.DataFrame, fold: int) -> tuple[pd.DataFrame, pd.DataFr
     for folds_left in range(FOLDS, FOLDS - fold, -1):
         is_held = hold_out(remaining[SENTENCE], _strata(remaining), round(len(remaining) / folds_left))
         held, remaining = remaining[is_held], remaining[~is_held]
-    return _divided(rows, rows.index.isin(held.index))
+    return divide(rows, rows.index.isin(held.index))
 
 
 def _strata(rows: pd.DataFrame) -> pd.Series:
     return rows[GOLD_LABEL] if GOLD_LABEL in rows else rows["consequent_startid"] != ABSENT
 
 
-def _divided(rows: pd.DataFrame, is_held: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
+def divide(rows: pd.DataFrame, is_held: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the rows that are not held out, and those that are."""
     return rows[~is_held].reset_index(drop=True), rows[is_held].reset_index(drop=True)
-
-
-def hold_out(sentences: pd.Series, strata: pd.Series, size: int, seed: int = SEED) -> np.ndarray:
-    """Return a stratified mask of `size` rows that keeps sentences with equal keys together.
-
-    Rows are ordered by a hash, not by a random generator, so no library version can change the result.
-    """
-    groups = defaultdict(list)
-    for position, sentence in enumerate(sentences):
-        groups[sentence_key(sentence)].append(position)
-    names, stratum_of, counts = np.unique(strata.to_numpy(), return_inverse=True, return_counts=True)
-    # Rounding the running total makes the quotas add up to `size` exactly.
-    room = np.diff(np.round(np.cumsum(counts) * size / len(strata)), prepend=0)
-    chosen = np.zeros(len(strata), dtype=bool)
-    for key in sorted(groups, key=lambda key: hashlib.sha256(f"{seed}:{key}".encode()).digest()):
-        needed = np.bincount(stratum_of[groups[key]], minlength=len(names))
-        if (needed <= room).all():
-            room -= needed
-            chosen[groups[key]] = True
-    return chosen
 
 
 def unseen_in(split: Split, sentences: pd.Series) -> pd.Series:

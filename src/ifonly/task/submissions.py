@@ -2,22 +2,20 @@
 
 import io
 import zipfile
-from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from ifonly.columns import ID, OFFSETS, PRED_LABEL, PREDICTED_COLUMNS, SENTENCE, SUBTASKS, offsets_fault
 from ifonly.documents.tables import Source, Table, parse_table, read_table, zip_members
 from ifonly.errors import IfonlyError
-from ifonly.task.layouts import find_tables, standard_path
 from ifonly.task.scores import Scores, score
-from ifonly.task.task_files import has_labels, labelled_rows
+from ifonly.task.task_files import find_tables, has_labels, parse_gold, standard_path
 
 
-@dataclass(frozen=True)
-class Verdict:
+class ScoredSubmission(NamedTuple):
     subtask: int
     scores: Scores
     warnings: list[str]
@@ -35,48 +33,52 @@ def header(subtask: int) -> list[str]:
     return [ID, *PREDICTED_COLUMNS[subtask]]
 
 
-def checked_csv(subtask: int, rows: pd.DataFrame, predictions: pd.DataFrame, name: str) -> bytes:
-    """Return the submission's columns as a CSV, after reading it back and finding it legal for `rows`."""
+def validate_predictions(
+    subtask: int, rows: pd.DataFrame, predictions: pd.DataFrame, name: str
+) -> pd.DataFrame:
+    """Return the submission's columns, once they read back from a CSV as legal for `rows`."""
     Table(name, predictions).require(header(subtask))
     content = predictions[header(subtask)].to_csv(index=False, lineterminator="\n").encode()
-    table = parse_table(content, name)
-    predicted = _predictions(table, subtask, rows)
+    return parse_legal_predictions(parse_table(content, name), subtask, rows)
+
+
+checked_csv = validate_predictions  # until its users have switched
+
+
+def parse_legal_predictions(table: Table, subtask: int, rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the submission's columns, by row number. An illegal row is an error."""
+    predicted = _parse_predictions(table, subtask, rows)
     if subtask == 2:
-        for row, sentence, offsets in zip(predicted.index, rows[SENTENCE], predicted.values, strict=True):
+        for (row, *offsets), sentence in zip(predicted[OFFSETS].itertuples(), rows[SENTENCE], strict=True):
             if cause := offsets_fault(tuple(offsets), len(sentence)):
                 raise table.fault(row, cause)
-    return (
-        predicted.assign(**{ID: rows[ID].values})[header(subtask)]
-        .to_csv(index=False, lineterminator="\n")
-        .encode()
-    )
+    return predicted
 
 
 def submission_zip(subtask: int, test: pd.DataFrame, predictions: pd.DataFrame) -> bytes:
     """Return a checked submission as a zip. It holds no date, so equal predictions give equal bytes."""
     member = zipfile.ZipInfo(csv_name(subtask))
     member.external_attr = 0o644 << 16
+    table = validate_predictions(subtask, test, predictions, member.filename)
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        archive.writestr(
-            member, checked_csv(subtask, test, predictions, member.filename), zipfile.ZIP_DEFLATED
-        )
+        archive.writestr(member, table.to_csv(index=False, lineterminator="\n"), zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
 
 
-def score_files(gold_path: Path, submission_path: Path) -> Verdict:
+def score_files(gold_path: Path, submission_path: Path) -> ScoredSubmission:
     """Score a zip or a CSV against a labelled file, or against the test file in a data folder."""
     subtask, table = _read_submission(submission_path)
     gold = _read_gold(gold_path, subtask)
-    predicted = _predictions(table, subtask, gold)
+    predicted = _parse_predictions(table, subtask, gold)
     warnings = []
     if subtask == 2:
-        for row, sentence, offsets in zip(predicted.index, gold[SENTENCE], predicted.values, strict=True):
+        for (row, *offsets), sentence in zip(predicted[OFFSETS].itertuples(), gold[SENTENCE], strict=True):
             if cause := offsets_fault(tuple(offsets)):
                 warnings.append(f"{table.name}, row {row} scores 0: {cause}.")
             elif cause := offsets_fault(tuple(offsets), len(sentence)):
                 warnings.append(f"{table.name}, row {row}: {cause}.")
-    return Verdict(subtask, score(subtask, gold, predicted), warnings)
+    return ScoredSubmission(subtask, score(subtask, gold, predicted), warnings)
 
 
 def _read_submission(path: Path) -> tuple[int, Table]:
@@ -113,14 +115,14 @@ def _read_gold(path: Path, subtask: int) -> pd.DataFrame:
             f"The submission is for subtask {subtask}, and {table.name} has no labels for it. "
             "GOLD is the first argument; the test files on GitHub and Zenodo have labels, CodaLab's do not."
         )
-    return labelled_rows(table, subtask)
+    return parse_gold(table, subtask)
 
 
 def _is_zip(path: Path) -> bool:
     return path.suffix.lower() == ".zip" or zipfile.is_zipfile(path)
 
 
-def _predictions(table: Table, subtask: int, rows: pd.DataFrame) -> pd.DataFrame:
+def _parse_predictions(table: Table, subtask: int, rows: pd.DataFrame) -> pd.DataFrame:
     """Check that the ids are those of `rows`, in order, and return the predictions by row number."""
     table.require(header(subtask))
     ids, expected_ids = table.ids(ID), set(rows[ID])
@@ -137,5 +139,5 @@ def _predictions(table: Table, subtask: int, rows: pd.DataFrame) -> pd.DataFrame
             cause = "the rows are out of order" if expected in set(ids) else "a row is missing"
             raise table.fault(row, f"{ID} is {found}, but must be {expected}: {cause}")
     if subtask == 1:
-        return pd.DataFrame({PRED_LABEL: table.labels(PRED_LABEL)})
-    return pd.DataFrame({column: table.integers(column) for column in OFFSETS})
+        return pd.DataFrame({ID: ids, PRED_LABEL: table.labels(PRED_LABEL)})
+    return pd.DataFrame({ID: ids} | {column: table.integers(column) for column in OFFSETS})

@@ -1,12 +1,45 @@
-"""Read and check one of the task's four files."""
+"""Find the task's four files in any layout that the organisers published, and check their rows."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
 
 import pandas as pd
 
-from ifonly.columns import GOLD_COLUMNS, GOLD_LABEL, ID, OFFSETS, ROLES, SENTENCE, Offsets, offsets_fault
-from ifonly.documents.tables import Table
+from ifonly.columns import GOLD_COLUMNS, GOLD_LABEL, ID, OFFSETS, SENTENCE, SUBTASKS
+from ifonly.columns import ROLES as ROLES  # public, for the notebooks
+from ifonly.corpus.spans import check_spans
+from ifonly.documents.tables import Source, Table, read_table, zip_members
+from ifonly.errors import IfonlyError
 
-# How the task, and people, write that there is no consequent.
-NO_TEXT = ("{}", "")
+Part = tuple[int, str]  # a subtask, and "train" or "test"
+PARTS: list[Part] = [(subtask, half) for subtask in SUBTASKS for half in ("train", "test")]
+# Deep enough for a zip unpacked into a folder of its own name, shallow enough for `--data ~`.
+MAX_DEPTH = 4
+
+_FULL_NAME = re.compile(r"(?:^|/)subtask[-_]?([12])[-_](train|test)\.csv$", re.IGNORECASE)
+_NAMED_BY_FOLDER = re.compile(r"(?:^|/)subtask[-_]?([12])[^/]*/(train|test)\.csv$", re.IGNORECASE)
+
+
+def standard_path(part: Part) -> str:
+    subtask, half = part
+    return f"Subtask-{subtask}/subtask{subtask}_{half}.csv"
+
+
+def find_tables(location: Path) -> dict[Part, Table]:
+    """Read the files that are in `location`, a folder or a zip. Some may be missing."""
+    sources = list(_list_files(location))
+    found: dict[Part, list[Source]] = {}
+    # A full name wins over a bare train.csv or test.csv.
+    for pattern in (_NAMED_BY_FOLDER, _FULL_NAME):
+        matches = defaultdict(list)
+        for source in sources:
+            if match := pattern.search(Path(source.path, source.member or "").as_posix()):
+                matches[int(match[1]), match[2].lower()].append(source)
+        found.update(matches)
+    return {part: _choose_copy(copies, subtask=part[0]) for part, copies in found.items()}
 
 
 def has_labels(table: Table, subtask: int) -> bool:
@@ -15,15 +48,20 @@ def has_labels(table: Table, subtask: int) -> bool:
     return any(table.cells[column].str.strip().ne("").any() for column in present)
 
 
-def sentences_of(table: Table) -> pd.DataFrame:
-    """Give the ids and sentences, and nothing else."""
-    return _checked_sentences(table).reset_index(drop=True)
+def parse_sentences(table: Table) -> pd.DataFrame:
+    """Return the ids and sentences, and nothing else."""
+    table.require([ID, SENTENCE])
+    for row, sentence in table.cells[SENTENCE].items():
+        # Two characters are the shortest legal antecedent.
+        if len(sentence.strip()) < 2:
+            raise table.fault(row, f"the sentence is {sentence!r}, which is too short to be one")
+    return pd.DataFrame({ID: table.ids(ID), SENTENCE: table.cells[SENTENCE]}).reset_index(drop=True)
 
 
-def labelled_rows(table: Table, subtask: int) -> pd.DataFrame:
-    """Give the ids, the sentences, and the label or the four offsets."""
+def parse_gold(table: Table, subtask: int) -> pd.DataFrame:
+    """Return the ids, the sentences, and the label or the four offsets."""
     table.require(GOLD_COLUMNS[subtask])
-    rows = _checked_sentences(table)
+    rows = parse_sentences(table).set_axis(table.cells.index)
     if subtask == 1:
         rows[GOLD_LABEL] = table.labels(GOLD_LABEL)
     else:
@@ -34,25 +72,37 @@ def labelled_rows(table: Table, subtask: int) -> pd.DataFrame:
     return rows.reset_index(drop=True)
 
 
-def check_spans(table: Table, row: int, sentence: str, offsets: Offsets) -> None:
-    """The offsets must be legal, and mark the text in the row's span columns, if it has those."""
-    if cause := offsets_fault(offsets, len(sentence)):
-        raise table.fault(row, cause)
-    for role, (start, end) in zip(ROLES, (offsets[:2], offsets[2:]), strict=True):
-        written = table.cells.at[row, role].strip() if table.has([role]) else ""
-        marked = sentence[start : end + 1].strip() if start >= 0 else ""
-        if written not in (*NO_TEXT, marked):
-            raise table.fault(
-                row,
-                f"the {role} is {written!r}, but the offsets {start} to {end} mark {marked!r}; "
-                "they count from 0, and the end is inclusive",
+labelled_rows = parse_gold  # until its users have switched
+
+
+def _choose_copy(copies: list[Source], subtask: int) -> Table:
+    """Copies must hold the same sentences; one with labels is preferred."""
+    tables = [read_table(source) for source in copies]
+    for other in tables[1:]:
+        if not parse_sentences(other).equals(parse_sentences(tables[0])):
+            raise IfonlyError(
+                f"{tables[0].name} and {other.name} stand for the same file but hold different sentences. "
+                "Move one away, or point --data at the folder of the other."
             )
+    return next((table for table in tables if has_labels(table, subtask)), tables[0])
 
 
-def _checked_sentences(table: Table) -> pd.DataFrame:
-    table.require([ID, SENTENCE])
-    for row, sentence in table.cells[SENTENCE].items():
-        # Two characters are the shortest legal antecedent.
-        if len(sentence.strip()) < 2:
-            raise table.fault(row, f"the sentence is {sentence!r}, which is too short to be one")
-    return pd.DataFrame({ID: table.ids(ID), SENTENCE: table.cells[SENTENCE]})
+def _list_files(location: Path) -> Iterator[Source]:
+    if location.is_file():
+        yield from (Source(location, member) for member in zip_members(location))
+        return
+    for folder, subfolders, names in os.walk(location, followlinks=True):
+        at_the_bottom = len(Path(folder).relative_to(location).parts) >= MAX_DEPTH
+        subfolders[:] = [] if at_the_bottom else sorted(filter(_is_visible, subfolders))
+        for name in sorted(filter(_is_visible, names)):
+            path = Path(folder, name)
+            try:
+                yield from _list_files(path) if path.suffix.lower() == ".zip" else [Source(path)]
+            except IfonlyError:
+                # Someone else's broken zip is none of our business.
+                if re.search("semeval|subtask", name, re.IGNORECASE):
+                    raise
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith((".", "__MACOSX"))

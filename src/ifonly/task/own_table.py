@@ -1,0 +1,70 @@
+"""Split a user's own labelled table, so that it can stand in for the task's files."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from ifonly.columns import ABSENT, GOLD_COLUMNS, GOLD_LABEL, ID, OFFSETS, SENTENCE
+from ifonly.corpus.holding_out import hold_out
+from ifonly.corpus.labels import read_labelled_rows
+from ifonly.documents.rows import column_key
+from ifonly.errors import IfonlyError
+from ifonly.task.splits import LARGEST_DEV_SHARE, Split, divide
+
+# With this many different sentences of a kind, dev, test and each fold get one.
+_FEWEST = 10
+
+
+def split_table(path: Path, say: Callable[[str], None]) -> dict[int, Split]:
+    """Return a split of each subtask that the table has labels for. Here `test` still has its labels."""
+    try:
+        labelled = read_labelled_rows(path, say=say)
+    except IfonlyError as error:
+        error.add_note("--data takes no options for a table: head its columns `sentence` and `label`.")
+        raise
+    rows = labelled.rows.assign(**{ID: _choose_ids(labelled.table.cells)})
+    # All rows are divided at once, so a sentence is on the same side in both subtasks.
+    rest, test = _hold_out_share(rows)
+    parts = [*_hold_out_share(rest), test]
+    marked = [part[_has_spans(part)].reset_index(drop=True) for part in parts]
+    counts = {
+        "counterfactual": rows[GOLD_LABEL].sum(),
+        "not": (rows[GOLD_LABEL] == 0).sum(),
+        "marked with spans": _has_spans(rows).sum(),
+    }
+    usable = {}
+    if min(counts["counterfactual"], counts["not"]) >= _FEWEST and all(
+        part[GOLD_LABEL].nunique() == 2 for part in parts
+    ):
+        usable[1] = parts
+    if counts["marked with spans"] >= _FEWEST and all(len(part) for part in marked):
+        usable[2] = marked
+    if not usable:
+        found = ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
+        raise IfonlyError(
+            f"{path} has too few rows to split: {found}. It takes {_FEWEST} different sentences "
+            f"of each class, or {_FEWEST} with spans."
+        )
+    return {
+        subtask: Split(subtask, *(part[[ID, SENTENCE, *GOLD_COLUMNS[subtask]]] for part in its_parts))
+        for subtask, its_parts in usable.items()
+    }
+
+
+def _choose_ids(cells: pd.DataFrame) -> list[str]:
+    """Keep the table's own ids if each row has another. Otherwise number the rows from 1."""
+    for name in cells:
+        ids = cells[name].str.strip()
+        if column_key(name) in ("id", column_key(ID)) and ids.is_unique and ids.ne("").all():
+            return ids.tolist()
+    return [str(number + 1) for number in range(len(cells))]
+
+
+def _has_spans(rows: pd.DataFrame) -> pd.Series:
+    return rows[OFFSETS[0]] != ABSENT
+
+
+def _hold_out_share(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    kinds, size = rows[GOLD_LABEL] + _has_spans(rows), round(LARGEST_DEV_SHARE * len(rows))
+    return divide(rows, hold_out(rows[SENTENCE].str.normalize("NFC"), kinds, size))
