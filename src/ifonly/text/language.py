@@ -1,14 +1,69 @@
-"""Notice text that is not English, which the models would score without a complaint."""
+"""Notice sentences that are not English, which the models would score without a complaint."""
 
+import re
+import unicodedata
 import warnings
 from collections.abc import Iterable
+from functools import cache
 
 import pycld2
+from spellchecker import SpellChecker
 
-# In shorter text, names and exclamations look foreign. An English sentence is often taken for Scots.
-_FEWEST_BYTES = 25
-_ENGLISH = ("en", "sco")
+from ifonly.text.forms import has_cue, has_strong_cue
+
 _CHARACTERS_READ = 300
+_ENGLISH = ("en", "sco", "un")  # CLD2 often takes English for Scots, and "un" is its word for unknown.
+# On fewer words than this, CLD2 guesses wildly, so only a widely written language is believed.
+_ENOUGH_WORDS = 5
+_WIDELY_WRITTEN = re.compile("ca|cs|da|de|es|fi|fr|gl|hr|hu|id|it|ms|nl|nn|no|pl|pt|ro|sk|sv|sw|tl|tr|vi")
+# The dictionary counts each word's uses. Among its rarer words are many that other languages share.
+_EVERYDAY = 500
+_MOST_ENGLISH = 0.6  # In a foreign sentence, up to this share of the words happen to be English ones too.
+
+_LATIN = "A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u024f\u1e00-\u1eff"
+_CODE = re.compile(r"[!-~]*(?:[0-9@/_=#]|[A-Za-z]\.[A-Za-z])[!-~]*")  # Links, numbers and identifiers.
+_LATIN_WORD = re.compile(rf"[{_LATIN}]+(?:'[{_LATIN}]+)?")
+_OTHER_WORD = re.compile(rf"[^\W\d_{_LATIN}][^\s!-~{_LATIN}]+")
+
+
+def is_foreign(sentence: str) -> bool:
+    """Say whether a sentence is in another language. In doubt, it counts as English.
+
+    CLD2 alone takes one English sentence in seventy for foreign, so a dictionary has to agree.
+    """
+    start = sentence[:_CHARACTERS_READ]
+    if _guess_language(start) in _ENGLISH or has_strong_cue(sentence) or has_cue(sentence, "if"):
+        return False
+    start = _CODE.sub(" ", unicodedata.normalize("NFKC", start).replace("\u2019", "'"))
+    latin, other = _without_names(_LATIN_WORD.findall(start)), _OTHER_WORD.findall(start)
+    words = latin + other
+    language = _guess_language(" ".join(words))
+    is_enough = len(words) >= (2 if _WIDELY_WRITTEN.fullmatch(language) else _ENOUGH_WORDS)
+    if language in _ENGLISH or not (other or is_enough):
+        return False
+    english = sum(_load_dictionary()[word] >= _EVERYDAY for word in latin)
+    # One odd word beside an English one is more often slang or a slip than another language.
+    return english <= (_MOST_ENGLISH * len(words) if other or len(words) > 2 else 0)
+
+
+def _guess_language(text: str) -> str:
+    if not text.isprintable():  # CLD2 refuses control characters.
+        text = "".join(character if character.isprintable() else " " for character in text)
+    _, _, ((_, code, *_), *_) = pycld2.detect(text, isPlainText=True, bestEffort=True)
+    return code
+
+
+def _without_names(words: list[str]) -> list[str]:
+    """Drop initials, and the words with a capital after the first: names look foreign in any language."""
+    is_shouted = len(words) >= _ENOUGH_WORDS and all(map(str.isupper, words))
+    return [
+        word for at, word in enumerate(words) if len(word) > 1 and (not at or word.islower() or is_shouted)
+    ]
+
+
+@cache
+def _load_dictionary() -> SpellChecker:
+    return SpellChecker()
 
 
 class LanguageWarning(UserWarning):
@@ -16,32 +71,7 @@ class LanguageWarning(UserWarning):
 
 
 def warn_unless_english(sentences: Iterable[str]) -> bool:
-    """Warn of the first sentence that is plainly in another language, and say whether there was one."""
-    for sentence in sentences:
-        start = sentence[:_CHARACTERS_READ]
-        if not start.isprintable():  # the library refuses control characters
-            start = "".join(character if character.isprintable() else " " for character in start)
-        is_reliable, letter_bytes, languages = pycld2.detect(start, isPlainText=True)
-        if (
-            is_reliable
-            and letter_bytes >= _FEWEST_BYTES
-            and not any(code in _ENGLISH for _, code, *_ in languages)
-        ):
-            warnings.warn(
-                f"{start[:60]!r} seems to be {languages[0][0].title()}. The model reads only English, so its "
-                "verdicts on such text mean nothing.",
-                LanguageWarning,
-                stacklevel=2,
-            )
-            return True
-    return False
-
-
-def is_foreign(sentence: str) -> bool:
-    """Say whether a sentence is plainly in another language than English."""
-    start = sentence[:_CHARACTERS_READ]
-    if not start.isprintable():  # the library refuses control characters
-        start = "".join(character if character.isprintable() else " " for character in start)
-    is_reliable, letter_bytes, languages = pycld2.detect(start, isPlainText=True)
-    is_english = any(code in _ENGLISH for _, code, *_ in languages)
-    return is_reliable and letter_bytes >= _FEWEST_BYTES and not is_english
+    """Warn of the first foreign sentence, and say whether there was one."""
+    if foreign := next(filter(is_foreign, sentences), None):
+        warnings.warn(f"{foreign[:60]!r} does not seem to be English.", LanguageWarning, stacklevel=2)
+    return bool(foreign)
