@@ -1,9 +1,14 @@
+from .alignment import Window as Window
+from .alignment import boundaries as boundaries
+from .alignment import pointer_input as pointer_input
+from .alignment import pointer_targets as pointer_targets
 from .alignment import windows as windows
 from .candidates import Candidates as Candidates
 from .candidates import average as average
 from .candidates import from_columns as from_columns
+from .candidates import span_predictions as span_predictions
 from .candidates import to_columns as to_columns
-from .card import training_data as training_data
-from .decoding import span_predictions as span_predictions
+from .engines import tally as tally
 from .explanation import explain as explain
 from .finder import SampleModelWarning as SampleModelWarning
+from .record import training_data as training_data

@@ -1,4 +1,4 @@
-"""Find the files of the backbone that an adapter was trained on, and check them. This needs no torch."""
+"""Find the files of the backbone that an adapter was trained on, and check them."""
 
 import hashlib
 import os
@@ -16,48 +16,60 @@ _FOLDER_VARIABLE = "IFONLY_BACKBONES"
 
 @dataclass(frozen=True)
 class Backbone:
-    """A backbone has a `name` on the Hugging Face hub, or a folder, and the `sha256` hash of each file."""
+    """A backbone's `name` on the Hugging Face hub, or its folder, with the `sha256` hash of each file.
+
+    `revision` is its commit on the hub. Without one, its files come from the main branch.
+    """
 
     name: str
     sha256: dict[str, str]
+    revision: str | None = None
 
     @classmethod
     def as_loaded(cls, name: str) -> Self:
         """Describe a backbone that transformers has just loaded, so its files are on this machine."""
-        folder = local_folder(name) or _cached_folder(name)
-        hashes = {file: _sha256(folder / file) for file in _DECIDING if (folder / file).is_file()}
-        return cls(str(folder.resolve()) if Path(name).is_dir() else name, hashes)
+        from huggingface_hub import hf_hub_download  # slow to import
+
+        folder, revision = local_folder(name), None
+        if folder is None:
+            folder = Path(hf_hub_download(name, "config.json", local_files_only=True)).parent
+            revision = folder.name  # the hub's cache names each snapshot after its commit
+        hashes = {file: hash_file(folder / file) for file in _DECIDING if (folder / file).is_file()}
+        return cls(str(folder.resolve()) if Path(name).is_dir() else name, hashes, revision)
 
     def fetch(self) -> Path:
-        """Return the folder with its files, which are downloaded if need be and checked by their hashes."""
-        folder = local_folder(self.name) or self._download()
+        """Return the folder with its checked files. Any that the hub's cache lacks, or spoilt, is fetched."""
+        own_copy = local_folder(self.name)
         for file, expected in self.sha256.items():
-            if not (folder / file).is_file() or _sha256(folder / file) != expected:
+            path = own_copy / file if own_copy else self._download(file)
+            if path.is_file() and hash_file(path) == expected:
+                continue
+            if own_copy or hash_file(path := self._download(file, again=True)) != expected:
                 raise IfonlyError(
-                    f"{folder / file} is missing, or is not the file of {self.name} that this model was "
-                    "trained on. Delete that folder, and download or copy the backbone again."
+                    f"{path} is missing, or is not the file of {self.name} that this model was trained on. "
+                    + self._how_to_bring_it()
                 )
-        return folder
+        return path.parent
 
-    def _download(self) -> Path:
+    def _download(self, file: str, again: bool = False) -> Path:
         if Path(self.name).is_absolute():
             raise IfonlyError(f"The model's backbone is no longer at {self.name}. {self._how_to_bring_it()}")
-        from huggingface_hub import hf_hub_download  # slow to import, and needed once
+        from huggingface_hub import hf_hub_download
 
         try:
             # It shows its progress, and lets one process download while others wait.
-            paths = [hf_hub_download(self.name, file) for file in self.sha256]
+            return Path(hf_hub_download(self.name, file, revision=self.revision, force_download=again))
         except Exception as error:  # the hub's and its HTTP library's errors share no base class
             advice = remedy(str(error)) or f"Check the connection. {self._how_to_bring_it()}"
             raise IfonlyError(
                 f"Cannot download {self.name} from huggingface.co ({type(error).__name__}). {advice}"
             ) from None
-        return Path(paths[0]).parent
 
     def _how_to_bring_it(self) -> str:
+        revision = f" of revision {self.revision}" if self.revision else ""
         return (
-            f"To bring it as a folder, put its {', '.join(self.sha256)} in DIR/{Path(self.name).name}/, "
-            f"and set {_FOLDER_VARIABLE}=DIR."
+            f"To bring it as a folder, put its {', '.join(self.sha256)}{revision} in "
+            f"DIR/{Path(self.name).name}/, and set {_FOLDER_VARIABLE}=DIR."
         )
 
 
@@ -68,12 +80,6 @@ def local_folder(name: str) -> Path | None:
     return next(filter(Path.is_dir, candidates), None)
 
 
-def _cached_folder(name: str) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    return Path(hf_hub_download(name, "config.json", local_files_only=True)).parent
-
-
-def _sha256(path: Path) -> str:
+def hash_file(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,11 +1,12 @@
 """Candidates are a model's beliefs about spans. They count in characters, so any two models can be mixed."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-from ifonly.columns import ABSENT, Offsets
+from ifonly.columns import ABSENT, NO_SPAN, OFFSETS, Bounds, Offsets, offsets_fault
+from ifonly.errors import IfonlyError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,17 +50,19 @@ class Candidates:
         return cls(boundaries, float(offsets[2] == ABSENT))
 
 
-def average(members: Sequence[Candidates]) -> Candidates:
+def average(members: Sequence[Candidates], weights: Sequence[float] | None = None) -> Candidates:
     """Average several models' beliefs. One that doubts the consequent has less say on where it lies."""
+    weights = [1.0] * len(members) if weights is None else weights
     boundaries = []
     for boundary in range(len(BOUNDARIES)):
         summed: Distribution = defaultdict(float)
-        for member in members:
-            weight = 1.0 if boundary < 2 else max(1 - member.no_consequent, _LEAST_PROBABILITY)
+        for member, weight in zip(members, weights, strict=True):
+            say = 1.0 if boundary < 2 else max(1 - member.no_consequent, _LEAST_PROBABILITY)
             for character, probability in member.boundaries[boundary].items():
-                summed[character] += weight * probability
+                summed[character] += weight * say * probability
         boundaries.append(summed)
-    return Candidates.likeliest(boundaries, sum(member.no_consequent for member in members) / len(members))
+    doubts = (weight * member.no_consequent for member, weight in zip(members, weights, strict=True))
+    return Candidates.likeliest(boundaries, sum(doubts) / sum(weights))
 
 
 def to_columns(candidates: Sequence[Candidates]) -> "pd.DataFrame":
@@ -95,3 +98,93 @@ def _pruned(weights: Mapping[int, float]) -> Distribution:
     ranked = sorted(weights.items(), key=lambda item: (-item[1], item[0]))[:_KEPT]
     least = min(_LEAST_PROBABILITY * total, ranked[0][1])
     return {int(at): round(float(weight / total), _DIGITS) for at, weight in ranked if weight >= least}
+
+
+# The two spans overlap in under 1% of the training rows.
+_OVERLAP_PRIOR = 0.005
+
+
+def decode(sentence: str, candidates: Candidates, no_consequent_threshold: float = 0.5) -> Offsets:
+    """Choose the likeliest pair of spans. They are chosen together, so they seldom claim the same words."""
+    antecedents = _spans(candidates.boundaries[:2], shortest=2) or {(0, len(sentence) - 1): 1.0}
+    consequents = _spans(candidates.boundaries[2:], shortest=1)
+    if candidates.no_consequent > no_consequent_threshold or not consequents:
+        consequents = {NO_SPAN: 1.0}
+
+    def likelihood(pair: tuple[Bounds, Bounds]) -> float:
+        antecedent, consequent = pair
+        overlap = max(antecedent[0], consequent[0]) <= min(antecedent[1], consequent[1])
+        return antecedents[antecedent] * consequents[consequent] * (_OVERLAP_PRIOR if overlap else 1)
+
+    antecedent, consequent = max(((a, c) for a in antecedents for c in consequents), key=likelihood)
+    # A model that finds no consequent may still point at a full stop, or at the antecedent itself.
+    has_word = any(character.isalnum() for character in sentence[consequent[0] : consequent[1] + 1])
+    return (*antecedent, *(consequent if has_word and consequent != antecedent else NO_SPAN))
+
+
+def span_predictions(
+    sentences: Iterable[str],
+    candidates: Sequence[Candidates],
+    no_consequent_threshold: float = 0.5,
+    clean_up: str = "none",
+) -> "pd.DataFrame":
+    """Make a run's predictions: the four offsets of each sentence, and the candidates behind them."""
+    import pandas as pd  # slow to import, and `ifonly predict` does without it
+
+    pairs = zip(sentences, candidates, strict=True)
+    offsets = [
+        cleaned(sentence, decode(sentence, beliefs, no_consequent_threshold), clean_up)
+        for sentence, beliefs in pairs
+    ]
+    return pd.concat([pd.DataFrame(offsets, columns=OFFSETS), to_columns(candidates)], axis=1)
+
+
+def _spans(boundaries: Sequence[Distribution], shortest: int) -> dict[Bounds, float]:
+    starts, ends = boundaries
+    return {
+        (start, end): start_probability * end_probability
+        for start, start_probability in starts.items()
+        for end, end_probability in ends.items()
+        if end - start + 1 >= shortest
+    }
+
+
+_LOOSE = " ,;:.!?-\u2013\u2014"
+
+
+def whole_words(sentence: str, span: Bounds) -> Bounds:
+    """Grow a span that starts or ends inside a word to take in all of that word."""
+    start, end = span
+    while start > 0 and sentence[start - 1 : start + 1].isalnum():
+        start -= 1
+    while end < len(sentence) - 1 and sentence[end : end + 2].isalnum():
+        end += 1
+    return start, end
+
+
+def without_punctuation(sentence: str, span: Bounds) -> Bounds:
+    """Grow a span to whole words, and drop the commas, stops and dashes at either end."""
+    start, end = whole_words(sentence, span)
+    text = sentence[start : end + 1]
+    if not text.strip(_LOOSE):
+        return span
+    return start + len(text) - len(text.lstrip(_LOOSE)), start + len(text.rstrip(_LOOSE)) - 1
+
+
+CLEAN_UPS: dict[str, Callable[[str, Bounds], Bounds]] = {
+    "none": lambda sentence, span: span,
+    "words": whole_words,
+    "punctuation": without_punctuation,
+}
+
+
+def cleaned(sentence: str, offsets: Offsets, clean_up: str) -> Offsets:
+    """Apply one of CLEAN_UPS to `offsets`, unless that would make the row illegal."""
+    if clean_up not in CLEAN_UPS:
+        raise IfonlyError(f"{clean_up!r} is not a clean-up. There are: {', '.join(CLEAN_UPS)}.")
+    antecedent, consequent = (
+        span if span == NO_SPAN else CLEAN_UPS[clean_up](sentence, span)
+        for span in (offsets[:2], offsets[2:])
+    )
+    tidy = (*antecedent, *consequent)
+    return offsets if offsets_fault(tidy, len(sentence)) else tidy

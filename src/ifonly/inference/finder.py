@@ -13,11 +13,17 @@ from ifonly import __version__, places
 from ifonly.errors import IfonlyError
 from ifonly.files import digest
 from ifonly.inference import engines, reading
+from ifonly.inference.engines import open_part
 from ifonly.inference.explanation import Explanation, explain
-from ifonly.inference.record import SPEED_RECORD, find_model, model_version, read_model_record, runs_in_int8
+from ifonly.inference.record import (
+    SPEED_RECORD,
+    find_model,
+    model_version,
+    read_model_record,
+    read_speed_check,
+)
 from ifonly.inference.results import Result, Results
 from ifonly.inference.shortcuts import SHORTCUTS, Shortcuts
-from ifonly.inference.votes import open_part
 from ifonly.text.language import is_foreign
 from ifonly.text.normalising import normalise
 from ifonly.text.sentences import Sentence, split_text
@@ -33,8 +39,7 @@ class SampleModelWarning(UserWarning):
 def load(model: str | Path | None = None, exact: bool = False, threshold: float | None = None) -> "Finder":
     """Open a saved model's folder, or a shipped model by its name.
 
-    The default is the newest model that `./run_all.sh` trained on real data, or else "base". `exact` turns
-    the short cuts off, and `threshold` replaces the model's own.
+    The default is the shipped "base". `exact` turns the short cuts off, and `threshold` replaces the model's.
     """
     finder = Finder(find_model(model), exact, threshold)
     if finder.warning:
@@ -51,7 +56,7 @@ class Finder:
         self.has_spans = "spans" in self.record
         self.is_accelerated = (folder / SPEED_RECORD).is_file()
         is_fast = not exact and not engines.has_cuda()  # on a GPU, the short cuts would be no faster
-        self._int8 = is_fast and runs_in_int8(folder)
+        self._int8 = is_fast and bool((read_speed_check(folder) or {}).get("int8"))
         self._detector = open_part(folder, "detector", partial(engines.open_detector, int8=self._int8))
         self.threshold: float = self._detector.threshold if threshold is None else threshold
         # The SVM and the student stop sentences that a lower threshold than the model's own would flag.

@@ -1,4 +1,4 @@
-"""Name and read the files of one trained model, which a saved model calls a part. This needs no torch."""
+"""Name and read the files of one trained model, which a saved model calls a part."""
 
 from pathlib import Path
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 from ifonly.errors import DamagedError, IfonlyError
 from ifonly.files import read_record
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # version 3 added the revision of an adapter's backbone
 HEAD_RECORD, HEAD_WEIGHTS = "head.json", "head.safetensors"
+GRAPH, INT8_GRAPH, TOKENIZER = "graph.onnx", "int8.onnx", "encoder/tokenizer.json"
 # A part has one of these two folders.
 ENCODER, ADAPTER = "encoder", "adapter"
 ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
@@ -30,3 +31,8 @@ def settings_of(folder: Path, kind: str) -> dict[str, Any]:
     if record["kind"] != kind:
         raise IfonlyError(f"{folder} holds a {record['kind']} model, not a {kind} model.")
     return record["settings"]
+
+
+def file_sizes(folder: Path) -> dict[str, int]:
+    files = filter(Path.is_file, folder.rglob("*"))
+    return {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}

@@ -20,9 +20,9 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from ifonly.files import staged_file
-from ifonly.inference.binding import ENCODER_PREFIX
+from ifonly.inference.adapters import ENCODER_PREFIX
+from ifonly.inference.graphs import Graph
 from ifonly.inference.lengths import Example
-from ifonly.inference.sessions import Graph
 
 LARGEST_PAIR = 128  # 255 times this still fits in 16 bits
 _SMOOTHING = 0.5  # how much of a channel's excess moves into its weights

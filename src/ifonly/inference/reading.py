@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from ifonly.columns import ABSENT
-from ifonly.inference.cleanup import cleaned
-from ifonly.inference.decoding import decode
+from ifonly.inference.candidates import cleaned, decode
 from ifonly.inference.results import Result, Span
 from ifonly.text.language import is_foreign
 from ifonly.text.normalising import Normalised, normalise

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ifonly.inference import reading
+from ifonly.inference.engines import VotingDetector, VotingPointers, open_part
 from ifonly.inference.record import find_model, part_folder, read_model_record
 from ifonly.inference.results import Results
-from ifonly.inference.votes import VotingDetector, VotingPointers, open_part
 
 if TYPE_CHECKING:
     from ifonly.models.detector import Detector

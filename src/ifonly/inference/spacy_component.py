@@ -54,10 +54,9 @@ class Component:
 
     def to_disk(self, path: str | Path, exclude: Iterable[str] = ()) -> None:
         """Copy the model into the saved pipeline, so that the pipeline can be moved."""
-        from ifonly.files import staged_folder
+        from ifonly.inference.record import copy_model
 
-        with staged_folder(Path(path)) as draft:
-            shutil.copytree(self.finder.folder, draft, dirs_exist_ok=True)
+        copy_model(self.finder.folder, Path(path), shutil.copyfile)
 
     def from_disk(self, path: str | Path, exclude: Iterable[str] = ()) -> Self:
         # A pipeline that an earlier release saved holds no model, and keeps the one in its config.
