@@ -1,4 +1,4 @@
-"""The dependencies and their bounds. To try an install, a new Python hides every library that it would lack."""
+"""The dependencies. To try an install, a new Python hides every library that the install would lack."""
 
 import subprocess
 import sys

@@ -1,10 +1,15 @@
-"""What worked with the last release, commit 8b7a187, still works. That commit wrote `released/`."""
+"""What the releases stored still opens, whole. The commit that names a folder of `released/` wrote it.
+
+The models are tiny and random. The one edit is that the adapters name their backbone by a relative path.
+"""
 
 import json
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from helpers.commands import in_process
 
 import ifonly
 from ifonly.inference.saved_model import load_model
@@ -12,38 +17,98 @@ from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import load_profile
 from ifonly.task.dataset import load_test_labels
 from ifonly.task.scores import score
+from ifonly.task.splits import without_fold
 from ifonly.task.submissions import submission_zip
 
-RELEASED = Path(__file__).with_name("released")
-EXPECTED = json.loads((RELEASED / "expected.json").read_bytes())
+FIRST, SECOND = (Path(__file__).with_name("released") / commit for commit in ("8b7a187", "67bc6ac"))
+EXPECTED = json.loads((FIRST / "expected.json").read_bytes())
+EXPECTED_OF_SECOND = json.loads((SECOND / "expected.json").read_bytes())
 SENTENCES = [row["sentence"] for row in EXPECTED["exact"]]
+
+
+def in_released_columns(rows):
+    return [{column: row[column] for column in EXPECTED["exact"][0]} for row in rows]
+
+
+def close_to(rows):
+    return [pytest.approx(row, abs=2e-4) for row in rows]
 
 
 @pytest.mark.parametrize("way", ["exact", "fast"])
 def test_a_saved_model_of_version_1_gives_the_same_answers(tmp_path, way):
-    model = shutil.copytree(RELEASED / "model", tmp_path / "model")
+    model = shutil.copytree(FIRST / "model", tmp_path / "model")
     shutil.copytree(model / "detector", model / "shortcuts" / "student")
-    shutil.copy(RELEASED / "shortcuts.json", model / "shortcuts")
+    shutil.copy(FIRST / "shortcuts.json", model / "shortcuts")
     found = ifonly.load(model, exact=way == "exact")(SENTENCES, split=False)
-    assert [result.as_dict() for result in found] == [pytest.approx(row, abs=2e-4) for row in EXPECTED[way]]
+    assert in_released_columns(result.as_dict() for result in found) == close_to(EXPECTED[way])
 
 
 @pytest.mark.usefixtures("predictions_in_float32")
 def test_a_saved_model_of_version_1_gives_them_on_torch_too():
-    found = load_model(RELEASED / "model").predict(SENTENCES)
-    assert found.to_dict("records") == [pytest.approx(row, abs=2e-4) for row in EXPECTED["exact"]]
+    found = load_model(FIRST / "model").predict(SENTENCES)
+    assert in_released_columns(found.to_dict("records")) == close_to(EXPECTED["exact"])
 
 
 def test_a_run_folder_of_version_1_gives_the_same_scores_and_submission(sample):
-    [run], split = Outputs(RELEASED).folders(), sample.splits[1]
+    [run], split = Outputs(FIRST).folders(), sample.splits[1]
     assert score(1, split.dev, run.predictions("dev")) == run.record.dev_scores
     assert score(1, load_test_labels(sample)[1], run.predictions("test"))["f1"] > 0.5
     assert submission_zip(1, split.test, run.predictions("test")) == run.submission.read_bytes()
 
 
 def test_a_profile_of_version_1_gives_the_same_runs():
-    runs = load_profile(str(RELEASED / "profile.toml")).runs
+    runs = load_profile(str(FIRST / "profile.toml")).runs
     assert [run.name for run in runs] == list(EXPECTED["profile"])
     for run, expected in zip(runs, EXPECTED["profile"].values(), strict=True):
         assert list(run.needs) == expected["needs"]
         assert expected["parameters"].items() <= run.parameters.items()
+
+
+@pytest.fixture
+def second(tmp_path, monkeypatch):
+    """Work in a copy of what 67bc6ac wrote, beside the backbone of its adapters."""
+    folder = shutil.copytree(SECOND, tmp_path / "profile")
+    shutil.copytree(FIRST / "model" / "detector" / "encoder", folder / "backbone")
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.mark.usefixtures("predictions_in_float32")
+def test_a_vote_of_adapters_of_version_2_gives_the_same_answers(second):
+    expected = EXPECTED_OF_SECOND["answers"]
+    found = ifonly.load("model", threshold=0.01)(SENTENCES, split=False)
+    assert in_released_columns(result.as_dict() for result in found) == close_to(expected)
+    on_torch = load_model("model").predict(SENTENCES)["probability"]
+    assert on_torch.tolist() == pytest.approx([row["probability"] for row in expected], abs=2e-4)
+
+
+def test_run_folders_of_version_2_give_the_same_scores_and_submissions(sample):
+    served = [part for run in Outputs(SECOND).folders() for part in run.per_subtask()]
+    assert [(run.name, run.record.subtask) for run in served] == [
+        *((f"joint+seed={seed}", subtask) for seed in (1, 2) for subtask in (1, 2)),
+        ("mix", 2),
+        ("vote", 1),
+    ]
+    for run in served:
+        split = sample.splits[run.record.subtask]
+        assert score(split.subtask, split.dev, run.predictions("dev")) == run.record.dev_scores
+        assert (
+            submission_zip(split.subtask, split.test, run.predictions("test")) == run.submission.read_bytes()
+        )
+    assert len(served[0].predictions("oof")) == len(without_fold(sample.splits[1].train, 1)[1])
+
+
+def test_a_profile_with_the_later_keys_gives_the_same_runs(second):
+    runs = {run.name: run for run in load_profile("profile.toml").runs}
+    assert list(runs) == ["joint+seed=1", "joint+seed=2", "vote", "mix", "svm"]
+    assert runs["vote"].preferred and runs["svm"].on_request
+
+
+def test_findings_and_a_checked_sample_give_their_rates_and_scores(second):
+    result = in_process("rates", "found.csv", "--checked", "check.csv", "--output", "rates.csv")
+    assert result.returncode == 0, result.stderr
+    rates, expected = pd.read_csv("rates.csv"), pd.DataFrame(EXPECTED_OF_SECOND["rates"])
+    for column in ("sentences", "flagged", "rate", "low", "high", "corrected_rate"):
+        assert rates[column].tolist() == pytest.approx(expected[column].tolist(), rel=0.05)
+    scores = json.loads(in_process("evaluate", "check.csv", "--model", "model", "--json").stdout)
+    assert EXPECTED_OF_SECOND["evaluation"].items() <= scores.items()

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -18,7 +17,7 @@ from ifonly.errors import DamagedError, IfonlyError
 being_read: ContextVar[str | None] = ContextVar("being_read", default=None)
 
 _LOCK_WAIT = 3  # A writer that was just stopped is gone after this many seconds.
-_DRAFT_NAME = re.compile("[0-9a-f]{12}")
+_DRAFTS = f".{'[0-9a-f]' * 12}.partial"  # Only ifonly's own drafts match this pattern.
 
 
 def digest(content: Any) -> str:
@@ -36,7 +35,7 @@ def write_whole(path: Path, content: bytes | str) -> None:
 def staged_file(target: Path) -> Iterator[Path]:
     """Yield a path to write, which replaces `target` only if the block succeeds."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = _hidden_sibling(target, "partial")
+    draft = _draft_beside(target)
     try:
         if target.is_file():
             draft.touch(mode=0o600)  # The file that it will replace may be private.
@@ -67,7 +66,7 @@ def replace_file(draft: Path, target: Path) -> None:
 @contextmanager
 def staged_folder(target: Path) -> Iterator[Path]:
     """Yield an empty folder that replaces `target` only if the block succeeds."""
-    draft = _hidden_sibling(target, "partial")
+    draft = _draft_beside(target)
     draft.mkdir(parents=True)
     try:
         yield draft
@@ -102,12 +101,12 @@ def locked(folder: Path, refusal: str, lock_name: str = ".lock", option: str = "
 
 def sweep(folder: Path) -> None:
     """Remove the drafts under `folder`, and undo a half-made replacement. Nothing may be writing there."""
-    for path in sorted(folder.rglob(".*.previous")):
+    for path in sorted(folder.rglob(".*.previous/")):
         target = path.with_name(path.name[1:].removesuffix(".previous"))
-        if path.exists() and not target.exists() and not _DRAFT_NAME.fullmatch(target.name):
+        if path.exists() and not target.exists():
             path.rename(target)
         shutil.rmtree(path, ignore_errors=True)
-    for path in sorted(folder.rglob(".*.partial")):
+    for path in sorted(folder.rglob(_DRAFTS)):
         if path.is_dir():
             shutil.rmtree(path, ignore_errors=True)
         else:
@@ -143,5 +142,5 @@ def read_record(path: Path, version: int) -> dict[str, Any]:
     return record
 
 
-def _hidden_sibling(path: Path, suffix: str) -> Path:
-    return path.with_name(f".{uuid.uuid4().hex[:12]}.{suffix}")
+def _draft_beside(path: Path) -> Path:
+    return path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
