@@ -8,15 +8,9 @@ import pandas as pd
 
 from ifonly.columns import ABSENT, GOLD_LABEL, ID, OFFSETS, ROLES, SENTENCE
 from ifonly.corpus.holding_out import hold_out
-from ifonly.corpus.own_columns import (
-    CHECKED,
-    LABEL_NAMES,
-    TEXT_NAMES,
-    holds_findings,
-    label_column,
-    text_column,
-)
-from ifonly.corpus.spans import UNMARKED, export_column, read_spans
+from ifonly.corpus.label_column import CHECKED, LABEL_NAMES, find_label_column, holds_findings, read_labels
+from ifonly.corpus.spans import UNMARKED, find_export_column, flatten_label_studio, read_spans
+from ifonly.documents.column_choice import TEXT_NAMES, text_column
 from ifonly.documents.escapes import unescaped
 from ifonly.documents.rows import JSON_LINES, PARQUET, column_key, read_rows, with_path
 from ifonly.documents.sources import only_file
@@ -31,20 +25,19 @@ _FEWEST_OF_A_KIND = 5
 
 @dataclass(frozen=True)
 class LabelledRows:
-    """These are all the labelled rows of a table. Both frames are indexed by the row's number in the file.
+    """The labelled rows of a table. Both frames are indexed by the row's number in the file.
 
     `rows` has `sentence`, `gold_label` and the four offsets. `table` has every cell of those rows, as text.
     """
 
     rows: pd.DataFrame
     table: Table
-    text_column: str
     label_column: str | None
 
 
 @dataclass(frozen=True)
 class OwnLabels:
-    """Each row has `sentence`, `gold_label` and the four offsets, which are -1 where nothing is marked."""
+    """A table's rows as train and dev. Their four offsets are -1 where nothing is marked."""
 
     name: str
     train: pd.DataFrame
@@ -99,58 +92,61 @@ def read_labelled_rows(
 ) -> LabelledRows:
     """Read every labelled row, however few, and of whichever classes.
 
-    `text` and `label` name the columns. Without `spans`, a table that has labels gives only those.
+    `text` and `label` name the columns, and `positive` is the label of a counterfactual, if that is a word.
+    Without `spans`, a table that has labels gives only those.
     """
     source = only_file(path)
     known = [*TEXT_NAMES, *LABEL_NAMES, *ROLES, *OFFSETS, *filter(None, (text, label))]
     with source.open() as stream:
         records = read_rows(stream, str(source), source.suffix, known, sheet, encoding)
         table = whole_table(with_path(records, text), [*ROLES, *OFFSETS])
-    export = export_column(table)
-    cells = {column: table.cells[column].tolist() for column in table.cells if column != export}
-    is_findings = holds_findings(cells)
-    has_span_columns = bool(export) or any(column in cells for column in (*ROLES, *OFFSETS))
-    text = text_column({name: cells[name] for name in cells if name not in ROLES}, table.name, text)
-    is_named = label is not None and label != export
-    label = label_column(cells, table.name, label if is_named else None, is_needed=not has_span_columns)
-    say(f"{table.name}: the text is in {text!r}" + (f", and the label in {label!r}." if label else "."))
-    if is_findings and label == IS_COUNTERFACTUAL and not is_named:
-        say(f"Warning: {label} holds the model's own verdicts, unless you have corrected them.")
+    if table.has(["annotations", "data"]) and table.cells["data"].str.startswith("{").all():
+        tasks = flatten_label_studio(table)
+        table = _leave_out(tasks, tasks.cells["spans"] == "", "no annotation was submitted", say)
 
-    if is_findings and source.suffix not in (*JSON_LINES, *PARQUET):
-        for column in table.cells.columns.intersection([text, *ROLES]):
-            table.cells[column] = [unescaped(cell) for cell in table.cells[column]]
+    export = find_export_column(table)
+    cells = {column: table.cells[column].tolist() for column in table.cells if column != export}
+    text = text_column({name: cells[name] for name in cells if name not in ROLES}, table.name, text)
+    del cells[text]
+    asked = None if label == export else label
+    has_spans = bool(export) or any(column in cells for column in (*ROLES, *OFFSETS))
+    label = find_label_column(cells, table.name, asked, positive, is_needed=not has_spans)
+    say(f"{table.name}: the text is in {text!r}" + (f", and the label in {label!r}." if label else "."))
+
+    is_findings = holds_findings(cells)
     if is_findings:
-        table = _without(table, table.cells[text].str.strip() == "", f"{text} is empty", say)
-    if label and (is_findings or column_key(label) == CHECKED):
-        table = _without(table, table.cells[label].str.strip() == "", f"{label} is empty", say)
-    if export and table.has(["answer"]):
-        is_declined = table.cells["answer"].isin(["reject", "ignore"])
-        table = _without(table, is_declined, "the answer is reject or ignore", say)
-    if not is_findings:
+        if label == IS_COUNTERFACTUAL and not asked:
+            say(f"Warning: {label} holds the model's own verdicts, unless you have corrected them.")
+        if source.suffix not in (*JSON_LINES, *PARQUET):
+            for column in table.cells.columns.intersection([text, *ROLES]):
+                table.cells[column] = table.cells[column].map(unescaped)
+        table = _leave_out(table, table.cells[text].str.strip() == "", f"{text} is empty", say)
+    else:
         _report_repeated_ids(table, say)
+    if label and (is_findings or column_key(label) == CHECKED):
+        table = _leave_out(table, table.cells[label].str.strip() == "", f"{label} is empty", say)
+    if export and table.has(["answer"]):  # Prodigy keeps the records that were declined.
+        is_declined = table.cells["answer"].isin(["reject", "ignore"])
+        table = _leave_out(table, is_declined, "the answer is reject or ignore", say)
 
     rows = pd.DataFrame({SENTENCE: table.cells[text]})
     for row in rows.index[rows[SENTENCE].str.strip() == ""]:
         raise table.fault(row, f"{text} is empty")
-    labels = table.labels(label) if label and positive is None else None
-    if label and positive is not None:
-        labels = (table.cells[label].str.strip().str.lower() == positive.strip().lower()).astype(int)
+    labels = read_labels(table, label, positive) if label else None
     may_have_spans = rows[SENTENCE]
     if labels is not None and (is_findings or not spans):
         # The spans that a model marked are left over in a row that a person has relabelled 0.
         may_have_spans = may_have_spans[(labels == 1) & spans]
-    offsets = dict(zip(may_have_spans.index, read_spans(table, may_have_spans, export), strict=True))
+    offsets = read_spans(table, may_have_spans, export)
     rows[OFFSETS] = [offsets.get(row, UNMARKED) for row in rows.index]
     is_marked = rows[OFFSETS[0]] != ABSENT
     rows[GOLD_LABEL] = is_marked.astype(int) if labels is None else labels
     for row in rows.index[is_marked & (rows[GOLD_LABEL] == 0)]:
         raise table.fault(row, f"it has spans, but {label} says that it is not counterfactual")
-    return LabelledRows(rows, table, text, label)
+    return LabelledRows(rows, table, label)
 
 
-def _without(table: Table, is_left_out: pd.Series, reason: str, say: Callable[[str], None]) -> Table:
-    """Leave some rows out, and say how many and why."""
+def _leave_out(table: Table, is_left_out: pd.Series, reason: str, say: Callable[[str], None]) -> Table:
     if is_left_out.all():
         raise IfonlyError(f"{table.name} has no labelled rows: {reason} in every row.")
     if is_left_out.any():
