@@ -1,4 +1,4 @@
-"""What the releases stored still opens, whole. The commit that names a folder of `released/` wrote it.
+"""What releases stored still opens. 8b7a187 wrote `released/`, and 67bc6ac its own folder there.
 
 The models are tiny and random. The one edit is that the adapters name their backbone by a relative path.
 """
@@ -20,7 +20,8 @@ from ifonly.task.scores import score
 from ifonly.task.splits import without_fold
 from ifonly.task.submissions import submission_zip
 
-FIRST, SECOND = (Path(__file__).with_name("released") / commit for commit in ("8b7a187", "67bc6ac"))
+FIRST = Path(__file__).with_name("released")
+SECOND = FIRST / "67bc6ac"
 EXPECTED = json.loads((FIRST / "expected.json").read_bytes())
 EXPECTED_OF_SECOND = json.loads((SECOND / "expected.json").read_bytes())
 SENTENCES = [row["sentence"] for row in EXPECTED["exact"]]
@@ -74,6 +75,7 @@ def second(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("predictions_in_float32")
+@pytest.mark.filterwarnings("ignore:This model was trained on the bundled")
 def test_a_vote_of_adapters_of_version_2_gives_the_same_answers(second):
     expected = EXPECTED_OF_SECOND["answers"]
     found = ifonly.load("model", threshold=0.01)(SENTENCES, split=False)
