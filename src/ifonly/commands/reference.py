@@ -27,23 +27,26 @@ def reference(
 ) -> None:
     """Save runs as the evidence for published figures, or restore them without training."""
     from ifonly.runs import reference as evidence
-    from ifonly.runs.command import profile_outputs
+    from ifonly.runs.outputs import Outputs
     from ifonly.runs.profiles import load_profile
     from ifonly.task.dataset import load_dataset
 
     loaded = load_profile(profile)
-    outputs, folder = profile_outputs(loaded, out), folder or places.reference_dir()
+    outputs, folder = Outputs.of(loaded.name, out), folder or places.reference_dir()
     dataset = load_dataset(data or loaded.data)
     arguments = (loaded, outputs, dataset, folder, only or [])
     if direction is Direction.SAVE:
         print(f"Saved to {places.shown(folder)}: {', '.join(evidence.save(*arguments))}")
+        if outputs.replaced.is_dir():
+            print(f"What was replaced is kept in {places.shown(outputs.replaced)}, until you delete it.")
         return
     with outputs.locked():
-        names = evidence.restore(*arguments)
+        restored = evidence.restore(*arguments)
+    names = [run.name for run in restored]
     print(
         f"Restored into {places.shown(outputs.runs)}: {', '.join(names) or 'nothing, as the runs are there'}"
     )
-    for commit, changed in evidence.made_by_other_code(loaded, outputs, dataset, names).items():
+    for commit, changed in evidence.group_by_commit(restored).items():
         when = f"at commit {commit}" if commit else "at a commit that was not recorded"
         print(f"The code has changed since these were made, {when}: {', '.join(changed)}")
         print("  Training them again, with --force, may give other predictions.")

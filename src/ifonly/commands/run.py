@@ -11,7 +11,8 @@ from ifonly.commands.terminal import console, interruptible
 
 def run(
     profile: Annotated[
-        str | None, typer.Argument(help="quick (the default), best, another profile, or a TOML file.")
+        str | None,
+        typer.Argument(help="quick (the default), best, another profile, a TOML file, or a notebook."),
     ] = None,
     data: Data = None,
     out: Out = None,
@@ -20,14 +21,21 @@ def run(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE ...", help="Change a parameter, under new run names."),
     ] = None,
+    folds: Annotated[
+        bool, typer.Option("--folds", help="Train each model on five folds, and pool them as NAME+cv.")
+    ] = False,
+    accept: Annotated[
+        bool, typer.Option("--accept", help="Count the chosen outdated runs as current, without training.")
+    ] = False,
     force: Annotated[bool, typer.Option("--force", help="Run the chosen runs even if up to date.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would run, and stop.")] = False,
 ) -> None:
-    """Run a profile's notebooks, and write both submissions and the report."""
-    from ifonly.runs.command import run_profile
+    """Run a profile's notebooks, and write both submissions and the report. Or run one notebook."""
+    from ifonly.runs.command import Options, run_profile
 
+    options = Options(data, out, only or [], settings or [], folds, accept, force, dry_run)
     with interruptible("Finished runs are kept: the same command goes on from them and the last checkpoint."):
-        status = run_profile(console(), profile, data, out, only or [], settings or [], force, dry_run)
+        status = run_profile(console(), profile, options)
     if farewell := os.environ.get("IFONLY_FAREWELL"):  # from run_all.sh
         print(f"\n{farewell}")
     raise typer.Exit(status)

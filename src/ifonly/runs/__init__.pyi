@@ -1,13 +1,13 @@
 from .answers import beside_reference as beside_reference
 from .answers import describe_difference as describe_difference
 from .comparison import compare_runs as compare_runs
-from .current import Predictions as Predictions
+from .folders import Predictions as Predictions
 from .current import start_run as start_run
 from .folders import best_on_dev as best_on_dev
 from .folders import on_split as on_split
 from .folders import to_submit as to_submit
 from .more_rows import with_more_rows as with_more_rows
-from .naming import slug as slug
+from .parameters import slug as slug
 from .report import Report as Report
 from .results import published_table as published_table
 from .results import runs_table as runs_table

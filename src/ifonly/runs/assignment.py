@@ -4,7 +4,7 @@ import dataclasses
 import json
 import os
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Any, Self
 
 VARIABLE = "IFONLY_ASSIGNMENT"
 
@@ -13,21 +13,17 @@ VARIABLE = "IFONLY_ASSIGNMENT"
 class Assignment:
     notebook: str  # paths, as text
     folder: str
-    fingerprint: str
+    fingerprint: str  # a report's; any other run works out its own
     started: float
     needs: list[str] = field(default_factory=list)  # names of folders beside `folder`
-    paper_row: str = ""
-    substitute: str = ""
-    code: str = ""
-    variant_of: str = ""
+    record: dict[str, Any] = field(default_factory=dict)  # the fields of run.json that the runner knows
     left_out: dict[str, str] = field(default_factory=dict)  # for a report: the runs not to show, and why
-    preferred: bool = False
 
     def as_environment(self) -> dict[str, str]:
         return {VARIABLE: json.dumps(dataclasses.asdict(self))}
 
     @classmethod
     def from_environment(cls) -> Self | None:
-        """Return None in a notebook that is run by hand."""
+        """Return None in a notebook that the runner did not start."""
         text = os.environ.get(VARIABLE)
         return cls(**json.loads(text)) if text else None

@@ -1,106 +1,173 @@
 """`ifonly run`, from its arguments to its exit status."""
 
+import math
 from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rich.console import Console
 
 from ifonly import places
+from ifonly.columns import SUBTASKS
 from ifonly.errors import IfonlyError, NoDataError
-from ifonly.inference.record import SPEED_RECORD, SUBTASK_OF_PART, is_vote, read_model_record, write_model
 from ifonly.runs import machine, summary
-from ifonly.runs.folders import RunFolder, on_split
+from ifonly.runs.by_hand import select_by_hand
+from ifonly.runs.folders import file_sizes
+from ifonly.runs.folds import with_folds
 from ifonly.runs.live import LiveProgress
-from ifonly.runs.model_parts import as_part_or_vote, runs_with_weights
+from ifonly.runs.model_parts import save_model
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import DEFAULT, FALLBACK, Profile, RunSpec, load_profile
-from ifonly.runs.runner import Outcome, Runner, State
+from ifonly.runs.runner import Outcome, Runner, State, lacks_weights
 from ifonly.runs.selection import Selection, select
-from ifonly.runs.standing import Standings
-from ifonly.runs.vector_runs import TRAINED_NAME, with_available_vectors
-from ifonly.task.dataset import Dataset, load_dataset
+from ifonly.runs.status import Freshness, Judge, list_runs_here
+from ifonly.runs.vector_runs import with_available_vectors
+from ifonly.task.dataset import SAMPLE, Dataset, load_dataset
 
 
-def run_profile(
-    console: Console,
-    name: str | None = None,
-    data: str | None = None,
-    out: Path | None = None,
-    only: Sequence[str] = (),
-    settings: Sequence[str] = (),
-    force: bool = False,
-    dry_run: bool = False,
-) -> int:
+@dataclass(frozen=True)
+class Options:
+    """The flags of `ifonly run`."""
+
+    data: str | None = None
+    out: Path | None = None
+    only: Sequence[str] = ()
+    settings: Sequence[str] = ()
+    folds: bool = False
+    accept: bool = False
+    force: bool = False
+    dry_run: bool = False
+
+
+def run_profile(console: Console, name: str | None, options: Options) -> int:
+    """Run a profile or a notebook, and return the exit status."""
     profile = load_profile(name or DEFAULT)
-    selection = select(profile, only, settings)  # before any download, so that a typo is caught at once
-    notice = ""
+    outputs = Outputs.of(profile.name, options.out)
+    # This comes before any download, so that a typo is caught at once.
+    added = [run.name for run in outputs.folders() if run.record.is_added]
+    selection = select(profile, options.only, options.settings, None if outputs.is_by_hand else added)
     try:
-        dataset = load_dataset(data or profile.data, may_download=not dry_run)
+        dataset = load_dataset(options.data or profile.data, may_download=not options.dry_run)
     except NoDataError as error:
-        if dry_run:
+        if options.dry_run:
             console.print(f"{error} A real run would first download it.")
-            summary.print_plan(console, selection.runs, selection.runs)
+            runs = with_folds(selection, profile.runs)[0].runs if options.folds else selection.runs
+            summary.print_plan(console, runs, runs)
             return 0
         if name:
             raise
         notice = f"{error}\nWithout it, the profile is {FALLBACK}, on the bundled, model-labelled sample."
         console.print(notice + "\n", style="yellow")
-        profile = load_profile(FALLBACK)
-        selection = select(profile, only, settings)
-        dataset = load_dataset(profile.data)
+        status = run_profile(console, FALLBACK, replace(options, data=SAMPLE))
+        console.print("\n" + notice, style="yellow")
+        return status
 
-    outputs = profile_outputs(profile, out)
-    console.print(f"Profile {profile.name}, on {dataset.description}, into {places.shown(outputs.root)}")
-    selection = _with_available_vectors(console, selection, outputs)
-    runner = Runner(selection, dataset, outputs, force, _as_named_here(profile, outputs))
-    (pending, faults), gpus = runner.plan(), machine.nvidia_gpus()
-    summary.print_faults(console, "To be made again:", faults)
-    if profile.wants_gpu and pending and not gpus:
-        summary.print_gpu_warning(console, profile.name, pending)
-    if dry_run:
-        summary.print_plan(console, selection.runs, pending)
-        return 0
-    with outputs.locked():
+    subject = f"Notebook {profile.runs[0].name}" if outputs.is_by_hand else f"Profile {profile.name}"
+    console.print(f"{subject}, on {dataset.description}, into {places.shown(outputs.root)}")
+    selection = _fit_selection(console, selection, profile, dataset, outputs, options)
+    listed = [] if outputs.is_by_hand else list_runs_here(profile, outputs)
+    judge = Judge([*listed, *selection.runs], dataset, outputs)
+    runner = Runner(selection, judge, dataset, outputs, options.force)
+    with nullcontext() if options.dry_run else outputs.locked():
+        if options.accept:
+            _accept(console, judge, selection, outputs, options)
+        pending, gpus = runner.plan(), machine.nvidia_gpus()
+        _print_reasons(console, judge, pending, dataset)
+        if profile.wants_gpu and pending and not gpus:
+            summary.print_gpu_warning(console, profile.name, pending)
+        if options.dry_run:
+            summary.print_plan(console, selection.runs, pending)
+            return 0
         with LiveProgress(console, selection.runs, pending, lanes=max(1, len(gpus))) as progress:
             outcomes = runner.run(progress, gpus)
-        succeeded = _wrap_up(console, profile, outcomes, dataset, outputs, runner.standings())
-    if notice:
-        console.print("\n" + notice, style="yellow")
-    return 0 if succeeded else 1
+        _print_scores(console, outcomes)
+        if outputs.is_by_hand:
+            _print_files(console, outcomes[-1], outputs)
+        else:
+            _publish(console, profile, outcomes, judge, dataset, outputs)
+    _print_leftovers(console, outputs)
+    failures = [outcome for outcome in outcomes if outcome.state is State.FAILED]
+    summary.print_failures(console, failures)
+    return 1 if failures else 0
 
 
-def profile_outputs(profile: Profile, out: Path | None) -> Outputs:
-    return Outputs((out.expanduser().resolve() if out else places.outputs_dir()) / profile.name)
-
-
-def _with_available_vectors(console: Console, selection: Selection, outputs: Outputs) -> Selection:
-    runs, new_names, notices = with_available_vectors(selection.runs, outputs.folder)
+def _fit_selection(
+    console: Console, selection: Selection, profile: Profile, dataset: Dataset, outputs: Outputs, options: Options
+) -> Selection:
+    """Fit the runs to the data's subtasks, to the word vectors that can be had, and to --folds."""
+    lacking = [run for run in selection.runs if not run.notebook.subtasks <= set(dataset.splits)]
+    if lacking:
+        notice = f"Left out, as the data has no spans for subtask 2: {', '.join(run.name for run in lacking)}."
+        if len(lacking) == len(selection.runs):
+            raise IfonlyError(notice)
+        console.print(notice, style="yellow")
+    runs = [run for run in selection.runs if run not in lacking]
+    runs, new_names, notices = with_available_vectors(runs, outputs.folder)
+    selection = Selection(runs, frozenset(new_names[name] for name in selection.chosen if name in new_names))
+    if outputs.is_by_hand:
+        selection = select_by_hand(runs[0], dataset, outputs, options.folds, options.accept)
+    if options.folds:
+        selection, about_folds = with_folds(selection, [] if outputs.is_by_hand else profile.runs)
+        notices += about_folds
     for notice in notices:
         console.print(notice, style="yellow")
-    return Selection(runs, frozenset(new_names[name] for name in selection.chosen))
+    return selection
 
 
-def _as_named_here(profile: Profile, outputs: Outputs) -> list[RunSpec]:
-    """Asking which word vectors can be had may take seconds, so ask only if a run went without."""
-    if any(outputs.runs.glob(f"*{TRAINED_NAME}*")):
-        return with_available_vectors(profile.runs, outputs.folder)[0]
-    return profile.runs
+def _accept(console: Console, judge: Judge, selection: Selection, outputs: Outputs, options: Options) -> None:
+    names = [run.name for run in selection.runs]
+    if not (options.only or options.settings or outputs.is_by_hand):
+        names += outputs.names()  # also those that flags have made, and those on request
+    accepted = [status for name in names for status in judge.accept(name, options.dry_run)]
+    heading = "Would be accepted as current:" if options.dry_run else "Accepted as current, without training:"
+    for line in [heading, *(f"  {status.name}, although {status.reason}." for status in accepted)] if accepted else []:
+        console.print(line)
 
 
-def _wrap_up(
-    console: Console,
-    profile: Profile,
-    outcomes: list[Outcome],
-    dataset: Dataset,
-    outputs: Outputs,
-    standings: Standings,
-) -> bool:
+def _print_reasons(console: Console, judge: Judge, pending: Sequence[RunSpec], dataset: Dataset) -> None:
+    """Say why runs that have a folder will be made again, while there is time to stop that."""
+    faults, may_accept = {}, False
+    for run in pending:
+        status = judge.status(run.name)
+        if status.state in (Freshness.OUTDATED, Freshness.DAMAGED):
+            faults[run.name] = str(status)
+            may_accept |= bool(status.folder and status.folder.is_on(dataset))
+        elif status.folder and lacks_weights(run, status.folder):
+            faults[run.name] = "without its weights"
+    summary.print_faults(console, "To be made again:", faults)
+    if may_accept:
+        console.print(
+            "If you know that the change does not affect them, press Ctrl-C, and keep them with --accept.",
+            style="yellow",
+        )
+
+
+def _print_scores(console: Console, outcomes: Sequence[Outcome]) -> None:
     summary.print_outcomes(console, outcomes)
+    for part in [part for outcome in outcomes if outcome.folder for part in outcome.folder.per_subtask()]:
+        if part.is_cross_validated:
+            console.print(f"{part.name}, subtask {part.record.subtask}: {part.record.oof_in_words}.")
+
+
+def _print_files(console: Console, outcome: Outcome, outputs: Outputs) -> None:
+    if outcome.folder:
+        console.print(f"Run folder: {places.shown(outcome.folder.path)}")
+        for part in outcome.folder.per_subtask():
+            if part.record.subtask:
+                console.print(f"Subtask {part.record.subtask}: {places.shown(part.submission)}")
+        if outcome.run.notebook.is_report:
+            console.print(f"Report: {places.shown(outputs.report)}")
+
+
+def _publish(
+    console: Console, profile: Profile, outcomes: list[Outcome], judge: Judge, dataset: Dataset, outputs: Outputs
+) -> None:
     summary.print_paper_rows(console, outcomes, dataset)
-    summary.print_faults(console, "These runs are kept, but do not compete:", standings.left_out)
-    winners = outputs.publish_submissions(dataset, standings.current)
+    summary.print_faults(console, "These runs are kept, but do not compete:", judge.left_out())
+    winners = outputs.publish_submissions(dataset, judge.competing())
     summary.print_submissions(console, dataset, outputs, winners)
-    for subtask in dataset.splits:
+    for subtask in SUBTASKS:
         if subtask not in winners and (moved := outputs.withdraw_submission(subtask)):
             notice = f"Subtask {subtask} has no current run. Its earlier zip is now {places.shown(moved)}"
             console.print(notice, style="yellow")
@@ -109,51 +176,11 @@ def _wrap_up(
     elif outputs.report.is_file():
         console.print("The report was not rebuilt, and may be out of date.")
     console.print(f"Run folders, with the executed notebooks: {places.shown(outputs.runs)}")
-    _save_model(console, profile, dataset, outputs, standings)
-    failures = [outcome for outcome in outcomes if outcome.state is State.FAILED]
-    summary.print_failures(console, failures)
-    return not failures
+    save_model(console, profile.model, judge.competing(), dataset, outputs)
 
 
-def _save_model(
-    console: Console, profile: Profile, dataset: Dataset, outputs: Outputs, standings: Standings
-) -> None:
-    current = {folder.name: folder for folder in standings.current}
-    folders: dict[str, RunFolder] = {}
-    for part, run in profile.model.items():
-        folder, subtask = current.get(run), SUBTASK_OF_PART[part]
-        if folder is None:
-            continue
-        if subtask not in [served.record.subtask for served in folder.per_subtask()]:
-            raise IfonlyError(f"The profile's [model] {part} must be a run of subtask {subtask}, not {run}.")
-        if on_this_data := on_split([folder], *dataset.every_split(subtask)):
-            folders[part] = on_this_data[0]
-    if len(folders) < len(SUBTASK_OF_PART):
-        if outputs.model.is_dir() and set(profile.model.values()) & set(standings.left_out):
-            console.print("The saved model was not rebuilt, and is that of earlier runs.", style="yellow")
-        return
-    trained = {name for folder in folders.values() for name in runs_with_weights(folder)}
-    if bare := sorted(name for name in trained if not current[name].weights.is_dir()):
-        console.print(
-            f"No model saved: restored runs have no weights. To train them: --force --only {' '.join(bare)}"
-        )
-        return
-    parts = {part: as_part_or_vote(folder, current) for part, folder in folders.items()}
-    write_model(outputs.model, parts, dataset.kind)
-    if not (outputs.model / SPEED_RECORD).is_file():
-        _export(console, outputs)
-    console.print(f"Saved model: {places.shown(outputs.model)}")
-
-
-def _export(console: Console, outputs: Outputs) -> None:
-    console.print("Exporting the saved model. The submissions and the report are done.")
-    from ifonly.training.acceleration import accelerate  # it loads torch
-
-    try:
-        accelerate(outputs.model, console.print)
-    except IfonlyError as error:
-        console.print(f"Warning: the model works, but on torch, which is slower. {error}", style="yellow")
-    if not is_vote(read_model_record(outputs.model), "detector"):
-        console.print(
-            f"For large inputs, add its short cuts: ifonly accelerate {places.shown(outputs.model)}"
-        )
+def _print_leftovers(console: Console, outputs: Outputs) -> None:
+    for what, folder in (("What was replaced", outputs.replaced), ("Unfinished work", outputs.unfinished)):
+        if sizes := file_sizes(folder):
+            megabytes = math.ceil(sum(sizes.values()) / 1e6)
+            console.print(f"{what} is kept in {places.shown(folder)} ({megabytes:,} MB), until you delete it.")

@@ -1,109 +1,110 @@
 """The notebook's side of a run: its data, the runs that it may read, and the folder that it writes."""
 
-import json
-import os
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import pandas as pd
 
 from ifonly import places, resuming
-from ifonly.columns import ID, PREDICTED_COLUMNS, PROBABILITY
-from ifonly.documents.tables import Table
 from ifonly.errors import IfonlyError, NoDataError
-from ifonly.files import digest, staged_folder
-from ifonly.inference.candidates import BOUNDARIES, NO_CONSEQUENT
-from ifonly.inference.record import SUBTASK_OF_PART, default_model, write_model
-from ifonly.runs import downloads, machine
+from ifonly.files import digest
+from ifonly.inference.record import SUBTASK_OF_PART, write_model
+from ifonly.runs import machine
 from ifonly.runs.assignment import Assignment
-from ifonly.runs.deciding_code import code_of
-from ifonly.runs.fingerprints import fingerprint_of
+from ifonly.runs.by_hand import find_members, propose_names
+from ifonly.runs.fingerprints import hash_imported_modules, hash_package, identify_downloads
 from ifonly.runs.folders import (
-    OUT_OF_FOLD,
+    ADDED,
     REPORT,
-    SECOND_SUBTASK,
-    WEIGHTS,
+    Contents,
+    Predictions,
     RunFolder,
     RunRecord,
-    file_sizes,
     on_split,
-    run_folders,
+    prepare_contents,
 )
-from ifonly.runs.naming import slug
-from ifonly.runs.notebooks import Notebook, find_notebook, read_notebook, recorded
-from ifonly.runs.outputs import Outputs
-from ifonly.runs.schema import unknown
+from ifonly.runs.notebooks import Kernel, read_notebook, recorded
+from ifonly.runs.outputs import BY_HAND, Outputs, Saveable
+from ifonly.runs.parameters import check_parameters, check_run_name, parse_value, unknown
+from ifonly.runs.profiles import Profile
 from ifonly.task.dataset import SAMPLE, Dataset, load_dataset
-from ifonly.task.scores import score
 from ifonly.task.splits import FROZEN, Split
-from ifonly.task.submissions import checked_csv, submission_zip, zip_name
 
-# What an ensemble needs of its members, beside the submission's columns.
-_BELIEF_COLUMNS = {1: [PROBABILITY], 2: [*BOUNDARIES, NO_CONSEQUENT]}
-_FIRST_NOTEBOOK = {1: "04_transformer", 2: "09_spans_qa"}
-
-
-class Saveable(Protocol):
-    def save(self, folder: Path) -> None: ...
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """These are a run's results on one subtask. `Run.save` explains the fields."""
-
-    dev: pd.DataFrame
-    test: pd.DataFrame
-    choices: dict[str, Any] | None = None
-    out_of_fold: tuple[pd.DataFrame, pd.DataFrame] | None = None
+# A kernel goes on with the code that it has imported, whatever happens to the files.
+_hash_package_once = cache(hash_package)
 
 
 def start_run(
-    notebook: str, namespace: Mapping[str, Any], subtask: int | None = None, names_data: bool = True
+    notebook: str, namespace: dict[str, Any], subtask: int | None = None, names_data: bool = True
 ) -> "Run":
     """Begin a run of `notebook`, whose parameters are variables in `namespace`: pass `globals()`."""
-    assignment = Assignment.from_environment()
-    source = read_notebook(Path(assignment.notebook)) if assignment else _open_in_jupyter(notebook)
-    data_dir = namespace.get("data_dir")
     try:
-        dataset = load_dataset(data_dir)
+        dataset = load_dataset(namespace.get("data_dir"))
     except NoDataError as error:
         print(f"{error}\nUntil then, this notebook uses the sample.")
         dataset = load_dataset(SAMPLE)
     if names_data:
         print(f"Data: {dataset.description}.")
-    return Run(source, namespace, subtask, dataset, assignment)
+    return Run(notebook, namespace, subtask, dataset, Assignment.from_environment())
 
 
 class Run:
     def __init__(
         self,
-        notebook: Notebook,
-        namespace: Mapping[str, Any],
+        notebook: str,
+        namespace: dict[str, Any],
         subtask: int | None,
         dataset: Dataset,
         assignment: Assignment | None,
     ) -> None:
         self.dataset, self.subtask = dataset, subtask
-        self._notebook, self._namespace, self._assignment = notebook, namespace, assignment
-        self._started = assignment.started if assignment else time.time()
-        self._scheme = namespace.get("split", FROZEN) if "split" in notebook.defaults else FROZEN
+        self._given_name, self._namespace, self._assignment = notebook, namespace, assignment
+        if assignment:
+            self._outputs = Outputs(Path(assignment.folder).parents[1])
+            self._notebook = read_notebook(Path(assignment.notebook))
+            self._defaults = self._notebook.defaults
+        else:
+            self._outputs, kernel = Outputs.of(BY_HAND), Kernel(namespace)
+            self._notebook = kernel.find_notebook(notebook)
+            self._defaults = kernel.read_defaults(self._notebook)
+            self._parse_text_values()
+        self._parameters = {name: namespace.get(name, default) for name, default in self._defaults.items()}
         self._commit = machine.commit()  # now, since the checkout may move on during a training
-        self._members: list[RunFolder] = []
-        self._checkpoints = self._keep_checkpoints()
+        self._members = [RunFolder.open(self.siblings_dir / name) for name in assignment.needs] if assignment else []
+        self._saved: RunFolder | None = None
+
+        # Each version of a run has its own checkpoints, so an edit neither resumes nor deletes another's.
+        name = Path(assignment.folder).name if assignment else self._notebook.name
+        self._checkpoints = self._outputs.checkpoints(name, self._describe_inputs().hash_inputs())
+        self._started = assignment.started if assignment else time.time()
+        self._started -= resuming.seconds_before(self._checkpoints)
+        resuming.keep_checkpoints_in(self._checkpoints, self._started)
+
+    def _parse_text_values(self) -> None:
+        """papermill's `-p flag false` gives the text "false", which Python would take for True."""
+        for name, default in self._defaults.items():
+            value = self._namespace.get(name)
+            if isinstance(value, str) and isinstance(default, bool | int | float | list):
+                notebook = replace(self._notebook, defaults=self._defaults)
+                self._namespace |= check_parameters(notebook, {name: parse_value(value, default)})
+        if self._namespace.get("run_name"):
+            check_run_name(str(self._namespace["run_name"]))  # now, and not after the training
 
     @cached_property
     def split(self) -> Split:
-        """This is the split that the notebook's `split` parameter names, or else the frozen one."""
+        """The split that the notebook's `split` parameter names, or else the frozen one."""
         if self.subtask is None:
             raise IfonlyError(
                 "This run belongs to no subtask: pass one to start_run, or use run.dataset.splits."
             )
-        return self.dataset.split(self.subtask, self._scheme)
+        return self._split_of(self.subtask)
+
+    def _split_of(self, subtask: int) -> Split:
+        return self.dataset.split(subtask, self._parameters.get("split", FROZEN))
 
     @property
     def is_by_hand(self) -> bool:
@@ -111,59 +112,41 @@ class Run:
 
     @property
     def siblings_dir(self) -> Path:
-        """This folder holds this run's folder and those of its profile."""
-        if self._assignment:
-            return Path(self._assignment.folder).parent
-        return places.outputs_dir() / "interactive" / "runs"
+        """The folder that holds this run's folder and those of its profile."""
+        return self._outputs.runs
 
     def siblings(self) -> list[RunFolder]:
         """List the finished runs beside this one, for a report. An ensemble declares its `members`."""
-        return [folder for folder in run_folders(self.siblings_dir) if folder.name not in self.left_out]
+        return [folder for folder in self._outputs.folders() if folder.name not in self.left_out]
 
     @property
     def left_out(self) -> dict[str, str]:
-        """These are the outdated and damaged runs that a report does not show, each with its fault."""
+        """The outdated and damaged runs that a report does not show, each with its fault."""
         return self._assignment.left_out if self._assignment else {}
 
     def members(self, names: Sequence[str] = ()) -> list[RunFolder]:
         """List the runs to combine, or those of them in `names`.
 
-        Under the runner they are the declared needs. By hand they are the models that were run by hand.
+        In a profile they are the declared needs. By hand they are the models that were run by hand, or added.
         """
-        if self._assignment:
-            offered = [RunFolder.open(self.siblings_dir / name) for name in self._assignment.needs]
-            usable = on_split(offered, self.split)
-            if strangers := [folder.name for folder in offered if not on_split([folder], self.split)]:
-                raise IfonlyError(f"{strangers[0]} is on another subtask or split, so it cannot be a member.")
-        else:
-            offered = on_split(self.siblings(), self.split)
-            usable = [folder for folder in offered if not folder.record.needs]
-        if not usable:
-            remedy = "list finished runs under `needs`" if self._assignment else "run {}.ipynb first"
-            raise IfonlyError(
-                f"There are no runs on this data to combine in {places.shown(self.siblings_dir)}: "
-                f"{remedy.format(_FIRST_NOTEBOOK[self.split.subtask])}."
-            )
-        by_name = {folder.name: folder for folder in usable}
+        if self._outputs.is_by_hand and not (self._assignment and self._assignment.needs):
+            self._members = find_members(self._outputs, self.split, names)
+            return self._members
+        if not self._members:
+            raise IfonlyError("There are no runs to combine: list finished runs under `needs`.")
+        by_name = {folder.name: folder for folder in on_split(self._members, self.split)}
+        if strangers := [folder.name for folder in self._members if folder.name not in by_name]:
+            raise IfonlyError(f"{strangers[0]} is on another subtask or split, so it cannot be a member.")
         if missing := [name for name in names if name not in by_name]:
             raise unknown("finished run on this split", missing[0], by_name)
-        self._members = [by_name[name] for name in names] or usable
-        return self._members
+        return [by_name[name] for name in names or by_name]
 
     def saved_model(self) -> Path | None:
-        """Return a model's folder, if there is one. It lasts until this run is saved.
-
-        Under the runner it is made of the needs' weights. By hand it is the one that `ifonly predict` uses.
-        """
-        if not self._assignment:
-            with suppress(IfonlyError):
-                return default_model()
-            return None
-        needs = [RunFolder.open(self.siblings_dir / name) for name in self._assignment.needs]
+        """Make a model of the needs' weights, which lasts until this run is saved. None stands for `base`."""
         parts = {
             part: folder.as_part()
             for part, subtask in SUBTASK_OF_PART.items()
-            for need in needs
+            for need in self._members
             for folder in need.per_subtask()
             if folder.record.subtask == subtask and folder.weights.is_dir()
         }
@@ -190,158 +173,101 @@ class Run:
     def save_joint(
         self, detection: Predictions, spans: Predictions, model: Saveable | None = None
     ) -> RunFolder:
-        """Write one run folder that serves both subtasks, each on its frozen split."""
+        """Write one run folder that serves both subtasks."""
         return self._save({1: detection, 2: spans}, model)
 
+    def finish(self, report: str | None = None) -> RunFolder:
+        """Write the folder of a run that predicts nothing, with its HTML `report` if it made one."""
+        folder = self._write([Contents(self._describe(), {} if report is None else {REPORT: report.encode()})])
+        if report is not None:
+            print(f"The report is {places.shown(folder.path / REPORT)}")
+        return folder
+
     def _save(self, by_subtask: dict[int, Predictions], model: Saveable | None) -> RunFolder:
-        path = self._describe()[0]
-        with staged_folder(path) as draft:
-            if model is not None:
-                model.save(draft / WEIGHTS)
-            about = {"is_joint": len(by_subtask) > 1, "weight_files": file_sizes(draft / WEIGHTS)}
-            records = [
-                self._write_predictions(draft / place, subtask, predictions, about)
-                for place, (subtask, predictions) in zip(
-                    ("", SECOND_SUBTASK), by_subtask.items(), strict=False
-                )
-            ]
-        self._drop_checkpoints()
-        folder = RunFolder(path, records[0])
+        record = self._describe()
+        contents = [prepare_contents(record, self._split_of(key), rows) for key, rows in by_subtask.items()]
+        folder = self._write(contents, model)
         zips = [places.shown(part.submission) for part in folder.per_subtask()]
         print(f"Saved the run. Its {'submissions are' if zips[1:] else 'submission is'} {' and '.join(zips)}")
         return folder
 
-    def _write_predictions(
-        self, folder: Path, subtask: int, predictions: Predictions, about: dict[str, Any]
-    ) -> RunRecord:
-        split = self.dataset.split(subtask, self._scheme)
-        tables = {
-            "dev": _table(subtask, split.dev, predictions.dev, "dev"),
-            "test": _table(subtask, split.test, predictions.test, "test"),
-        }
-        if predictions.out_of_fold is not None:
-            tables[OUT_OF_FOLD] = _table(subtask, *predictions.out_of_fold, "out-of-fold")
-        texts = {half: table.to_csv(index=False, lineterminator="\n") for half, table in tables.items()}
-        _, record = self._describe(
-            subtask=subtask,
-            split=f"{len(split.train)}/{len(split.dev)}",
-            split_hash=split.hash,
-            dev_scores=score(subtask, split.dev, tables["dev"]),
-            predictions_hash=digest(texts),
-            choices=predictions.choices or {},
-            **about,
-        )
-        record.write(folder)
-        for half, text in texts.items():
-            (folder / f"{half}.csv").write_bytes(text.encode())
-        (folder / zip_name(subtask)).write_bytes(submission_zip(subtask, split.test, tables["test"]))
-        return record
-
-    def finish(self, report: str | None = None) -> RunFolder:
-        """Write the folder of a run that predicts nothing, with its HTML `report` if it made one."""
-        path, record = self._describe()
-        with staged_folder(path) as draft:
-            if report is not None:
-                (draft / REPORT).write_text(report, encoding="utf-8")
-            record.write(draft)
-        self._drop_checkpoints()
-        if report is not None:
-            print(f"The report is {places.shown(path / REPORT)}")
-        return RunFolder(path, record)
-
-    def _keep_checkpoints(self) -> Path:
-        """Choose the folder for checkpoints, and delete those of any other version of the run."""
-        assignment = self._assignment or self._by_hand(self._parameters())
-        folder = Outputs(self.siblings_dir.parent).checkpoints(Path(assignment.folder).name)
-        for other in folder.glob("*"):
-            if other.name != assignment.fingerprint:
-                resuming.discard(other)
-        self._started -= resuming.seconds_before(folder / assignment.fingerprint)
-        resuming.keep_checkpoints_in(folder / assignment.fingerprint, self._started)
-        return folder
-
-    def _drop_checkpoints(self) -> None:
+    def _write(self, contents: list[Contents], model: Saveable | None = None) -> RunFolder:
+        if self._assignment:
+            name = Path(self._assignment.folder).name
+        else:
+            names = propose_names(self._notebook, self._parameters, self._outputs)
+            name = next(name for name in names if self._may_take(name, contents))
+        self._saved = self._outputs.write_run(name, contents, model)
         resuming.keep_checkpoints_in(None)
         resuming.discard(self._checkpoints)
+        return self._saved
 
-    def _parameters(self) -> dict[str, Any]:
-        """Read the parameters as they are now, since a reader may have changed one."""
-        values = {
-            name: self._namespace.get(name, default) for name, default in self._notebook.defaults.items()
-        }
-        return json.loads(json.dumps(recorded(values), default=str))
+    def _may_take(self, name: str, contents: list[Contents]) -> bool:
+        """A name is free unless it holds other predictions, or the same ones from other inputs."""
+        if not self._outputs.loses_nothing(name, contents):
+            return False
+        earlier = self._outputs.folder(name)
+        if earlier is None or earlier.record.subtask is None:
+            return True
+        gains_subtask = earlier == self._saved and len(contents) > len(earlier.per_subtask())
+        return gains_subtask or earlier.record.fingerprint == contents[0].record.fingerprint
 
-    def _describe(self, **results: Any) -> tuple[Path, RunRecord]:
-        """Return the run's folder and its record."""
-        parameters = self._parameters()
-        assignment = self._assignment or self._by_hand(parameters)
-        path = Path(assignment.folder)
-        needs = [RunFolder.open(path.parent / name) for name in assignment.needs]
-        return path, RunRecord(
-            notebook=self._notebook.name,
-            parameters=parameters,
-            fingerprint=assignment.fingerprint,
+    def _describe_inputs(self) -> RunRecord:
+        record = RunRecord(
+            self._notebook.name,
+            self.subtask,
+            recorded(self._parameters),
             data=self.dataset.kind,
+            data_hash=self.dataset.hash,
+            code=self._notebook.code_hash,
+            package=_hash_package_once(),
+            modules=hash_imported_modules(self._notebook.path.parent),
+            needs={member.name: member.all_predictions_hash for member in self._members},
+            commit=self._commit,
+            notebook_path=str(self._notebook.path) if self._outputs.is_by_hand else "",
+        )
+        return replace(record, **self._assignment.record) if self._assignment else record
+
+    def _describe(self) -> RunRecord:
+        unsaved_cells = [] if self._assignment else self._catch_up_with_kernel()
+        record = self._describe_inputs()
+        if unsaved_cells:
+            record = replace(record, code=digest(unsaved_cells), cells=unsaved_cells)
+        return replace(
+            record,
+            fingerprint=(self._assignment and self._assignment.fingerprint) or record.hash_inputs(),
             seconds=round(time.time() - self._started, 1),
             hardware=machine.hardware(),
             libraries=machine.libraries(),
-            needs={need.name: need.all_predictions_hash for need in needs},
-            paper_row=assignment.paper_row,
-            substitute=assignment.substitute,
-            code=assignment.code,
-            commit=self._commit,
-            data_hash=self.dataset.hash,
-            downloads=downloads.identities(parameters),
-            variant_of=assignment.variant_of,
-            preferred=assignment.preferred,
-            **{"subtask": self.subtask, **results},
+            downloads=identify_downloads(record.parameters),  # only now is a first download there
         )
 
-    def _by_hand(self, parameters: dict[str, Any]) -> Assignment:
-        # The hash covers every value, not just those that differ from the defaults: editing the
-        # parameters cell changes the defaults too.
-        values = digest([parameters, self.dataset.hash])[:6]
-        name = "-".join(
-            filter(
-                None,
-                [
-                    self._notebook.name,
-                    slug(parameters.get("backbone") or parameters.get("vectors", "")),
-                    values,
-                ],
-            )
-        )
-        needs = [member.record.fingerprint for member in self._members]
-        code = code_of(self._notebook)
-        return Assignment(
-            notebook=str(self._notebook.path),
-            folder=str(self.siblings_dir / name),
-            fingerprint=fingerprint_of(code, parameters, self.dataset.hash, needs),
-            started=self._started,
-            needs=[member.name for member in self._members],
-            code=code.hash,
-        )
+    def _catch_up_with_kernel(self) -> list[str]:
+        """Read the file and the parameters anew. Return the cells that ran, if they are not the file's."""
+        kernel = Kernel(self._namespace)
+        self._notebook = kernel.find_notebook(self._given_name)
+        for name, default in kernel.read_defaults(self._notebook).items():
+            value = self._namespace.get(name, default)
+            # A notebook may reuse a parameter's name for what it builds, as in `model = build(model)`.
+            if isinstance(value, str | int | float | list | tuple | dict | None):
+                self._parameters[name] = value
+        return [] if self._notebook.ran_as_saved(kernel.cell_hashes) else kernel.cell_hashes
 
 
-def _open_in_jupyter(name: str) -> Notebook:
-    """Read the file that Jupyter has open, which may be a renamed copy, or else the notebook `name`."""
-    opened = Path(os.environ.get("JPY_SESSION_NAME", ""))
-    if opened.suffix == ".ipynb" and opened.is_file():
-        try:
-            return read_notebook(opened)
-        except IfonlyError:
-            pass  # a scratch notebook that calls start_run for its data
-    return find_notebook(name, beside=Path.cwd())
-
-
-def _table(subtask: int, rows: pd.DataFrame, predictions: pd.DataFrame, half: str) -> pd.DataFrame:
-    name = f"The table of {half} predictions"
-    if len(predictions) != len(rows):
-        raise IfonlyError(f"{name} has {len(predictions)} rows, but there are {len(rows)} sentences.")
-    columns = [*PREDICTED_COLUMNS[subtask], *_BELIEF_COLUMNS[subtask]]
-    Table(name, predictions).require(columns)
-    if subtask == 1 and not predictions[PROBABILITY].between(0, 1).all():
-        raise IfonlyError(f"{name} has a probability that is not between 0 and 1.")
-    table = predictions if ID in predictions else predictions.assign(**{ID: rows[ID].values})
-    checked_csv(subtask, rows, table, name)
-    return table[[ID, *columns]]
+def add_run(
+    name: str,
+    by_subtask: Mapping[int, Predictions],
+    dataset: Dataset,
+    profile: Profile | None = None,
+    out: Path | None = None,
+) -> RunFolder:
+    """Make a run of predictions from elsewhere, among those of `profile`, or else those made by hand."""
+    outputs = Outputs.of(profile.name if profile else BY_HAND, out)
+    if profile and name.lower() in [run.name.lower() for run in profile.runs]:
+        raise IfonlyError(f"The profile {profile.name} has a run named {name!r}. Choose another name.")
+    record = RunRecord(ADDED, data=dataset.kind, data_hash=dataset.hash)
+    contents = [prepare_contents(record, dataset.split(key), rows) for key, rows in sorted(by_subtask.items())]
+    earlier = outputs.folder(check_run_name(name))
+    if not outputs.loses_nothing(name, contents) or (earlier and not earlier.record.is_added):
+        raise IfonlyError(f"{places.shown(outputs.runs / name)} is another run. Choose another name.")
+    return outputs.write_run(name, contents)

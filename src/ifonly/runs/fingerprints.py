@@ -1,111 +1,88 @@
-"""A hash of everything that decides a run's predictions, and of nothing else."""
+"""Hash what decides a run's predictions beside its notebook: ifonly, the user's modules and downloads."""
 
-import ast
-from collections.abc import Iterable, Iterator, Sequence
+import hashlib
+import sys
+import sysconfig
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from ifonly import places
 from ifonly.files import digest
-from ifonly.runs.deciding_code import BYSTANDER_TAGS, Code, code_of
-from ifonly.runs.notebooks import Notebook, Parameters, recorded
-from ifonly.runs.profiles import RunSpec
-from ifonly.runs.syntax import WithoutFStrings
+from ifonly.inference.backbones import local_folder
+from ifonly.models import spacy_model
+from ifonly.runs.notebooks import Parameters
 
-# The modules that the fingerprints of version 1 left out.
-_VERSION_1_BYSTANDERS = (
-    *("ifonly.errors", "ifonly.files", "ifonly.places", "ifonly.progress", "ifonly.resuming", "ifonly.runs"),
-    *("ifonly.task.dataset", "ifonly.models.spacy_model"),
-    *("ifonly.show.plots", "ifonly.show.display"),
-)
+BACKBONE, SPACY, MORE_ROWS = "backbone", "spaCy model", "table of more rows"
+# A configuration, weights and a tokenizer end in these. A model card does not.
+_BACKBONE_SUFFIXES = (".json", ".safetensors", ".bin", ".txt", ".model")
 
 
-def fingerprint(notebook: Notebook, parameters: Parameters, data_hash: str, needs: Sequence[str] = ()) -> str:
-    """`needs` are the fingerprints of the runs that this one reads."""
-    return fingerprint_of(code_of(notebook), parameters, data_hash, needs)
-
-
-def fingerprint_of(code: Code, parameters: Parameters, data_hash: str, needs: Sequence[str]) -> str:
-    return digest([code.hash, recorded(parameters), data_hash, list(needs)])
-
-
-def fingerprints(runs: Iterable[RunSpec], data_hash: str) -> dict[str, str]:
-    """Give each run's fingerprint by its name. Each of `runs` must come after those that it needs."""
-    found: dict[str, str] = {}
-    for run in runs:
-        found[run.name] = fingerprint(
-            run.notebook, run.parameters, data_hash, [found[need] for need in run.needs]
-        )
-    return found
-
-
-def report_fingerprint(run: RunSpec, what_it_shows: object) -> str:
-    """A report is cheap and is all prose and plots, so any change to it or to the package rebuilds it."""
-    files = [
-        run.notebook.path,
-        *sorted(places.PACKAGE.rglob("*.py")),
-        *sorted(places.PACKAGE.rglob("*.html")),
-    ]
+def hash_package(without: Sequence[str] = ("commands", "show")) -> str:
+    """Hash every file of ifonly, but for the packages that only talk to the user."""
+    skipped = {*without, "__pycache__", "notebooks"}  # a wheel holds the notebooks, which count one by one
+    files = {path.relative_to(places.PACKAGE): path for path in places.PACKAGE.rglob("*") if path.is_file()}
     return digest(
-        [[path.read_text(encoding="utf-8") for path in files], recorded(run.parameters), what_it_shows]
+        {
+            name.as_posix(): hash_file(path)
+            for name, path in files.items()
+            if not any(part in skipped or part.startswith(".") for part in name.parts)
+        }
     )
 
 
-def version_1_fingerprint(run: RunSpec, data_hash: str, needs: Sequence[str]) -> str:
-    """Version 1 hashed whole modules. A run folder of that time is current if this still matches."""
-    sources = [_normalised(cell.source) for cell in run.notebook.code if not cell.tags & BYSTANDER_TAGS]
-    return digest([sources, _modules_behind(sources), recorded(run.parameters), data_hash, list(needs)])
+def hash_imported_modules(notebook_folder: Path) -> dict[str, str]:
+    """Hash the imported files that belong to neither Python, a library nor ifonly.
+
+    Those under the notebook's folder are named from there, so that the two can move together.
+    """
+    not_users = (Path(sysconfig.get_path("stdlib")).resolve(), places.PACKAGE)
+    hashes = {}
+    for module in list(sys.modules.values()):
+        spec = getattr(module, "__dict__", {}).get("__spec__")
+        if not (spec and spec.has_location) or "-packages" in spec.origin:
+            continue
+        path = Path(spec.origin).resolve()
+        if path.is_file() and not any(map(path.is_relative_to, not_users)):
+            name = path.relative_to(notebook_folder) if path.is_relative_to(notebook_folder) else path
+            # An edit does not reach the kernel until the module is reloaded, which gives it a new spec.
+            hashes[name.as_posix()] = vars(spec).setdefault("first_hash", hash_file(path))
+    return hashes
 
 
-def _modules_behind(sources: list[str]) -> dict[str, str]:
-    """Collect the code of every module of ifonly that `sources` import, directly or not."""
-    modules: dict[str, str] = {}
-    pending = list(sources)
-    while pending:
-        for name in _imports(pending.pop()):
-            is_bystander = any(f"{name}.".startswith(f"{bystander}.") for bystander in _VERSION_1_BYSTANDERS)
-            path = _module_path(name)
-            if path and not is_bystander and name not in modules:
-                modules[name] = _normalised(path.read_text(encoding="utf-8"))
-                pending.append(modules[name])
-    return modules
+def identify_downloads(parameters: Parameters) -> dict[str, str]:
+    """Identify the backbone, spaCy's model and the further rows, where they are on this machine."""
+    backbone, table = parameters.get("backbone"), Path(str(parameters.get("more_rows", ""))).expanduser()
+    found = {
+        BACKBONE: _identify_backbone(backbone) if backbone and isinstance(backbone, str) else "",
+        SPACY: spacy_model.installed_version(),
+        MORE_ROWS: hash_file(table),
+    }
+    return {name: identity for name, identity in found.items() if identity}
 
 
-def _module_path(name: str) -> Path | None:
-    package, *parts = name.split(".")
-    path = places.PACKAGE.joinpath(*parts).with_suffix(".py")
-    return path if package == "ifonly" and parts and path.is_file() else None
+def _identify_backbone(name: str) -> str:
+    with suppress(OSError, ValueError):  # in a user's notebook, `backbone` may be any text
+        if folder := local_folder(name):
+            files = [path for path in folder.glob("[!.]*") if path.suffix in _BACKBONE_SUFFIXES]
+            return "files " + digest({path.name: hash_file(path) for path in files if path.is_file()})
+        from huggingface_hub import try_to_load_from_cache  # slow to import
+
+        if isinstance(config := try_to_load_from_cache(name, "config.json"), str):
+            return f"revision {Path(config).parent.name}"
+    return ""
+
+
+def hash_file(path: Path) -> str:
+    """Hash the file's content. The text is empty if there is no such file."""
+    if not path.is_file():
+        return ""
+    status = path.stat()
+    return _hash_once(path.absolute(), (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
 @cache
-def _imports(source: str) -> list[str]:
-    names = []
-    for node in _nodes(source):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-    return names
-
-
-def _nodes(source: str) -> Iterator[ast.AST]:
-    try:
-        return ast.walk(ast.parse(source))
-    except SyntaxError:
-        return iter(())
-
-
-@cache
-def _normalised(source: str) -> str:
-    """Rewrite the code without its comments, docstrings and layout."""
-    try:
-        tree = ast.parse(source)
-    except SyntaxError:
-        from IPython.core.inputtransformer2 import TransformerManager  # only a cell with magics needs it
-
-        as_python = TransformerManager().transform_cell(source)
-        return _normalised(as_python) if as_python.strip() != source.strip() else source
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
-            node.body = node.body[1:] or [ast.Pass()]
-    return ast.unparse(WithoutFStrings().visit(tree))
+def _hash_once(path: Path, version: tuple[int, ...]) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -4,6 +4,7 @@ import dataclasses
 import gzip
 import io
 import json
+import statistics
 import zipfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -14,38 +15,42 @@ from typing import Any, Self
 import pandas as pd
 from pydantic import TypeAdapter, ValidationError
 
-from ifonly.columns import ID, SUBTASKS
+from ifonly.columns import ID, OFFSETS, PRED_LABEL, PREDICTED_COLUMNS, PROBABILITY, SUBTASKS
 from ifonly.errors import DamagedError, IfonlyError
 from ifonly.files import digest, read_record, write_record
+from ifonly.inference.candidates import BOUNDARIES, NO_CONSEQUENT, Candidates, to_columns
 from ifonly.inference.record import Part
 from ifonly.runs.notebooks import Parameters
 from ifonly.task.dataset import Dataset
-from ifonly.task.scores import METRICS, Scores
-from ifonly.task.splits import Split
-from ifonly.task.submissions import zip_name
+from ifonly.task.scores import METRICS, Scores, score
+from ifonly.task.splits import FOLDS, SCHEMES, Split, without_fold
+from ifonly.task.submissions import checked_csv, submission_zip, zip_name
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RECORD, WEIGHTS, NOTEBOOK, REPORT = "run.json", "weights", "notebook.ipynb", "report.html"
 HALVES = ("dev", "test")
 OUT_OF_FOLD = "oof"
 # A joint run's folder is that of subtask 1, and holds the one of subtask 2 under this name.
 SECOND_SUBTASK = "subtask2"
-_SINCE_VERSION_2 = ("code", "commit", "data_hash", "downloads", "variant_of", "is_joint", "weight_files")
-_OPTIONAL = ("preferred",)
+ADDED = "added"  # in place of a notebook, in a run whose predictions were made elsewhere
+# A record of each version has all of RunRecord's fields up to this one.
+_LAST_FIELD = {1: "restored_for", 2: "weight_files", 3: "is_pooled"}
+# What an ensemble needs of its members, beside the submission's columns.
+_BELIEF_COLUMNS = {1: [PROBABILITY], 2: [*BOUNDARIES, NO_CONSEQUENT]}
 
 
 @dataclass(frozen=True)
 class RunRecord:
-    """This is the content of run.json. docs/runs.md explains each field."""
+    """A run's record, as stored in run.json. docs/runs.md explains each field."""
 
     notebook: str
-    subtask: int | None
-    parameters: Parameters
-    fingerprint: str
-    data: str
-    seconds: float
-    hardware: str
-    libraries: dict[str, str]
+    subtask: int | None = None
+    parameters: Parameters = field(default_factory=dict)
+    fingerprint: str = ""
+    data: str = ""
+    seconds: float = 0.0
+    hardware: str = ""
+    libraries: dict[str, str] = field(default_factory=dict)
     split: str = ""
     split_hash: str = ""
     trained_on_dev: bool = False
@@ -64,19 +69,44 @@ class RunRecord:
     is_joint: bool = False
     weight_files: dict[str, int] = field(default_factory=dict)
     preferred: bool = False
+    package: str = ""
+    modules: dict[str, str] = field(default_factory=dict)
+    notebook_path: str = ""
+    cells: list[str] = field(default_factory=list)
+    accepted: list[str] = field(default_factory=list)
+    accepted_for: str = ""
+    oof_scores: Scores = field(default_factory=dict)
+    fold_f1s: list[float] = field(default_factory=list)
+    is_pooled: bool = False
+
+    @property
+    def is_added(self) -> bool:
+        return self.notebook == ADDED and not self.code
 
     @property
     def substitutes(self) -> str:
         """Name what the profile swapped, and the vectors if they were not a full release."""
         return "; ".join(filter(None, [self.substitute, self.choices.get("substitute_vectors")]))
 
+    @property
+    def oof_in_words(self) -> str:
+        if not self.oof_scores:
+            return ""
+        spread, chosen = statistics.stdev(self.fold_f1s), self.choices.get("fold_chose")
+        words = f"out-of-fold F1 {100 * self.oof_scores['f1']:.1f} (SD {100 * spread:.1f} over the folds)"
+        return f"{words}, which is optimistic, as each fold also chose {chosen}" if chosen else words
+
+    def hash_inputs(self) -> str:
+        """Compute the fingerprint. It leaves out the downloads, which may arrive only as the run goes."""
+        return digest(
+            [self.code, self.package, self.modules, self.parameters, self.data_hash, list(self.needs.items())]
+        )
+
     def write(self, folder: Path) -> None:
         write_record(folder / RECORD, FORMAT_VERSION, dataclasses.asdict(self))
 
 
 _RECORD_TYPE = TypeAdapter(RunRecord)
-# These are kept for each dataset and subtask, since a split is slow to make.
-_SPLIT_HASHES: dict[tuple[str, int], list[str]] = {}
 
 
 @dataclass(frozen=True)
@@ -87,11 +117,10 @@ class RunFolder:
     @classmethod
     def open(cls, path: Path) -> Self:
         content = read_record(path / RECORD, FORMAT_VERSION)
-        is_version_1 = json.loads((path / RECORD).read_bytes())["format_version"] == 1
-        may_lack = (*_OPTIONAL, *_SINCE_VERSION_2) if is_version_1 else _OPTIONAL
-        for name in (entry.name for entry in dataclasses.fields(RunRecord)):
-            if name not in content and name not in may_lack:
-                raise DamagedError(f"{path / RECORD} lacks the field {name!r}.")
+        version = max(1, json.loads((path / RECORD).read_bytes())["format_version"])
+        names = [entry.name for entry in dataclasses.fields(RunRecord)]
+        if missing := [name for name in names[: names.index(_LAST_FIELD[version]) + 1] if name not in content]:
+            raise DamagedError(f"{path / RECORD} lacks the field {missing[0]!r}.")
         try:
             record = _RECORD_TYPE.validate_python(content)
         except ValidationError as error:
@@ -117,11 +146,23 @@ class RunFolder:
         second = self.path / SECOND_SUBTASK
         return [self, RunFolder.open(second)] if (second / RECORD).is_file() else [self]
 
+    def update_record(self, **fields: Any) -> "RunFolder":
+        """Change fields of the record, in both subtasks of a joint run."""
+        for part in self.per_subtask():
+            if (record := dataclasses.replace(part.record, **fields)) != part.record:
+                record.write(part.path)
+        return RunFolder.open(self.path)
+
     @property
     def all_predictions_hash(self) -> str:
         """This changes when the predictions for any of the run's subtasks do."""
         hashes = [folder.record.predictions_hash for folder in self.per_subtask()]
         return hashes[0] if len(hashes) == 1 else digest(hashes)
+
+    @property
+    def is_cross_validated(self) -> bool:
+        """Whether `predictions("oof")` has every row of the split's train, in its order."""
+        return bool(self.record.oof_scores)
 
     @property
     def submission(self) -> Path:
@@ -143,15 +184,16 @@ class RunFolder:
         record = self.record
         if record.data_hash or record.subtask is None:
             return record.data_hash in ("", dataset.hash)
-        key = dataset.hash, record.subtask
-        if key not in _SPLIT_HASHES:
-            _SPLIT_HASHES[key] = [split.hash for split in dataset.every_split(record.subtask)]
-        return record.split_hash in _SPLIT_HASHES[key]
+        return self.find_split(dataset) is not None
 
-    def is_whole(self) -> bool:
-        return not self.damage()
+    def find_split(self, dataset: Dataset) -> Split | None:
+        subtask = self.record.subtask
+        if subtask is None or subtask not in dataset.splits:
+            return None
+        splits = (dataset.split(subtask, scheme) for scheme in SCHEMES)
+        return next((split for split in splits if split.hash == self.record.split_hash), None)
 
-    def damage(self) -> str:
+    def find_damage(self) -> str:
         """Say which of its files is missing or was changed. The text is empty if the run is whole."""
         if self.record.subtask is None:
             return ""
@@ -186,8 +228,75 @@ class RunFolder:
         return plain.read_bytes() if plain.is_file() else gzip.decompress(packed.read_bytes())
 
     def predictions(self, half: str) -> pd.DataFrame:
-        # Text columns stay text: an id such as 007, or an empty list of candidates.
-        return pd.read_csv(io.BytesIO(self.csv(half)), dtype={ID: str}, keep_default_na=False)
+        # Text columns stay text: an id such as 007, or a list of candidates.
+        as_text = dict.fromkeys([ID, *BOUNDARIES], str)
+        return pd.read_csv(io.BytesIO(self.csv(half)), dtype=as_text, keep_default_na=False)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A run's results on one subtask. `Run.save` explains the fields."""
+
+    dev: pd.DataFrame
+    test: pd.DataFrame
+    choices: dict[str, Any] | None = None
+    out_of_fold: tuple[pd.DataFrame, pd.DataFrame] | None = None
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a run's folder will hold for one subtask: its record, and its other files by name."""
+
+    record: RunRecord
+    files: dict[str, bytes]
+
+
+def prepare_contents(record: RunRecord, split: Split, predictions: Predictions) -> Contents:
+    """Check and score `predictions`, and complete `record` with the result."""
+    subtask = split.subtask
+    tables = {
+        "dev": _check_table(subtask, split.dev, predictions.dev, "dev"),
+        "test": _check_table(subtask, split.test, predictions.test, "test"),
+    }
+    if predictions.out_of_fold is not None:
+        tables[OUT_OF_FOLD] = oof = _check_table(subtask, *predictions.out_of_fold, "out-of-fold")
+        if oof[ID].tolist() == split.train[ID].tolist():
+            folds = [without_fold(split.train, fold)[1] for fold in range(1, FOLDS + 1)]
+            f1s = [score(subtask, rows, oof[oof[ID].isin(rows[ID])])["f1"] for rows in folds]
+            record = dataclasses.replace(record, oof_scores=score(subtask, split.train, oof), fold_f1s=f1s)
+    texts = {half: table.to_csv(index=False, lineterminator="\n") for half, table in tables.items()}
+    record = dataclasses.replace(
+        record,
+        subtask=subtask,
+        split=f"{len(split.train)}/{len(split.dev)}",
+        split_hash=split.hash,
+        dev_scores=score(subtask, split.dev, tables["dev"]),
+        predictions_hash=digest(texts),
+        choices=predictions.choices or {},
+    )
+    files = {f"{half}.csv": text.encode() for half, text in texts.items()}
+    return Contents(record, files | {zip_name(subtask): submission_zip(subtask, split.test, tables["test"])})
+
+
+def _check_table(subtask: int, rows: pd.DataFrame, predictions: pd.DataFrame, half: str) -> pd.DataFrame:
+    name = f"The table of {half} predictions"
+    if len(predictions) != len(rows):
+        raise IfonlyError(f"{name} has {len(predictions)} rows, but there are {len(rows)} sentences.")
+    table = predictions.reset_index(drop=True)
+    table = table if ID in table else table.assign(**{ID: rows[ID].values})
+    checked_csv(subtask, rows, table, name)
+    beliefs = _BELIEF_COLUMNS[subtask]
+    # A method without probabilities, such as a rule, is taken to be sure of its answers.
+    if subtask == 1 and PROBABILITY not in table:
+        table[PROBABILITY] = table[PRED_LABEL].astype(float)
+    if subtask == 2 and not set(beliefs) & set(table):
+        offsets = table[OFFSETS].astype(int).values.tolist()
+        table = table.join(to_columns([Candidates.certain(tuple(row)) for row in offsets]))
+    if missing := [column for column in beliefs if column not in table]:
+        raise IfonlyError(f"{name} lacks the column {missing[0]}.")
+    if subtask == 1 and not table[PROBABILITY].between(0, 1).all():
+        raise IfonlyError(f"{name} has a probability that is not between 0 and 1.")
+    return table[[ID, *PREDICTED_COLUMNS[subtask], *beliefs]].assign(**{ID: rows[ID].values})
 
 
 def file_sizes(folder: Path) -> dict[str, int]:
@@ -195,26 +304,20 @@ def file_sizes(folder: Path) -> dict[str, int]:
     return {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
 
 
-def checked_run(path: Path) -> RunFolder:
+def open_whole_run(path: Path) -> RunFolder:
     """Open the run at `path`, and raise DamagedError unless its files are as it saved them."""
     if not (path / RECORD).is_file():
         raise DamagedError(f"{path / RECORD} is missing.")
     folder = RunFolder.open(path)
-    if damage := folder.damage():
+    if damage := folder.find_damage():
         raise DamagedError(damage)
     return folder
 
 
-def whole_run(path: Path) -> RunFolder | None:
-    """Open the run at `path`. A damaged one counts as absent, so that the runner makes it again."""
+def find_whole_run(path: Path) -> RunFolder | None:
     with suppress(DamagedError):
-        return checked_run(path)
+        return open_whole_run(path)
     return None
-
-
-def run_folders(parent: Path) -> list[RunFolder]:
-    """List the whole runs under `parent`, by name. Hidden folders are drafts."""
-    return [folder for path in sorted(parent.glob("[!.]*")) if (folder := whole_run(path))]
 
 
 def on_split(folders: Iterable[RunFolder], *splits: Split) -> list[RunFolder]:
@@ -225,6 +328,12 @@ def on_split(folders: Iterable[RunFolder], *splits: Split) -> list[RunFolder]:
     hashes = {split.hash for split in splits}
     by_path = {part.path: part for folder in folders for part in folder.per_subtask()}
     return [folder for folder in by_path.values() if folder.record.split_hash in hashes]
+
+
+def without_pooled_folds(folders: Sequence[RunFolder]) -> list[RunFolder]:
+    """Leave out the five folds behind each NAME+cv among `folders`, which stands for them."""
+    pooled = {name for folder in folders if folder.record.is_pooled for name in folder.record.needs}
+    return [folder for folder in folders if folder.name not in pooled]
 
 
 def best_on_dev(folders: Iterable[RunFolder]) -> RunFolder | None:
@@ -241,6 +350,6 @@ def to_submit(folders: Sequence[RunFolder], splits: Iterable[Split]) -> RunFolde
     If the profile prefers some of those runs, the others stand back.
     """
     for split in splits:
-        if rivals := on_split(folders, split):
+        if rivals := on_split(without_pooled_folds(folders), split):
             return best_on_dev([folder for folder in rivals if folder.record.preferred] or rivals)
     return None

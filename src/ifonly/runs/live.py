@@ -6,7 +6,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
-from ifonly.runs.execution import Status
+from ifonly.runs.worker import Status
 from ifonly.runs.folders import RunFolder
 from ifonly.runs.profiles import RunSpec
 

@@ -27,15 +27,17 @@ def libraries() -> dict[str, str]:
 
 def commit() -> str:
     """Name the checkout's commit, with "+edits" if the code differs from it. Outside git it is empty."""
+    head = ask_git("rev-parse", "HEAD")
+    return f"{head}+edits" if head and ask_git("status", "--porcelain", "src", "notebooks") else head
+
+
+def ask_git(*arguments: str) -> str:
+    """Return what git prints about the checkout, or nothing if it cannot answer."""
     root = places.checkout()
     if root and (root / ".git").exists():
-        git = ["git", "--no-optional-locks", "-C", str(root)]
         with suppress(OSError, subprocess.CalledProcessError):
-            head, edits = (
-                subprocess.check_output([*git, *arguments], stderr=subprocess.DEVNULL).strip()
-                for arguments in (["rev-parse", "HEAD"], ["status", "--porcelain", "src", "notebooks"])
-            )
-            return head.decode() + ("+edits" if edits else "")
+            command = ["git", "--no-optional-locks", "-C", str(root), *arguments]
+            return subprocess.check_output(command, stderr=subprocess.DEVNULL).decode().strip()
     return ""
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from ifonly.columns import ABSENT, GOLD_LABEL, ID, OFFSETS, SENTENCE
-from ifonly.corpus.own_labels import read_labelled_rows
+from ifonly.corpus.labels import read_labelled_rows
 from ifonly.errors import IfonlyError
 from ifonly.task.splits import has_copy
 

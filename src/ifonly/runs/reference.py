@@ -2,7 +2,6 @@
 
 import dataclasses
 import gzip
-import shutil
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,12 +10,11 @@ import pandas as pd
 
 from ifonly.errors import IfonlyError
 from ifonly.files import staged_folder, write_whole
-from ifonly.runs.folders import RECORD, WEIGHTS, RunFolder, checked_run, to_submit
-from ifonly.runs.notebooks import recorded
+from ifonly.runs.folders import RECORD, WEIGHTS, Contents, RunFolder, to_submit
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import Profile, RunSpec
-from ifonly.runs.selection import matching
-from ifonly.runs.standing import Judge
+from ifonly.runs.selection import match_runs
+from ifonly.runs.status import Freshness, Judge, RunStatus, has_parameters_of
 from ifonly.runs.vector_runs import with_available_vectors
 from ifonly.task.dataset import DESCRIPTIONS, Dataset, load_test_labels
 from ifonly.task.scores import METRICS, score
@@ -33,27 +31,30 @@ RESULT_COLUMNS = [
 def save(
     profile: Profile, outputs: Outputs, dataset: Dataset, reference: Path, only: Sequence[str] = ()
 ) -> list[str]:
-    """Copy the profile's runs into `reference`, and drop those that it no longer lists."""
-    runs, every_run = _planned(profile, only, outputs.folder)
+    """Copy the profile's runs into `reference`. What they replace, or it no longer lists, is moved out."""
+    runs, every_run = _name_runs(profile, only, outputs.folder)
     judge, folders = Judge(every_run, dataset, outputs), []
-    for run in runs:
-        folder = checked_run(outputs.runs / run.name) if (outputs.runs / run.name).is_dir() else None
-        if folder is None or folder.record.subtask is None:
+    for status in (judge.status(run.name) for run in runs):
+        if status.state is Freshness.ABSENT or (status.folder and status.folder.record.subtask is None):
             continue
-        if change := judge.change_since(folder, run):
-            raise IfonlyError(
-                f"The run {run.name} is out of date: {change}. Run it again, or leave it out with --only."
-            )
-        folders.append(folder)
+        if status.current_folder is None:
+            raise IfonlyError(f"The run {status.name} is {status}. Run it again, or leave it out with --only.")
+        folders.append(status.current_folder)
     if not folders:
         raise IfonlyError(f"There are no finished runs to save in {outputs.runs}.")
     labels = load_test_labels(dataset)
     if len(labels) < len(dataset.splits):
         raise IfonlyError(f"The reference records test scores, and {dataset.location} has no test labels.")
     kept = saved_runs(reference / profile.name)
-    if other := [folder for folder in kept if folder.record.data != dataset.kind]:
-        raise IfonlyError(f"{other[0].path} is on {DESCRIPTIONS[other[0].record.data]}; these runs are not.")
+    if other := [folder for folder in kept if not folder.is_on(dataset)]:
+        raise IfonlyError(f"{other[0].path} is on other data than these runs. Name another --reference.")
 
+    listed = {run.name for run in (*every_run, *profile.runs)}
+    new_hashes = {folder.name: folder.all_predictions_hash for folder in folders}
+    for folder in kept:
+        old_hash = folder.all_predictions_hash
+        if folder.name not in listed or new_hashes.get(folder.name, old_hash) != old_hash:
+            outputs.retire(folder.path)
     for folder in folders:
         with staged_folder(reference / profile.name / folder.name) as draft:
             for part in folder.per_subtask():
@@ -61,82 +62,66 @@ def save(
                 dataclasses.replace(part.record, restored_for="").write(target)
                 for half in part.tables():
                     (target / f"{half}.csv.gz").write_bytes(gzip.compress(part.csv(half), mtime=0))
-    for folder in kept:
-        if folder.name not in {run.name for run in (*every_run, *profile.runs)}:
-            shutil.rmtree(folder.path)
     _write_summary(profile.name, dataset, labels, reference)
     return [folder.name for folder in folders]
 
 
 def restore(
     profile: Profile, outputs: Outputs, dataset: Dataset, reference: Path, only: Sequence[str] = ()
-) -> list[str]:
+) -> list[RunFolder]:
     """Make run folders from `reference`, where they replace no training. They count as up to date."""
     saved = {folder.name: folder for folder in saved_runs(reference / profile.name)}
     if not saved:
         raise IfonlyError(f"{reference} holds no runs of {profile.name}.")
-    runs, every_run = _planned(profile, only, saved.get)
-    judge = Judge(every_run, dataset, outputs)
-    hashes = {split.hash for subtask in dataset.splits for split in dataset.every_split(subtask)}
-    restored = []
+    runs, every_run = _name_runs(profile, only, saved.get)
+    judge, restored = Judge(every_run, dataset, outputs), []
     for run in runs:
         folder = saved.get(run.name)
-        if folder is None or folder.record.subtask is None or not _has_room(run, outputs, judge):
+        if folder is None or folder.record.subtask is None or not _has_room(judge.status(run.name), outputs):
             continue
-        if any(part.record.split_hash not in hashes for part in folder.per_subtask()):
-            raise IfonlyError(f"{folder.path} was made from other data than that in {dataset.location}.")
         # It stands for today's code, so that only a later edit retrains it; not for other parameters.
-        # A parameter that the notebook has gained since then was at its default.
-        is_same_run = recorded(run.notebook.defaults) | folder.record.parameters == recorded(run.parameters)
-        _unpack(folder, outputs.runs / run.name, dataset, judge.fingerprint(run) if is_same_run else "")
-        restored.append(run.name)
+        today = dataclasses.replace(judge.as_of_today(folder, run), needs=folder.record.needs)
+        restored_for = today.hash_inputs() if has_parameters_of(folder.record, run) else ""
+        contents = [_unpack(part, dataset, restored_for) for part in folder.per_subtask()]
+        restored.append(outputs.write_run(run.name, contents))
+        judge.forget()
     return restored
 
 
-def made_by_other_code(
-    profile: Profile, outputs: Outputs, dataset: Dataset, names: Sequence[str]
-) -> dict[str, list[str]]:
-    """Group the named runs that today's code did not make by their commit, which may be unknown: ""."""
-    _, every_run = _planned(profile, (), outputs.folder)
-    judge, by_commit = Judge(every_run, dataset, outputs), defaultdict(list)
-    for run in every_run:
-        if run.name in names:
-            folder = RunFolder.open(outputs.runs / run.name)
-            if not judge.is_of_todays_code(run, folder):
-                by_commit[folder.record.commit].append(run.name)
+def group_by_commit(restored: Sequence[RunFolder]) -> dict[str, list[str]]:
+    """Group the runs that today's code did not make by their commit, which may be unknown: ""."""
+    by_commit = defaultdict(list)
+    for folder in restored:
+        if folder.record.restored_for != folder.record.hash_inputs():
+            by_commit[folder.record.commit].append(folder.name)
     return dict(by_commit)
 
 
-def _has_room(run: RunSpec, outputs: Outputs, judge: Judge) -> bool:
+def _has_room(status: RunStatus, outputs: Outputs) -> bool:
     """An outdated folder that was itself restored holds nothing that the reference lacks."""
-    folder = outputs.folder(run.name)
-    if folder is None:
-        return not (outputs.runs / run.name / WEIGHTS).is_dir()
-    return bool(folder.record.restored_for and judge.change_since(folder, run))
+    if status.folder is None:
+        return not (outputs.runs / status.name / WEIGHTS).is_dir()
+    return status.state is Freshness.OUTDATED and bool(status.folder.record.restored_for)
 
 
-def _unpack(saved: RunFolder, path: Path, dataset: Dataset, restored_for: str) -> None:
-    with staged_folder(path) as draft:
-        for subtask, split in dataset.splits.items():
-            for part in of_subtask([saved], subtask):
-                target = draft / part.path.relative_to(saved.path)
-                dataclasses.replace(part.record, restored_for=restored_for).write(target)
-                for half in part.tables():
-                    (target / f"{half}.csv").write_bytes(part.csv(half))
-                submission = submission_zip(subtask, split.test, part.predictions("test"))
-                (target / zip_name(subtask)).write_bytes(submission)
+def _unpack(saved: RunFolder, dataset: Dataset, restored_for: str) -> Contents:
+    if (split := saved.find_split(dataset)) is None:
+        raise IfonlyError(f"{saved.path} was made from other data than that in {dataset.location}.")
+    files = {f"{half}.csv": saved.csv(half) for half in saved.tables()}
+    files[zip_name(split.subtask)] = submission_zip(split.subtask, split.test, saved.predictions("test"))
+    return Contents(dataclasses.replace(saved.record, restored_for=restored_for), files)
 
 
 def of_subtask(folders: Sequence[RunFolder], subtask: int) -> list[RunFolder]:
     return [part for folder in folders for part in folder.per_subtask() if part.record.subtask == subtask]
 
 
-def _planned(
+def _name_runs(
     profile: Profile, only: Sequence[str], is_finished: Callable[[str], object]
 ) -> tuple[list[RunSpec], list[RunSpec]]:
     """List the chosen runs and all runs, as the runner would name them here."""
     runs, new_names, _ = with_available_vectors(profile.runs, is_finished)
-    chosen = {new_names[run.name] for run in matching(profile, only)}
+    chosen = {new_names[run.name] for run in match_runs(profile, only)}
     return [run for run in runs if run.name in chosen], runs
 
 

@@ -1,16 +1,12 @@
-"""Apply --only and --set to a profile."""
+"""Choose and vary a profile's runs, by --only and --set."""
 
-import ast
-import tomllib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import Any
 
 from ifonly.errors import IfonlyError
-from ifonly.runs.naming import unique_suffix
+from ifonly.runs.parameters import check_run_name, parse_value, unique_suffix, unknown
 from ifonly.runs.profiles import Profile, RunSpec, with_needs, with_values
-from ifonly.runs.schema import unknown
 
 
 @dataclass(frozen=True)
@@ -19,8 +15,14 @@ class Selection:
     chosen: frozenset[str]  # the runs that were asked for, rather than brought in
 
 
-def select(profile: Profile, only: Sequence[str] = (), settings: Sequence[str] = ()) -> Selection:
-    chosen = [run for run in matching(profile, only) if only or not run.on_request]
+def select(
+    profile: Profile, only: Sequence[str] = (), settings: Sequence[str] = (), added: Collection[str] | None = ()
+) -> Selection:
+    """`added` names the runs that `ifonly add` has put among the profile's, which may be needed too.
+
+    It is None for a run by hand, whose name and members are settled later.
+    """
+    chosen = [run for run in match_runs(profile, only) if only or not run.on_request]
     if not chosen:
         raise IfonlyError(f"Every run of {profile.name} is on request: name one with --only.")
     texts = _split_settings(settings)
@@ -31,14 +33,24 @@ def select(profile: Profile, only: Sequence[str] = (), settings: Sequence[str] =
     by_name = {run.name: run for run in profile.runs}
     variants: dict[str, RunSpec] = {}
     for run in chosen:
-        variants[run.name] = variant = _variant(run, texts, variants)
-        if variant is not run and variant.name in by_name:
-            raise IfonlyError(f"--set would make the run {variant.name!r}, which the profile already has.")
-        by_name[variant.name] = variant
-    return Selection(with_needs(variants.values(), by_name), frozenset(run.name for run in variants.values()))
+        variant = _apply_settings(run, texts, variants)
+        if added is None:
+            return Selection([variant], frozenset([variant.name]))
+        if variant is not run:
+            if variant.name in by_name or variant.name in added:
+                raise IfonlyError(f"--set would make the run {variant.name!r}, which the profile already has.")
+            # A run that --set names as a member is needed, whether or not the profile says so.
+            members = variant.parameters["members"] if "members" in texts and run.notebook.is_ensemble else []
+            variant = replace(variant, needs=tuple(members) or variant.needs)
+        variants[run.name] = by_name[variant.name] = variant
+    runs, names = with_needs(variants.values(), by_name), [*by_name, *(added or ())]
+    for run in runs:
+        if missing := [need for need in run.needs if need not in names]:
+            raise unknown(f"run of this profile, yet {run.name!r} needs it", missing[0], names)
+    return Selection(runs, frozenset(run.name for run in variants.values()))
 
 
-def matching(profile: Profile, globs: Sequence[str]) -> list[RunSpec]:
+def match_runs(profile: Profile, globs: Sequence[str]) -> list[RunSpec]:
     """List the runs whose name or notebook matches one of `globs`, or all runs if there are no globs."""
 
     def matches(run: RunSpec, glob: str) -> bool:
@@ -61,10 +73,10 @@ def _split_settings(settings: Sequence[str]) -> dict[str, str]:
     return texts
 
 
-def _variant(run: RunSpec, texts: dict[str, str], variants: dict[str, RunSpec]) -> RunSpec:
+def _apply_settings(run: RunSpec, texts: dict[str, str], variants: dict[str, RunSpec]) -> RunSpec:
     """Give `run` a new name if a setting changes it, or changes a run that it needs."""
     values = {
-        name: _value(text, run.parameters[name]) for name, text in texts.items() if name in run.parameters
+        name: parse_value(text, run.parameters[name]) for name, text in texts.items() if name in run.parameters
     }
     parameters = with_values(run.notebook, run.parameters, values)
     changed = {name: parameters[name] for name in values if parameters[name] != run.parameters[name]}
@@ -72,28 +84,10 @@ def _variant(run: RunSpec, texts: dict[str, str], variants: dict[str, RunSpec]) 
     if not changed and needs == run.needs:
         return run
     if "keep_weights" in parameters and "keep_weights" not in values:
-        parameters["keep_weights"] = False  # a variant is no part of the saved model
-    suffix = unique_suffix(changed if needs == run.needs else texts)
+        parameters["keep_weights"] = run.notebook.defaults["keep_weights"]  # it is no part of the saved model
     # A run named for its vectors must not keep that name with others.
     stem = run.name.replace(run.parameters["vectors"], "vectors") if "vectors" in changed else run.name
-    variant = replace(
-        run, name=stem + suffix, parameters=parameters, needs=needs, paper_row="", substitute=""
-    )
-    return replace(variant, listed_as=run.name, is_variant=True)
-
-
-def _value(text: str, current: Any) -> Any:
-    """Read `text` as TOML or Python does, so that 2e-5, false and False all keep their type."""
-    try:
-        value = tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        try:
-            value = ast.literal_eval(text)
-        except (SyntaxError, ValueError):
-            value = text
-    if isinstance(current, list) and isinstance(value, str):
-        # The shell has eaten the quotes of ["words", "pos"], or there were none.
-        return [item.strip() for item in text.strip("[]").split(",")]
-    if isinstance(value, tuple):
-        value = list(value)
-    return text if isinstance(current, str) and not isinstance(value, str) else value
+    name = stem + unique_suffix(changed if needs == run.needs else texts)
+    if changed.get("run_name"):
+        name = check_run_name(changed["run_name"])
+    return run.vary(name, parameters=parameters, needs=needs, substitute="")

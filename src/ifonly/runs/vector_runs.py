@@ -22,7 +22,7 @@ def with_available_vectors(
     new_names: dict[str, str] = {}
     missing = set()
     for listed in planned:
-        run = replace(listed, needs=tuple(dict.fromkeys(new_names[need] for need in listed.needs)))
+        run = replace(listed, needs=tuple(dict.fromkeys(new_names.get(need, need) for need in listed.needs)))
         vectors = vectors_of(run)
         # A finished or restored run needs its vectors no longer.
         if vectors in DOWNLOADS and not is_finished(run.name) and find_source(vectors) is None:

@@ -1,26 +1,93 @@
-"""Execute one notebook with papermill. The runner starts this as a process of its own for each run."""
+"""Execute a notebook with papermill, in a process of its own that ends when the runner does."""
 
 import json
 import os
 import shutil
+import subprocess
 import sys
+import tempfile
 import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from ifonly import errors
-from ifonly.runs.execution import ERROR_FILE, JOB_FILE, kill_children
+from ifonly.progress import STATUS_VARIABLE
+from ifonly.runs.assignment import Assignment
+from ifonly.runs.notebooks import Parameters
 
+_JOB_FILE, _ERROR_FILE, _STATUS_FILE, _LOG_FILE = "job.json", "error.txt", "status.json", "log.txt"
+# What `progress.track` last wrote: step, done, total and seconds. None between steps.
+Status = dict[str, Any] | None
 # jsonschema and papermill would spend seconds of every run on importing these. The kernel still has them.
 _UNUSED_EXTRAS = ("rfc3987_syntax", "pyarrow")
 # At its default of collecting garbage every 700 objects, Python takes seconds longer to import torch.
+# As in Jupyter, a notebook can import the modules that lie beside it.
 _START_KERNEL = (
-    "import gc; gc.set_threshold(20_000); "
+    "import gc, sys; gc.set_threshold(20_000); sys.path.append({notebook_folder!r}); "
     "from ipykernel.kernelapp import launch_new_instance; launch_new_instance()"
 )
+
+
+def _kill_children(pid: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        for child in psutil.Process(pid).children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+
+
+class Execution:
+    """A running notebook. It starts at once, and saves itself as `executed`. It must be closed."""
+
+    def __init__(
+        self, assignment: Assignment, parameters: Parameters, executed: Path, gpu: str | None
+    ) -> None:
+        executed.parent.mkdir(parents=True, exist_ok=True)
+        self._scratch = scratch = Path(tempfile.mkdtemp(prefix="ifonly-"))
+        job = {"notebook": assignment.notebook, "executed": str(executed), "parameters": parameters}
+        (scratch / _JOB_FILE).write_text(json.dumps(job | {"runner": os.getpid()}))
+        environment = (
+            os.environ | assignment.as_environment() | {STATUS_VARIABLE: str(scratch / _STATUS_FILE)}
+        )
+        if gpu is not None:
+            environment["CUDA_VISIBLE_DEVICES"] = gpu
+        # Plots must land in the notebook, whatever backend the caller's shell asks for.
+        environment.pop("MPLBACKEND", None)
+        # -P keeps the working directory off the path, where a folder could shadow a package.
+        command = [sys.executable, "-P", "-m", "ifonly.runs.worker", str(scratch)]
+        with (scratch / _LOG_FILE).open("wb") as log:
+            self._worker = subprocess.Popen(
+                command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+
+    def has_ended(self) -> bool:
+        return self._worker.poll() is not None
+
+    def status(self) -> Status:
+        try:
+            return json.loads((self._scratch / _STATUS_FILE).read_bytes())
+        except FileNotFoundError:
+            return None
+
+    def error(self) -> str | None:
+        """Say why the notebook failed, or return None if it did not. It must have ended."""
+        if self._worker.returncode == 0:
+            return None
+        if (path := self._scratch / _ERROR_FILE).is_file() and path.stat().st_size:
+            return path.read_text(encoding="utf-8")
+        last_lines = (self._scratch / _LOG_FILE).read_text(errors="replace").strip().splitlines()[-1:]
+        return " ".join([f"papermill ended with status {self._worker.returncode}.", *last_lines])
+
+    def close(self) -> None:
+        """After an interruption too, this leaves no kernel training in the background."""
+        if not self.has_ended():
+            _kill_children(self._worker.pid)
+            self._worker.kill()
+            self._worker.wait()
+        shutil.rmtree(self._scratch, ignore_errors=True)
 
 
 def main(scratch: Path) -> int:
@@ -29,9 +96,9 @@ def main(scratch: Path) -> int:
     import papermill
     from nbclient.exceptions import DeadKernelError
 
-    job = json.loads((scratch / JOB_FILE).read_bytes())
+    job = json.loads((scratch / _JOB_FILE).read_bytes())
     threading.Thread(target=_end_with_runner, args=(job["runner"], scratch), daemon=True).start()
-    _use_this_python_as_kernel(scratch)
+    _use_this_python_as_kernel(scratch, Path(job["notebook"]).parent)
     # papermill takes its paths for format strings.
     source, target = (job[key].replace("{", "{{").replace("}", "}}") for key in ("notebook", "executed"))
     try:
@@ -46,7 +113,7 @@ def main(scratch: Path) -> int:
         cause = errors.explained(error) or ""
     else:
         return 0
-    (scratch / ERROR_FILE).write_text(cause, encoding="utf-8")
+    (scratch / _ERROR_FILE).write_text(cause, encoding="utf-8")
     return 1
 
 
@@ -60,7 +127,7 @@ def _in_a_cell(kind: str, message: str) -> str:
 def _end_with_runner(runner: int, scratch: Path) -> None:
     """A runner that is killed outright cannot stop its kernel, which would train on unseen."""
     wait_for_end_of(runner)
-    kill_children(os.getpid())
+    _kill_children(os.getpid())
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(1)
 
@@ -73,9 +140,10 @@ def wait_for_end_of(pid: int) -> None:
             time.sleep(0.2)
 
 
-def _use_this_python_as_kernel(scratch: Path) -> None:
+def _use_this_python_as_kernel(scratch: Path, notebook_folder: Path) -> None:
     """The user's own `python3` kernel may belong to another environment, so put ours first."""
-    spec = {"argv": [sys.executable, "-P", "-c", _START_KERNEL, "-f", "{connection_file}"]}
+    start = _START_KERNEL.format(notebook_folder=str(notebook_folder))
+    spec = {"argv": [sys.executable, "-P", "-c", start, "-f", "{connection_file}"]}
     folder = scratch / "kernels" / "python3"
     folder.mkdir(parents=True)
     (folder / "kernel.json").write_text(json.dumps(spec | {"display_name": "Python 3", "language": "python"}))

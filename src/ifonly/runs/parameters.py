@@ -1,30 +1,33 @@
-"""The keys of a profile and the values of its parameters, checked by pydantic and explained in words."""
+"""The values of parameters: read from text, checked by pydantic, and written into a run's name."""
 
+import ast
 import difflib
 import math
+import re
+import tomllib
 from collections.abc import Iterable
 from functools import cache
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from ifonly.errors import IfonlyError
+from ifonly.files import digest
 from ifonly.runs.notebooks import Notebook, Parameters
 from ifonly.task.splits import FOLDS
+
+LONGEST_SUFFIX = 60
+_NUMBER = r"[-+]?(?:[\d.]+(?:[eE][-+]?\d+)?|inf)"
+_NUMBERS = re.compile(rf"[\[( ]*{_NUMBER}(?:[\]) ]*,[\[( ]*{_NUMBER})*[\]) ]*")
 
 _Count = Annotated[int, Field(ge=0)]
 _Size = Annotated[int, Field(ge=1)]
 _Margin = Annotated[float, Field(ge=0)]
-_Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
-# The bounds hold in ifonly's notebooks only: in a user's own, the same name may mean anything.
-_BOUNDED_NOTEBOOKS = (
-    *("01_eda", "02_classical", "03_cnn_word_vectors", "04_transformer", "05_discourse_bilstm"),
-    *("06_ensemble", "07_spans_ner", "08_spans_crf", "09_spans_qa", "10_spans_deptree"),
-    *("11_spans_ensemble", "12_report", "13_your_own_text", "14_joint", "15_corpus_study"),
-    "16_leaders",
-)
+# The bounds hold in ifonly's notebooks only, 00 to 16: in a user's own, the same name may mean anything.
+_BOUNDED_NOTEBOOK = re.compile(r"(0\d|1[0-6])_")
 _BOUNDS: dict[str, Any] = {
     **dict.fromkeys(["epochs", "batch_size", "max_length", "max_arguments", "max_words"], _Size),
     **dict.fromkeys(
@@ -35,7 +38,7 @@ _BOUNDS: dict[str, Any] = {
         ["borrowed_positives", "min_votes", "examples", "pseudo_epochs", "mining_rounds"], _Count
     ),
     **dict.fromkeys(["learning_rate", "c"], _Rate),
-    **dict.fromkeys(["head_learning_rate", "skip_below"], _Amount),
+    **dict.fromkeys(["head_learning_rate", "skip_below"], Amount),
     **dict.fromkeys(["tolerance", "checkpoint_margin", "no_consequent_threshold", "threshold"], _Margin),
     **dict.fromkeys(["gate_share", "layer_decay", "ordinary_rate"], Annotated[float, Field(gt=0, le=1)]),
     **dict.fromkeys(["mining_share", "later_rate_share"], Annotated[float, Field(gt=0, le=1)]),
@@ -64,54 +67,7 @@ _MUST_BE = {
 }
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
-    @classmethod
-    def read(cls, content: dict[str, Any], what: str) -> Self:
-        """Check `content`. In a message, `what` says what one of its keys is."""
-        try:
-            return cls.model_validate(content)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            key = str(fault["loc"][0])
-            if fault["type"] == "extra_forbidden":
-                raise unknown(what, key, cls.model_fields) from None
-            raise _wrong_value(key, content[key], error) from None
-
-
-class ProfileTable(_Table):
-    format_version: int = 1
-    description: str = ""
-    data: str = ""
-    wants_gpu: bool = False
-    model: dict[str, Any] = {}
-    preset: dict[str, Any] = {}
-    run: list[Any] = []
-
-
-class ModelTable(_Table):
-    detector: str = ""
-    spans: str = ""
-
-
-class RunTable(_Table):
-    """A [[run]], or a preset, which may hold any of a run's keys."""
-
-    name: str = ""
-    notebook: str = ""
-    parameters: Parameters = {}
-    needs: list[Any] = []
-    paper_row: str = ""
-    substitute: str = ""
-    minutes: _Amount = 1.0
-    megabytes: _Amount = 1.0
-    grid: dict[str, Any] = {}
-    on_request: bool = False
-    preferred: bool = False
-
-
-def checked_parameters(notebook: Notebook, values: Parameters) -> Parameters:
+def check_parameters(notebook: Notebook, values: Parameters) -> Parameters:
     """Check that each value is a parameter of `notebook`, of its default's type and within its bounds."""
     checked = {}
     for name, value in values.items():
@@ -123,18 +79,11 @@ def checked_parameters(notebook: Notebook, values: Parameters) -> Parameters:
         expected: Any = Any if default is None else type(default)
         try:
             checked[name] = _of_type(expected).validate_python(value)
-            if notebook.name in _BOUNDED_NOTEBOOKS and name in _BOUNDS:
+            if name in _BOUNDS and _BOUNDED_NOTEBOOK.match(notebook.name):
                 _of_type(_BOUNDS[name]).validate_python(value)
         except ValidationError as error:
-            raise _wrong_value(name, value, error) from None
+            raise wrong_value(name, value, error) from None
     return checked
-
-
-def unknown(what: str, name: str, known: Iterable[str]) -> IfonlyError:
-    choices = sorted(known)
-    close = difflib.get_close_matches(name, choices, n=1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(choices)}."
-    return IfonlyError(f"{name!r} is not a {what}. {hint}")
 
 
 @cache
@@ -142,10 +91,68 @@ def _of_type(annotation: Any) -> TypeAdapter[Any]:
     return TypeAdapter(annotation, config=ConfigDict(strict=True))
 
 
-def _wrong_value(name: str, value: Any, error: ValidationError) -> IfonlyError:
+def parse_value(text: str, default: Any) -> Any:
+    """Read `text` as TOML or Python does, so that 2e-5, false and False all keep their type."""
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        try:
+            value = ast.literal_eval(text)
+        except (SyntaxError, ValueError):
+            value = text
+    if isinstance(default, list) and isinstance(value, str):
+        # The shell has eaten the quotes of ["words", "pos"], or there were none.
+        return [item.strip() for item in text.strip("[]").split(",")]
+    if isinstance(value, tuple):
+        value = list(value)
+    return text if isinstance(default, str) and not isinstance(value, str) else value
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> IfonlyError:
+    choices = sorted(known)
+    close = difflib.get_close_matches(name, choices, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(choices) or 'none'}."
+    return IfonlyError(f"{name!r} is not a {what}. {hint}")
+
+
+def wrong_value(name: str, value: Any, error: ValidationError) -> IfonlyError:
     fault = error.errors()[0]
     if fault["type"] not in _MUST_BE:
         return IfonlyError(f"{name} is {value!r}. {fault['msg']}.")
     subject = "each of its items " if any(isinstance(step, int) for step in fault["loc"]) else ""
     must_be = _MUST_BE[fault["type"]].format(**fault.get("ctx", {}))
     return IfonlyError(f"{name} is {value!r}, but {subject}must be {must_be}.")
+
+
+def check_run_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.+=-]{0,99}", name):
+        raise IfonlyError(
+            f"A run cannot be named {name!r}: the name becomes a folder, "
+            "so use up to 100 letters, digits and . _ + = -"
+        )
+    return name
+
+
+def slug(value: Any) -> str:
+    """Make `value` fit for a folder's name. "FacebookAI/roberta-base" becomes "roberta-base"."""
+    text = str(value).rstrip("/")
+    if _NUMBERS.fullmatch(text):
+        # The sign is set aside, or it would go with the brackets and the commas.
+        return _plain(re.sub("(?<![eE])-", "minus", text)).replace("minus", "-")
+    return _plain(text.rsplit("/", 1)[-1] if re.search("[A-Za-z]", text) else text)
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9._]+", "-", text).strip("-")
+
+
+def suffix(values: Parameters) -> str:
+    return "".join(f"+{name}={slug(value)}" for name, value in sorted(values.items()))
+
+
+def unique_suffix(values: Parameters) -> str:
+    """Where the name drops part of a value, a hash keeps two values from sharing a folder."""
+    plain = suffix(values)
+    if len(plain) > LONGEST_SUFFIX or any(slug(value) != str(value) for value in values.values()):
+        return f"{plain[:LONGEST_SUFFIX]}-{digest(values)[:4]}"
+    return plain

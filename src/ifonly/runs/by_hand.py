@@ -1,0 +1,103 @@
+"""Name the runs that no profile lists, so that none takes the place of a different one."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ifonly import places
+from ifonly.errors import IfonlyError
+from ifonly.runs import machine
+from ifonly.runs.folders import RunFolder, on_split, without_pooled_folds
+from ifonly.runs.folds import POOLED, with_folds
+from ifonly.runs.notebooks import Notebook, Parameters, read_notebook, recorded
+from ifonly.runs.outputs import Outputs
+from ifonly.runs.parameters import LONGEST_SUFFIX, check_run_name, slug, suffix, unknown
+from ifonly.runs.profiles import RunSpec
+from ifonly.runs.selection import Selection
+from ifonly.runs.status import Freshness, Judge, has_parameters_of
+from ifonly.task.dataset import Dataset
+from ifonly.task.splits import FROZEN, Split
+
+_FIRST_NOTEBOOK = {1: "04_transformer", 2: "09_spans_qa"}
+
+
+def propose_names(notebook: Notebook, parameters: Parameters, outputs: Outputs) -> Iterator[str]:
+    """Yield names such as `my_idea+epochs=3`, then `my_idea-2+epochs=3`, and so on without end."""
+    stem, changes = slug(notebook.name) or "run", ""
+    if parameters.get("run_name"):
+        stem = check_run_name(str(parameters["run_name"]))
+    else:
+        defaults = _find_first_defaults(notebook, outputs)
+        changed = {name: value for name, value in recorded(parameters).items() if value != defaults.get(name)}
+        changed.pop("fold", None)
+        changes = suffix(changed)[:LONGEST_SUFFIX]
+    fold = suffix({"fold": parameters["fold"]}) if parameters.get("fold") else ""
+    for number in itertools.count(1):
+        yield (stem if number == 1 else f"{stem}-{number}") + changes + fold
+
+
+def _find_first_defaults(notebook: Notebook, outputs: Outputs) -> Parameters:
+    """A reader changes a value by editing the file, so ask git or an earlier run what it was before."""
+    is_ours = (places.notebooks_dir() / notebook.path.name).is_file()
+    if is_ours and (committed := machine.ask_git("show", f"HEAD:notebooks/{notebook.path.name}")):
+        return recorded(notebook.defaults | read_notebook(notebook.path, committed).defaults)
+    first = outputs.folder(slug(notebook.name)) or outputs.folder(slug(notebook.name) + POOLED)
+    return recorded(notebook.defaults) | (first.record.parameters if first else {})
+
+
+def find_members(outputs: Outputs, split: Split, names: Sequence[str]) -> list[RunFolder]:
+    """Open the runs in `names`, or else every run on `split` that is neither an ensemble nor a pooled fold."""
+    by_name = {folder.name: folder for folder in on_split(outputs.folders(), split)}
+    if missing := [name for name in names if name not in by_name]:
+        raise unknown("finished run on this split", missing[0], by_name)
+    models = [
+        folder
+        for folder in without_pooled_folds(list(by_name.values()))
+        if folder.record.is_pooled or not folder.record.needs
+    ]
+    if not names and not models:
+        raise IfonlyError(
+            f"There are no runs on this data to combine in {places.shown(outputs.runs)}: "
+            f"run {_FIRST_NOTEBOOK[split.subtask]}.ipynb first."
+        )
+    return [by_name[name] for name in names] or models
+
+
+def select_by_hand(run: RunSpec, dataset: Dataset, outputs: Outputs, folds: bool, accept: bool) -> Selection:
+    """Give the run of `ifonly run NOTEBOOK` its members, and the first name that no different run has."""
+    ending = ""
+    if run.notebook.is_ensemble and run.notebook.subtasks:
+        run, ending = _with_members(run, dataset, outputs, folds), POOLED if folds else ""
+    acceptable = None
+    for name in propose_names(run.notebook, run.parameters, outputs):
+        named = replace(run, name=name + ending, listed_as="", is_variant=False)
+        selection = Selection([named], frozenset([named.name]))
+        # A name stands for one recipe, in the plain run and in its folds alike.
+        family = [named, *(fold for fold in with_folds(selection)[0].runs if not fold.is_pooled)]
+        judge = Judge(family, dataset, outputs)
+        statuses = [(judge.status(member.name), member) for member in family]
+        taken = [(status, member) for status, member in statuses if status.state is not Freshness.ABSENT]
+        if not taken:
+            return acceptable or selection
+        if all(status.folder and (status.current_folder or not status.folder.record.subtask) for status, _ in taken):
+            return selection
+        if accept and all(
+            status.folder and status.folder.is_on(dataset) and has_parameters_of(status.folder.record, member)
+            for status, member in taken
+        ):
+            acceptable = selection
+    raise AssertionError("The names have no end.")
+
+
+def _with_members(run: RunSpec, dataset: Dataset, outputs: Outputs, folds: bool) -> RunSpec:
+    names = run.parameters["members"]
+    if folds:
+        names = [name + POOLED if outputs.folder(name + POOLED) else name for name in names]
+    split = dataset.split(min(run.notebook.subtasks), run.parameters.get("split", FROZEN))
+    members = find_members(outputs, split, names)
+    if folds and not names:
+        members = [member for member in members if member.is_cross_validated]
+    if folds and not any(member.is_cross_validated for member in members):
+        raise IfonlyError("No member is cross-validated: run each one with --folds first.")
+    needs = tuple(member.name for member in members)
+    return replace(run, parameters=run.parameters | {"members": names}, needs=needs)
