@@ -36,6 +36,6 @@ def test_two_backbones_by_hand_then_the_ensemble_give_a_zip(tmp_path, monkeypatc
     by_hand("04_transformer", tmp_path, *edits)
     by_hand("06_ensemble", tmp_path, {"tolerance": 1.0})
     *members, vote = Outputs(tmp_path / "interactive").folders()
-    assert [member.name.split("-")[1] for member in members] == ["bert", "roberta"]
+    assert [member.name.split("+")[1] for member in members] == ["backbone=bert", "backbone=roberta"]
     assert vote.record.choices["members"] == [member.name for member in members]
     assert score_files(places.SAMPLE, vote.submission).scores["f1"] > 0.7

@@ -1,151 +1,85 @@
-"""Which edits to the code count as a change, in a small stand-in for the package."""
+"""Which edits outdate a run."""
+
+import shutil
+import sys
 
 import pytest
-from helpers.toy import write_notebook
-from ifonly.moved import MOVED
+from helpers.in_process_runs import reference, run
+from helpers.toy import PARAMETERS, RECIPE, write_notebook, write_profile
 
 from ifonly import places
-from ifonly.runs.deciding_code import code_of
-from ifonly.runs.notebooks import read_notebook
 
-LOOP = '''"""A module."""
-import warnings
-from dataclasses import dataclass
-from math import floor as rounded
-
-from ifonly.models import checkpoints
-from ifonly.models.memory import release
-from ifonly.training.steps import step
-
-RATE = 0.1
-HINT = "Try again."
-EVERY = 20
-LABELS = HERE / "labels"
+DEFINITIONS = "LIMIT = 1"
 
 
-@dataclass
-class Recipe:
-    size: int
-    seed: int = 0
-
-    def check(self):
-        if not self.size:
-            raise ValueError(self._why())
-
-    def _why(self):
-        return "No size."
+def write(folder, first="", definitions=DEFINITIONS, **notebook):
+    write_notebook(folder, definitions=definitions, **notebook)
+    write_profile(folder, first=first, last='needs = ["first"]\nparameters = { rate = 0.9 }')
 
 
-def train(rows: list[str]) -> float:
-    """Train."""
-    if not rows:
-        advice = _advice(rows)
-        raise ValueError(f"No rows. {advice} {HINT}")
-    print(f"Training on {len(rows)} rows.")
-    warnings.warn("Slow.")
-    if len(rows) % EVERY == 0:
-        release()
-    total: float = rounded(step(RATE, Recipe(1), checkpoints.load(), LABELS))
-    return total
-
-
-def _advice(rows):
-    return "Add a few."
-
-
-def unused():
-    return 1
-'''
-FILES = {
-    "training/loop.py": LOOP,
-    "training/steps.py": "def step(*values):\n    return 2\n",
-    "models/memory.py": "def release():\n    trim(3)\n",
-    "models/checkpoints.py": "def load():\n    return 4\n",
-    "training/labels/rows.csv": "a,5\n",
-}
-CELL = "from ifonly.training import loop\nloop.train([])"
+@pytest.fixture(scope="module")
+def template(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    write(folder)
+    run(folder)
+    return folder
 
 
 @pytest.fixture
-def package(tmp_path, monkeypatch):
-    monkeypatch.setattr(places, "PACKAGE", tmp_path / "ifonly")
-    for name, text in FILES.items():
-        (places.PACKAGE / name).parent.mkdir(parents=True, exist_ok=True)
-        (places.PACKAGE / name).write_text(text)
-    return places.PACKAGE
-
-
-def code_hash(package, cell=CELL):
-    return code_of(read_notebook(write_notebook(package.parent, cell))).hash
-
-
-def edit(package, old, new):
-    [name] = [name for name, text in FILES.items() if old in text]
-    (package / name).write_text(FILES[name].replace(old, new))
+def folder(template, tmp_path):
+    return shutil.copytree(template, tmp_path / "copy")
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "counts"),
+    ("change", "retrains"),
     [
-        ("No rows.", "There are no rows.", False),
-        ("Try again.", "Retry.", False),
-        ("Add a few.", "Add more.", False),
-        ("No size.", "Give a size.", False),
-        ("Training on", "Learning from", False),
-        ('    warnings.warn("Slow.")\n', "", False),
-        ("list[str]) -> float", "Rows)", False),
-        ("total: float", "total", False),
-        ("size: int", "size: float", False),
-        ("EVERY = 20", "EVERY = 50", False),
-        ("trim(3)", "trim(9)", False),
-        ("return 4", "return 9", False),
-        ("return 1", "return 9", False),
-        ("import warnings", "import warnings, os", False),
-        ("RATE = 0.1", "RATE = 0.2", True),
-        ("return 2", "return 9", True),
-        ("seed: int = 0", "seed: int = 1", True),
-        ("    size: int\n", "", True),
-        ("floor as", "ceil as", True),
-        ("if not rows", "if rows", True),
-        ("EVERY = 20", "EVERY = 20\nseed_everything(1)", True),
-        ("a,5", "a,6", True),
+        ({"prose": "Better words."}, False),
+        ({"plot": "print('a better plot')"}, False),
+        ({"first": "parameters = { rate = 0.5 }\nminutes = 9"}, False),
+        ({"parameters": PARAMETERS + "fold = 0  # a new one\nrun_name = ''"}, False),
+        ({"recipe": RECIPE.replace("* rate", "* rate / 2")}, True),
+        ({"definitions": "LIMIT = 2"}, True),
+        ({"parameters": PARAMETERS.replace("0.5", "0.6")}, True),
+        ({"first": "parameters = { rate = 0.6 }"}, True),
     ],
 )
-def test_only_what_decides_predictions_counts(package, old, new, counts):
-    before = code_hash(package)
-    edit(package, old, new)
-    assert (code_hash(package) != before) == counts
+def test_an_edit_of_the_notebook_or_the_profile(folder, change, retrains):
+    write(folder, **change)
+    assert f"{2 * retrains} of 2 runs would run" in run(folder, "--dry-run")
 
 
-@pytest.mark.parametrize(
-    "cell",
-    [
-        "import ifonly.training.loop\nifonly.training.loop.train([])",
-        "from ifonly.training.loop import train as fit\nprint(f'Loss {round(fit([]))}')",
-        "from ifonly.training.loop import *\ntrain([])",
-        "from ifonly.training import loop\ngetattr(loop, 'train')([])",
-        "from ifonly.training.loop import step\nstep()",
-        "%%time\n" + CELL,
-        "from ifonly.old import loop\nloop.train([])",
-        "from ifonly.older import fit\nfit([])",
-    ],
-)
-def test_every_way_to_reach_a_function_is_followed(package, monkeypatch, cell):
-    monkeypatch.setitem(MOVED, "ifonly.old.loop", "ifonly.training.loop")
-    monkeypatch.setitem(MOVED, "ifonly.older:fit", "ifonly.training.loop:train")
-    before = code_hash(package, cell)
-    edit(package, "return 2", "return 9")
-    assert code_hash(package, cell) != before
+def test_any_file_of_the_packages_that_compute_counts(folder, tmp_path, monkeypatch):
+    package = shutil.copytree(places.PACKAGE, tmp_path / "src" / "ifonly")
+    monkeypatch.setattr(places, "PACKAGE", package)
+    for name in ("show/__init__.py", "commands/run.py"):
+        (package / name).write_text("")
+    assert "0 of 2 runs" in run(folder, "--dry-run")
+    for name in ("runs/more_rows.py", "resuming.py", "task/prose_labels/labels.csv"):
+        original = (package / name).read_bytes()
+        (package / name).write_bytes(original + b"\n")
+        assert "first is outdated: ifonly's own code has changed" in run(folder, "--dry-run"), name
+        (package / name).write_bytes(original)
 
 
-def test_a_notebooks_message_does_not_count_but_the_work_in_it_does(package):
-    first = code_hash(package, "print(f'Loss: {model.fit(1):.1f} on {len(rows)}')")
-    assert first == code_hash(package, "print('The loss is', model.fit(1))")
-    assert first != code_hash(package, "print(f'Loss: {model.fit(2):.1f} on {len(rows)}')")
+def test_a_module_of_the_users_counts_even_if_another_imports_it(tmp_path, monkeypatch):
+    (tmp_path / "toy_outer.py").write_text("import toy_inner")
+    (tmp_path / "toy_inner.py").write_text("CUE = 'if'")
+    (tmp_path / "toy_unused.py").write_text("")
+    monkeypatch.syspath_prepend(tmp_path)
+    write(tmp_path, definitions="import toy_outer")
+    run(tmp_path)
+    del sys.modules["toy_outer"], sys.modules["toy_inner"]
+    (tmp_path / "toy_unused.py").write_text("CUE = 'have'")
+    assert "0 of 2 runs" in run(tmp_path, "--dry-run")
+    (tmp_path / "toy_inner.py").write_text("CUE = 'have'")
+    assert "first is outdated: the module toy_inner.py has changed" in run(tmp_path, "--dry-run")
 
 
-def test_moving_a_function_changes_nothing(package):
-    before = code_hash(package)
-    (package / "training" / "steps.py").rename(package / "moves.py")
-    edit(package, "ifonly.training.steps", "ifonly.moves")
-    assert code_hash(package) == before
+def test_a_restored_run_is_current_until_the_next_edit(folder):
+    assert reference("save", folder).returncode == 0
+    shutil.rmtree(folder / "out")
+    write(folder, definitions="LIMIT = 2", parameters=PARAMETERS + "fold = 0")
+    assert reference("restore", folder).returncode == 0
+    assert "0 of 2 runs" in run(folder, "--dry-run")
+    write(folder, definitions="LIMIT = 3")
+    assert "2 of 2 runs" in run(folder, "--dry-run")

@@ -10,7 +10,7 @@ from helpers.in_process_runs import outputs, reference, run
 from helpers.toy import write_notebook, write_profile
 
 from ifonly import places
-from ifonly.runs import command, current
+from ifonly.runs import current, model_parts
 from ifonly.runs.assignment import VARIABLE, Assignment
 from ifonly.runs.current import start_run
 from ifonly.runs.notebooks import read_notebook
@@ -21,15 +21,14 @@ from types import SimpleNamespace
 
 import pandas as pd
 
-from ifonly.models.thresholds import label_predictions
-from ifonly.runs.current import Predictions, start_run
+from ifonly.runs import Predictions, start_run
 
 run = start_run("toy", globals())
 first, second = run.dataset.splits.values()
 
 
 def detect(rows):
-    return label_predictions(rows["sentence"].str.contains("have").to_numpy(float), 0.5)
+    return pd.DataFrame({"pred_label": rows["sentence"].str.contains("have").astype(int)})
 
 
 def point(rows):
@@ -91,13 +90,13 @@ def test_by_hand_it_is_a_member_for_either_subtask(folder, monkeypatch):
     exec(RECIPE, {"data_dir": "sample", "keep_weights": False})
     for subtask, notebook in ((1, "06_ensemble"), (2, "11_spans_ensemble")):
         [member] = start_run(notebook, {"data_dir": "sample"}, subtask).members()
-        assert (member.name.split("-")[0], member.record.subtask) == ("toy", subtask)
+        assert (member.name, member.record.subtask) == ("toy", subtask)
 
 
 def test_both_parts_of_a_saved_model_get_the_same_weights(folder, monkeypatch):
     write_profile(folder, 'model = { detector = "both", spans = "both" }', both="")
-    monkeypatch.setattr("ifonly.runs.command._export", mock.Mock())
-    for module in (command, current):
+    monkeypatch.setattr("ifonly.runs.model_parts._export", mock.Mock())
+    for module in (model_parts, current):
         monkeypatch.setattr(module, "write_model", mock.Mock())
     run(folder)
     notebook = read_notebook(places.notebooks_dir() / "13_your_own_text.ipynb")
@@ -105,7 +104,7 @@ def test_both_parts_of_a_saved_model_get_the_same_weights(folder, monkeypatch):
     monkeypatch.setenv(VARIABLE, assignment.as_environment()[VARIABLE])
     assert start_run(notebook.name, notebook.defaults).saved_model()
 
-    for module in (command, current):
+    for module in (model_parts, current):
         detector, spans = module.write_model.call_args[0][1].values()
         assert detector.weights == spans.weights == outputs(folder).runs / "both" / "weights"
         assert detector.run == spans.run == "both"

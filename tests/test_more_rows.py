@@ -5,7 +5,7 @@ import pytest
 
 from ifonly import places
 from ifonly.errors import IfonlyError
-from ifonly.runs import downloads
+from ifonly.runs.fingerprints import MORE_ROWS, identify_downloads
 from ifonly.runs.more_rows import with_more_rows
 from ifonly.runs.notebooks import read_notebook
 
@@ -29,7 +29,9 @@ def test_a_notebook_trains_on_more_rows_and_keeps_its_dev(table, sample, tmp_pat
     monkeypatch.setenv("IFONLY_OUT", str(tmp_path))
     notebook, split = read_notebook(places.notebooks_dir() / "02_classical.ipynb"), sample.splits[1]
     variables = notebook.defaults | {"data_dir": "sample", "more_rows": str(table)}
-    exec(notebook.code[2].source, variables)
+    for cell in notebook.code:
+        if cell.computes and "train" not in variables:
+            exec(cell.source, variables)
     added = variables["train"][len(split.train) :]
     assert added[["sentence", "gold_label"]].values.tolist() == [[NEW, 1], ["The ferry never waits.", 0]]
     assert variables["dev"].equals(split.dev)
@@ -45,6 +47,6 @@ def test_subtask_2_takes_the_rows_with_spans(table, sample):
 
 
 def test_an_edited_table_outdates_the_run(table):
-    before = downloads.identities({"more_rows": str(table)})[downloads.MORE_ROWS]
+    before = identify_downloads({"more_rows": str(table)})[MORE_ROWS]
     table.write_text("text,label\nThe ferry never waits.,0\n")
-    assert downloads.identities({"more_rows": str(table)})[downloads.MORE_ROWS] != before
+    assert identify_downloads({"more_rows": str(table)})[MORE_ROWS] != before

@@ -12,7 +12,7 @@ from helpers.vectors import write_vectors
 import ifonly
 from ifonly.columns import OFFSETS
 from ifonly.inference.record import write_model
-from ifonly.models.thresholds import label_predictions
+from ifonly.models import label_predictions
 from ifonly.runs.assignment import Assignment
 from ifonly.runs.current import start_run
 from ifonly.runs.model_parts import as_part_or_vote
@@ -116,7 +116,7 @@ def run_in_this_process(run, parameters, needs, outputs, monkeypatch):
     monkeypatch.setattr("ifonly.runs.current.load_dataset", load_dataset_once)
     namespace = dict(parameters)
     for cell in run.notebook.code:
-        if not cell.tags:
+        if cell.computes:
             exec(cell.source, namespace)
 
 

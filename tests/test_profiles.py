@@ -1,16 +1,12 @@
-import shutil
-
 import pytest
-from helpers.toy import PARAMETERS, RECIPE, write_notebook, write_profile
+from helpers.toy import write_notebook, write_profile
 
 from ifonly import places
 from ifonly.cli import spread_lists
 from ifonly.errors import IfonlyError
-from ifonly.runs.fingerprints import _normalised, fingerprints
-from ifonly.runs.naming import slug
 from ifonly.runs.notebooks import read_notebook
+from ifonly.runs.parameters import check_parameters, slug
 from ifonly.runs.profiles import load_profile
-from ifonly.runs.schema import checked_parameters
 from ifonly.runs.selection import select
 
 
@@ -55,7 +51,7 @@ def names(selection):
 )
 def test_a_faulty_profile_is_refused_with_the_cause(tmp_path, runs, message):
     with pytest.raises(IfonlyError, match=message):
-        load_profile(write_profile(tmp_path, **runs))
+        select(load_profile(write_profile(tmp_path, **runs)))
 
 
 @pytest.mark.parametrize(
@@ -91,7 +87,7 @@ def test_a_users_notebook_gives_its_parameters_its_own_meaning(tmp_path):
 @pytest.mark.parametrize("path", sorted(places.notebooks_dir().glob("*.ipynb")), ids=lambda path: path.stem)
 def test_every_default_is_within_its_bounds(path):
     notebook = read_notebook(path)
-    assert checked_parameters(notebook, notebook.defaults) == notebook.defaults
+    assert check_parameters(notebook, notebook.defaults) == notebook.defaults
 
 
 @pytest.mark.parametrize(
@@ -178,55 +174,6 @@ def test_a_faulty_setting_is_refused(profile, setting, message):
 def test_options_take_several_values():
     spread = spread_lists(["run", "--only", "a", "b", "--force", "--set", "x=1", "y=2", "smoke"])
     assert " ".join(spread) == "run --only a --only b --force --set x=1 --set y=2 smoke"
-
-
-def vote_fingerprint(folder, data_hash="data", first="", **notebook):
-    write_notebook(folder, **notebook)
-    path = write_profile(folder, first=first, vote='notebook = "06_ensemble"\nneeds = ["first"]')
-    return fingerprints(load_profile(path).runs, data_hash)["vote"]
-
-
-@pytest.mark.parametrize(
-    ("change", "retrains"),
-    [
-        ({"prose": "Better words."}, False),
-        ({"plot": "print('a better plot')"}, False),
-        ({"recipe": RECIPE + "\n\n# a comment\n"}, False),
-        ({"first": "parameters = { rate = 0.5 }\nminutes = 9"}, False),
-        ({"recipe": RECIPE.replace("* rate", "* rate / 2")}, True),
-        ({"recipe": "%time pass\n" + RECIPE}, True),
-        ({"parameters": PARAMETERS.replace("0.5", "0.6")}, True),
-        ({"first": "parameters = { rate = 0.6 }"}, True),
-        ({"data_hash": "other data"}, True),
-    ],
-)
-def test_what_changes_a_fingerprint(tmp_path, change, retrains):
-    assert (vote_fingerprint(tmp_path) != vote_fingerprint(tmp_path, **change)) == retrains
-
-
-def test_an_f_string_counts_by_its_parts_not_by_how_python_quotes_it():
-    assert _normalised("""f"{row['a']:.1f} of {total!r}" """) == (
-        "['f', [row['a'], -1, ['f', '.1f']], ' of ', [total, 114, None]]"
-    )
-
-
-@pytest.mark.parametrize(
-    ("module", "retrained"),
-    [
-        ("models/batching.py", {"minilm", "pointers"}),
-        ("models/rules.py", {"rule"}),
-        ("models/parses.py", {"svm", "rule", "minilm"}),
-        ("show/plots.py", set()),
-        ("runs/live.py", set()),
-    ],
-)
-def test_a_module_retrains_only_the_runs_that_use_it(tmp_path, monkeypatch, module, retrained):
-    runs = [run for run in load_profile("smoke").runs if run.name in ("svm", "rule", "minilm", "pointers")]
-    before = fingerprints(runs, "data")
-    monkeypatch.setattr(places, "PACKAGE", shutil.copytree(places.PACKAGE, tmp_path / "src" / "ifonly"))
-    with (places.PACKAGE / module).open("a") as file:
-        file.write("\nCHANGED = True\n")
-    assert {name for name, after in fingerprints(runs, "data").items() if after != before[name]} == retrained
 
 
 def test_a_grid_makes_a_run_for_each_combination_and_a_preset_fills_the_gaps(tmp_path):

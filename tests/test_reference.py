@@ -11,10 +11,9 @@ from helpers.commands import in_process
 from ifonly import places
 from ifonly.runs import reference
 from ifonly.runs.folders import RunFolder
-from ifonly.runs.notebooks import recorded
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import load_profile
-from ifonly.runs.results import split_of
+from ifonly.runs.status import has_parameters_of
 from ifonly.task.dataset import load_dataset, load_test_labels
 from ifonly.task.published import PAPER_ROW_BY_NAME
 from ifonly.task.scores import score
@@ -39,17 +38,18 @@ def test_a_saved_run_has_its_profiles_parameters_so_that_restoring_it_spares_the
     runs = [run for run in load_profile(profile).runs if (REFERENCE / profile / run.name).is_dir()]
     assert runs
     for run in runs:
-        saved = RunFolder.open(REFERENCE / profile / run.name).record.parameters
-        assert recorded(run.notebook.defaults) | saved == recorded(run.parameters), run.name
+        saved = RunFolder.open(REFERENCE / profile / run.name).record
+        assert has_parameters_of(saved, run), run.name
 
 
 def test_every_figure_follows_from_its_predictions(results, task_data):
     dataset = load_dataset(task_data)
-    labels, splits = load_test_labels(dataset), {subtask: dataset.every_split(subtask) for subtask in (1, 2)}
+    labels = load_test_labels(dataset)
+    splits = {split.hash: split for subtask in (1, 2) for split in dataset.every_split(subtask)}
     for row in results.itertuples():
         served = RunFolder.open(REFERENCE / row.profile / row.run).per_subtask()
         [folder] = [part for part in served if part.record.subtask == row.subtask]
-        dev = score(row.subtask, split_of(folder, splits[row.subtask]).dev, folder.predictions("dev"))
+        dev = score(row.subtask, splits[folder.record.split_hash].dev, folder.predictions("dev"))
         test = score(row.subtask, labels[row.subtask], folder.predictions("test"))
         assert [100 * dev["f1"], 100 * test["f1"]] == pytest.approx([row.dev_f1, row.test_f1], abs=0.006)
 

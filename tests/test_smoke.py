@@ -16,14 +16,13 @@ from helpers.commands import ifonly, in_process, remove_test_labels
 from helpers.in_process_runs import without_kernels
 from rich.console import Console
 
-from ifonly import places
+from ifonly import places, show
 from ifonly.columns import OFFSETS
 from ifonly.errors import NoDataError
 from ifonly.inference.saved_model import load_model
-from ifonly.runs.command import run_profile
+from ifonly.runs.command import Options, run_profile
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import load_profile
-from ifonly.show import showcase
 from ifonly.task import download
 from ifonly.task.dataset import load_test_labels
 from ifonly.task.scores import score
@@ -44,8 +43,8 @@ def smoke(tmp_path_factory):
         patch.setattr(places, "inputs_dir", lambda: root / "inputs")
         console = Console(file=screen, markup=False, soft_wrap=True)
         with pytest.raises(NoDataError):
-            run_profile(console, "quick", out=root)
-        status = run_profile(console, out=root)
+            run_profile(console, "quick", Options(out=root))
+        status = run_profile(console, None, Options(out=root))
     assert status == 0, screen.getvalue()
     return SimpleNamespace(root=root, outputs=Outputs(root / "smoke"), screen=screen.getvalue())
 
@@ -111,11 +110,11 @@ def test_an_executed_notebook_ends_in_something_to_look_at_and_has_no_warnings(s
 def test_an_ensemble_votes_on_the_sentences_that_its_members_showed(smoke):
     vote = smoke.outputs.folder("ensemble")
     names = [vote.name, *vote.record.choices["members"]]
-    ours, *theirs = showcase.kept({name: smoke.outputs.runs / name for name in names}).values()
+    ours, *theirs = show.kept({name: smoke.outputs.runs / name for name in names}).values()
     mean = sum(rows["probability"] for rows in theirs) / len(theirs)
     assert len(theirs) > 1 and ours["probability"].tolist() == pytest.approx(mean.tolist())
-    [spans] = showcase.kept({"mix": smoke.outputs.runs / "ensemble-spans"}).values()
-    assert score(2, showcase.own_sentences(2), spans)["f1"] > 0.8
+    [spans] = show.kept({"mix": smoke.outputs.runs / "ensemble-spans"}).values()
+    assert score(2, show.own_sentences(2), spans.head(len(show.own_sentences(2))))["f1"] > 0.8
 
 
 def test_the_report_is_self_contained_and_names_the_sample(smoke):
@@ -208,7 +207,7 @@ def test_the_reference_rebuilds_the_submissions_without_training(smoke, tmp_path
 
     # As if the code had moved on since.
     record = tmp_path / "reference" / "smoke" / "minilm" / "run.json"
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"fingerprint": "older"}))
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"code": "older"}))
     assert in_process("reference", "restore", *reference, "--out", tmp_path).returncode == 0
     result = in_process("run", "smoke", "--out", tmp_path, "--only", "ensemble*", "report", "--force")
     assert re.findall(r"(\S+): done", result.stdout) == ["ensemble", "ensemble-spans", "report"]

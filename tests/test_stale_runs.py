@@ -13,9 +13,7 @@ from huggingface_hub import constants
 from ifonly import places
 from ifonly.models import spacy_model
 from ifonly.runs import machine
-from ifonly.runs.fingerprints import version_1_fingerprint
-from ifonly.runs.folders import RunRecord, whole_run
-from ifonly.runs.profiles import load_profile
+from ifonly.runs.folders import RunRecord, find_whole_run
 
 WEAK, STRONG = 'parameters = { cue = "the" }', 'parameters = { cue = "have" }'
 FIELDS = [field.name for field in dataclasses.fields(RunRecord)]
@@ -54,10 +52,11 @@ def edit_record(path, **fields):
     (path / "run.json").write_text(json.dumps(json.loads((path / "run.json").read_text()) | fields))
 
 
-def as_version_1(path, fingerprint):
+def as_version(version, path):
     record = json.loads((path / "run.json").read_text())
-    kept = {name: record[name] for name in FIELDS[: FIELDS.index("restored_for") + 1]}
-    (path / "run.json").write_text(json.dumps(kept | {"format_version": 1, "fingerprint": fingerprint}))
+    last = FIELDS.index({1: "restored_for", 2: "weight_files"}[version])
+    kept = {name: record[name] for name in FIELDS[: last + 1]}
+    (path / "run.json").write_text(json.dumps(kept | {"format_version": version}))
 
 
 def test_a_run_whose_rerun_failed_is_named_and_kept_but_not_submitted(folder):
@@ -134,21 +133,17 @@ def test_a_damaged_run_is_named_never_submitted_and_made_again(folder, file, cha
     assert outputs(folder).submission(1).read_bytes() == good_zip
 
 
-def test_every_field_of_the_record_is_typed_and_all_but_preferred_are_needed(folder):
+def test_every_field_of_the_record_is_typed_and_needed(folder):
     path = outputs(folder).runs / "strong"
     record = json.loads((path / "run.json").read_text())
 
     def opened(content):
         (path / "run.json").write_text(json.dumps(content))
-        return whole_run(path)
+        return find_whole_run(path)
 
     for field in record:
         assert opened(record | {field: [[]]}) is None, field
-        without_it = opened({name: record[name] for name in record if name != field})
-        if field == "preferred":  # some records of the same format version lack it
-            assert without_it.record.preferred is False
-        else:
-            assert without_it is None, field
+        assert opened({name: record[name] for name in record if name != field}) is None, field
 
 
 def test_a_run_on_other_data_is_set_aside_and_comes_back(folder, sample_copy):
@@ -165,15 +160,77 @@ def test_a_run_on_other_data_is_set_aside_and_comes_back(folder, sample_copy):
     assert "strong: up to date" in run(folder, "--only", "strong", "--data", sample_copy)
 
 
-def test_folders_of_version_1_are_judged_by_their_own_fingerprint(folder, sample):
+@pytest.mark.parametrize("version", [1, 2])
+def test_folders_of_earlier_releases_are_kept_and_can_be_accepted(folder, version):
     run(folder, "--only", "weak", "--set", "cue=would")
-    weak = load_profile(str(folder / "mine.toml")).runs[0]
-    as_version_1(outputs(folder).runs / "weak", version_1_fingerprint(weak, sample.hash, []))
-    as_version_1(outputs(folder).runs / "strong", "of older code")
-    as_version_1(outputs(folder).runs / "weak+cue=would", "of older code")
-    screen = run(folder, "--only", "weak")
-    assert "weak: up to date" in screen and "strong is outdated: its code has changed" in screen
-    assert is_submitted(folder, "weak+cue=would") and not is_submitted(folder, "weak")
+    for name in outputs(folder).names():
+        as_version(version, outputs(folder).runs / name)
+    write_notebook(folder, WITH_WEIGHTS, parameters=f"{PARAMETERS}fold = 0\nrun_name = ''")
+    screen = run(folder, "--dry-run")
+    assert "strong is outdated: it was made by an earlier version" in screen and "--accept" in screen
+    assert run(folder, "--accept").count(": up to date") == 2
+    assert "outdated" not in run(folder)
+    assert all(run.weights.is_dir() and run.record.accepted for run in outputs(folder).folders())
+
+
+def test_accept_keeps_the_chosen_runs_until_the_next_change_and_records_it(folder):
+    before = outputs(folder).folder("strong").record
+    write_notebook(folder, OTHER_RECIPE)
+    assert "0 of 2 runs" in run(folder, "--accept", "--dry-run")
+    assert outputs(folder).folder("strong").record == before
+    screen = run(folder, "--only", "strong", "--accept")
+    assert "strong: up to date" in screen and "weak is outdated" in screen
+    after = outputs(folder).folder("strong").record
+    assert after.accepted[0].endswith("its code has changed") and after.code == before.code
+    assert "1 of 2 runs" in run(folder, "--dry-run")
+    write_notebook(folder, OTHER_RECIPE + "pass")
+    assert "2 of 2 runs" in run(folder, "--dry-run")
+
+
+def test_accepting_an_ensemble_trains_none_of_its_members(folder):
+    write_profile(folder, weak=WEAK, strong=STRONG, last='needs = ["weak"]')
+    run(folder)
+    write_notebook(folder, OTHER_RECIPE)
+    assert run(folder, "--only", "last", "--accept").count(": up to date") == 2
+
+
+def test_a_run_on_other_data_cannot_be_accepted(folder, sample_copy):
+    with (sample_copy / "Subtask-1" / "subtask1_test.csv").open("a") as file:
+        file.write("1,0,One more sentence.\n")
+    assert "strong: done" in run(folder, "--only", "strong", "--accept", "--data", sample_copy)
+
+
+def test_a_run_that_a_different_one_replaces_is_kept_with_its_weights(folder):
+    earlier = outputs(folder).folder("strong").csv("test")
+    write_notebook(folder, OTHER_RECIPE)
+    assert str(outputs(folder).replaced) in run(folder, "--only", "strong")
+    [kept] = outputs(folder).replaced.glob("*/strong")
+    assert find_whole_run(kept).csv("test") == earlier and (kept / "weights").is_dir()
+
+
+def test_a_repeat_without_weights_keeps_those_of_the_first_time(folder):
+    write_notebook(folder, RECIPE)
+    assert "strong: done" in run(folder)
+    assert outputs(folder).folder("strong").weights.is_dir() and not outputs(folder).replaced.exists()
+
+
+def test_the_checkpoints_of_another_version_are_neither_used_nor_deleted(tmp_path):
+    checkpoint = "from ifonly import resuming\nresuming.folder().mkdir(parents=True)\nif trouble =="
+    for cue in ("the", "have"):
+        write_notebook(tmp_path, RECIPE.replace("if trouble ==", checkpoint, 1))
+        write_profile(tmp_path, toy=f'parameters = {{ cue = "{cue}", trouble = "raise" }}')
+        assert "the toy broke" in run(tmp_path, status=1)
+    assert len(list(outputs(tmp_path).unfinished.glob("*.checkpoints"))) == 2
+
+
+def test_saving_the_reference_keeps_what_it_replaces_and_what_left_the_profile(folder):
+    assert reference("save", folder).returncode == 0
+    write_profile(folder, weak=STRONG)
+    run(folder)
+    assert reference("save", folder).returncode == 0
+    assert [path.name for path in (folder / "reference" / "mine").glob("*/")] == ["weak"]
+    kept = outputs(folder).replaced.glob("*/*/test.csv.gz")
+    assert sorted(path.parent.name for path in kept) == ["strong", "weak"]
 
 
 def with_backbone(folder, backbone, recipe=RECIPE):
@@ -211,17 +268,14 @@ def test_a_hub_revision_counts_but_neither_its_download_nor_its_deletion(tmp_pat
     assert "0 of 1 runs" in run(tmp_path, "--dry-run")
 
 
-@pytest.mark.parametrize("uses_spacy", [True, False])
-def test_another_spacy_model_outdates_the_runs_that_parse(tmp_path, monkeypatch, uses_spacy):
+def test_another_spacy_model_outdates_a_run(tmp_path, monkeypatch):
     monkeypatch.setattr(spacy_model, "NAME", "en_toy")
     monkeypatch.setenv("IFONLY_CACHE", str(tmp_path))
     (model := tmp_path / f"en_toy-{spacy_model.VERSION}").mkdir()
     (model / "meta.json").write_text('{"version": "1"}')
-    with_backbone(
-        tmp_path, "", RECIPE + "from ifonly.models.parses import parse\nreader = parse" * uses_spacy
-    )
+    with_backbone(tmp_path, "")
     (model / "meta.json").write_text('{"version": "2"}')
-    assert ("its spaCy model has changed" in run(tmp_path, "--dry-run")) == uses_spacy
+    assert "its spaCy model has changed" in run(tmp_path, "--dry-run")
 
 
 def test_restore_says_when_the_code_has_changed_since_the_recorded_commit(folder):
@@ -229,7 +283,7 @@ def test_restore_says_when_the_code_has_changed_since_the_recorded_commit(folder
     assert reference("save", folder, "--only", "weak").returncode == 0
     assert "changed" not in reference("restore", folder, out="fresh").stdout
     write_notebook(folder, OTHER_RECIPE)
-    assert "weak is out of date: its code has changed" in reference("save", folder).stderr
+    assert "weak is outdated: its code has changed" in reference("save", folder).stderr
     assert "nothing, as the runs are there" in reference("restore", folder).stdout  # they were trained here
     restored = reference("restore", folder, out="fresh").stdout
     assert "The code has changed since these were made, at commit abc123: weak" in restored

@@ -33,7 +33,7 @@ class WithoutKernel:
         with mock.patch.dict(os.environ, assignment.as_environment()):
             try:
                 for cell in read_notebook(Path(assignment.notebook)).code:
-                    if not cell.tags:
+                    if cell.computes:
                         exec(cell.source, namespace)
             except Exception as error:
                 self._error = f"{type(error).__name__}: {error}"

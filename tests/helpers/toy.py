@@ -17,7 +17,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ifonly.runs.current import start_run
+from ifonly.runs import start_run
 
 run = start_run("toy", globals(), subtask=1)
 if trouble == "raise":
@@ -72,18 +72,27 @@ run.save(predict(run.split.dev), predict(run.split.test))
 """
 
 
-def write_notebook(folder, recipe=RECIPE, prose="A toy.", plot="print('a plot')", parameters=PARAMETERS):
+def write_notebook(
+    folder,
+    recipe=RECIPE,
+    prose="A toy.",
+    plot="print('a plot')",
+    parameters=PARAMETERS,
+    definitions="",
+    name="toy",
+):
     cells = [
         nbformat.v4.new_markdown_cell(prose),
         nbformat.v4.new_code_cell(parameters, metadata={"tags": ["parameters"]}),
+        nbformat.v4.new_code_cell(definitions, metadata={"tags": ["definitions"]}),
         nbformat.v4.new_code_cell(recipe),
         nbformat.v4.new_code_cell(plot, metadata={"tags": ["display"]}),
     ]
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     nbformat.write(
-        nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), folder / "toy.ipynb"
+        nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), folder / f"{name}.ipynb"
     )
-    return folder / "toy.ipynb"
+    return folder / f"{name}.ipynb"
 
 
 def write_profile(folder, top="", **runs):

@@ -1,8 +1,8 @@
 from .answers import beside_reference as beside_reference
 from .answers import describe_difference as describe_difference
 from .comparison import compare_runs as compare_runs
-from .folders import Predictions as Predictions
 from .current import start_run as start_run
+from .folders import Predictions as Predictions
 from .folders import best_on_dev as best_on_dev
 from .folders import on_split as on_split
 from .folders import to_submit as to_submit

@@ -46,7 +46,7 @@ def _find_first_defaults(notebook: Notebook, outputs: Outputs) -> Parameters:
 
 
 def find_members(outputs: Outputs, split: Split, names: Sequence[str]) -> list[RunFolder]:
-    """Open the runs in `names`, or else every run on `split` that is neither an ensemble nor a pooled fold."""
+    """Open the runs in `names`, or else all on `split` but the ensembles and the folds that were pooled."""
     by_name = {folder.name: folder for folder in on_split(outputs.folders(), split)}
     if missing := [name for name in names if name not in by_name]:
         raise unknown("finished run on this split", missing[0], by_name)
@@ -79,7 +79,10 @@ def select_by_hand(run: RunSpec, dataset: Dataset, outputs: Outputs, folds: bool
         taken = [(status, member) for status, member in statuses if status.state is not Freshness.ABSENT]
         if not taken:
             return acceptable or selection
-        if all(status.folder and (status.current_folder or not status.folder.record.subtask) for status, _ in taken):
+        if all(
+            status.folder and (status.current_folder or not status.folder.record.subtask)
+            for status, _ in taken
+        ):
             return selection
         if accept and all(
             status.folder and status.folder.is_on(dataset) and has_parameters_of(status.folder.record, member)

@@ -93,12 +93,19 @@ def run_profile(console: Console, name: str | None, options: Options) -> int:
 
 
 def _fit_selection(
-    console: Console, selection: Selection, profile: Profile, dataset: Dataset, outputs: Outputs, options: Options
+    console: Console,
+    selection: Selection,
+    profile: Profile,
+    dataset: Dataset,
+    outputs: Outputs,
+    options: Options,
 ) -> Selection:
     """Fit the runs to the data's subtasks, to the word vectors that can be had, and to --folds."""
     lacking = [run for run in selection.runs if not run.notebook.subtasks <= set(dataset.splits)]
     if lacking:
-        notice = f"Left out, as the data has no spans for subtask 2: {', '.join(run.name for run in lacking)}."
+        notice = (
+            f"Left out, as the data has no spans for subtask 2: {', '.join(run.name for run in lacking)}."
+        )
         if len(lacking) == len(selection.runs):
             raise IfonlyError(notice)
         console.print(notice, style="yellow")
@@ -121,7 +128,9 @@ def _accept(console: Console, judge: Judge, selection: Selection, outputs: Outpu
         names += outputs.names()  # also those that flags have made, and those on request
     accepted = [status for name in names for status in judge.accept(name, options.dry_run)]
     heading = "Would be accepted as current:" if options.dry_run else "Accepted as current, without training:"
-    for line in [heading, *(f"  {status.name}, although {status.reason}." for status in accepted)] if accepted else []:
+    for line in (
+        [heading, *(f"  {status.name}, although {status.reason}." for status in accepted)] if accepted else []
+    ):
         console.print(line)
 
 
@@ -161,7 +170,12 @@ def _print_files(console: Console, outcome: Outcome, outputs: Outputs) -> None:
 
 
 def _publish(
-    console: Console, profile: Profile, outcomes: list[Outcome], judge: Judge, dataset: Dataset, outputs: Outputs
+    console: Console,
+    profile: Profile,
+    outcomes: list[Outcome],
+    judge: Judge,
+    dataset: Dataset,
+    outputs: Outputs,
 ) -> None:
     summary.print_paper_rows(console, outcomes, dataset)
     summary.print_faults(console, "These runs are kept, but do not compete:", judge.left_out())
@@ -183,4 +197,6 @@ def _print_leftovers(console: Console, outputs: Outputs) -> None:
     for what, folder in (("What was replaced", outputs.replaced), ("Unfinished work", outputs.unfinished)):
         if sizes := file_sizes(folder):
             megabytes = math.ceil(sum(sizes.values()) / 1e6)
-            console.print(f"{what} is kept in {places.shown(folder)} ({megabytes:,} MB), until you delete it.")
+            console.print(
+                f"{what} is kept in {places.shown(folder)} ({megabytes:,} MB), until you delete it."
+            )

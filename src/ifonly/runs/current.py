@@ -74,7 +74,9 @@ class Run:
             self._parse_text_values()
         self._parameters = {name: namespace.get(name, default) for name, default in self._defaults.items()}
         self._commit = machine.commit()  # now, since the checkout may move on during a training
-        self._members = [RunFolder.open(self.siblings_dir / name) for name in assignment.needs] if assignment else []
+        self._members = (
+            [RunFolder.open(self.siblings_dir / name) for name in assignment.needs] if assignment else []
+        )
         self._saved: RunFolder | None = None
 
         # Each version of a run has its own checkpoints, so an edit neither resumes nor deletes another's.
@@ -178,7 +180,9 @@ class Run:
 
     def finish(self, report: str | None = None) -> RunFolder:
         """Write the folder of a run that predicts nothing, with its HTML `report` if it made one."""
-        folder = self._write([Contents(self._describe(), {} if report is None else {REPORT: report.encode()})])
+        folder = self._write(
+            [Contents(self._describe(), {} if report is None else {REPORT: report.encode()})]
+        )
         if report is not None:
             print(f"The report is {places.shown(folder.path / REPORT)}")
         return folder
@@ -266,7 +270,9 @@ def add_run(
     if profile and name.lower() in [run.name.lower() for run in profile.runs]:
         raise IfonlyError(f"The profile {profile.name} has a run named {name!r}. Choose another name.")
     record = RunRecord(ADDED, data=dataset.kind, data_hash=dataset.hash)
-    contents = [prepare_contents(record, dataset.split(key), rows) for key, rows in sorted(by_subtask.items())]
+    contents = [
+        prepare_contents(record, dataset.split(key), rows) for key, rows in sorted(by_subtask.items())
+    ]
     earlier = outputs.folder(check_run_name(name))
     if not outputs.loses_nothing(name, contents) or (earlier and not earlier.record.is_added):
         raise IfonlyError(f"{places.shown(outputs.runs / name)} is another run. Choose another name.")

@@ -24,7 +24,7 @@ from ifonly.runs.notebooks import Parameters
 from ifonly.task.dataset import Dataset
 from ifonly.task.scores import METRICS, Scores, score
 from ifonly.task.splits import FOLDS, SCHEMES, Split, without_fold
-from ifonly.task.submissions import checked_csv, submission_zip, zip_name
+from ifonly.task.submissions import submission_zip, validate_predictions, zip_name
 
 FORMAT_VERSION = 3
 RECORD, WEIGHTS, NOTEBOOK, REPORT = "run.json", "weights", "notebook.ipynb", "report.html"
@@ -119,7 +119,9 @@ class RunFolder:
         content = read_record(path / RECORD, FORMAT_VERSION)
         version = max(1, json.loads((path / RECORD).read_bytes())["format_version"])
         names = [entry.name for entry in dataclasses.fields(RunRecord)]
-        if missing := [name for name in names[: names.index(_LAST_FIELD[version]) + 1] if name not in content]:
+        if missing := [
+            name for name in names[: names.index(_LAST_FIELD[version]) + 1] if name not in content
+        ]:
             raise DamagedError(f"{path / RECORD} lacks the field {missing[0]!r}.")
         try:
             record = _RECORD_TYPE.validate_python(content)
@@ -284,7 +286,7 @@ def _check_table(subtask: int, rows: pd.DataFrame, predictions: pd.DataFrame, ha
         raise IfonlyError(f"{name} has {len(predictions)} rows, but there are {len(rows)} sentences.")
     table = predictions.reset_index(drop=True)
     table = table if ID in table else table.assign(**{ID: rows[ID].values})
-    checked_csv(subtask, rows, table, name)
+    validate_predictions(subtask, rows, table, name)
     beliefs = _BELIEF_COLUMNS[subtask]
     # A method without probabilities, such as a rule, is taken to be sure of its answers.
     if subtask == 1 and PROBABILITY not in table:

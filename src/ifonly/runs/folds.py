@@ -10,8 +10,7 @@ import pandas as pd
 
 from ifonly.columns import ID, PRED_LABEL, PROBABILITY, SENTENCE
 from ifonly.errors import IfonlyError
-from ifonly.inference.candidates import average, from_columns
-from ifonly.inference.decoding import span_predictions
+from ifonly.inference.candidates import average, from_columns, span_predictions
 from ifonly.runs.folders import OUT_OF_FOLD, Contents, Predictions, RunFolder, prepare_contents
 from ifonly.runs.notebooks import recorded
 from ifonly.runs.profiles import RunSpec
@@ -35,7 +34,9 @@ def with_folds(selection: Selection, listed: Sequence[RunSpec] = ()) -> tuple[Se
     for run in selection.runs:
         renamed = {need: new_names.get(need, need) for need in run.needs}
         if "fold" in run.parameters:
-            folds = folds_of[run.name] = [_on_fold(run, fold, folds_of, listed) for fold in range(1, FOLDS + 1)]
+            folds = folds_of[run.name] = [
+                _on_fold(run, fold, folds_of, listed) for fold in range(1, FOLDS + 1)
+            ]
             name, needs = _FOLD_IN_NAME.sub("", run.name) + POOLED, tuple(fold.name for fold in folds)
             pool = run.vary(name, parameters=run.parameters | {"fold": 0}, needs=needs, is_pooled=True)
             made = [*folds, replace(pool, minutes=0.1, megabytes=1)]
@@ -58,15 +59,21 @@ def with_folds(selection: Selection, listed: Sequence[RunSpec] = ()) -> tuple[Se
     return Selection(list(runs.values()), frozenset(chosen)), notices
 
 
-def _on_fold(run: RunSpec, fold: int, folds_of: dict[str, list[RunSpec]], listed: Sequence[RunSpec]) -> RunSpec:
+def _on_fold(
+    run: RunSpec, fold: int, folds_of: dict[str, list[RunSpec]], listed: Sequence[RunSpec]
+) -> RunSpec:
     name, count = _FOLD_IN_NAME.subn(f"+fold={fold}", run.name)
     name = name if count else f"{name}+fold={fold}"
     parameters = run.parameters | {"fold": fold}
     # What a fold learns from other runs must not come from a model that has seen that fold.
-    needs = tuple(dict.fromkeys(folds_of[need][fold - 1].name if need in folds_of else need for need in run.needs))
+    needs = tuple(
+        dict.fromkeys(folds_of[need][fold - 1].name if need in folds_of else need for need in run.needs)
+    )
     if twin := next((other for other in listed if other.name == name), None):
         if recorded(twin.parameters) != recorded(parameters):
-            raise IfonlyError(f"--folds would make the run {name!r}, which the profile has with other values.")
+            raise IfonlyError(
+                f"--folds would make the run {name!r}, which the profile has with other values."
+            )
         return twin
     if listed and not run.is_variant and "keep_weights" in parameters:
         parameters["keep_weights"] = False  # a fold is no part of the saved model
@@ -118,7 +125,9 @@ def _average(folds: Sequence[RunFolder], split: Split, half: str, settings: dict
     tables = [fold.predictions(half) for fold in folds]
     if split.subtask == 2:
         beliefs = [average(row) for row in zip(*map(from_columns, tables), strict=True)]
-        decoding = {name: settings[name] for name in ("no_consequent_threshold", "clean_up") if name in settings}
+        decoding = {
+            name: settings[name] for name in ("no_consequent_threshold", "clean_up") if name in settings
+        }
         return span_predictions(getattr(split, half)[SENTENCE], beliefs, **decoding)
     mean = sum(table[[PRED_LABEL, PROBABILITY]] for table in tables) / len(tables)
     # If the folds recorded no threshold, the majority of their labels decides.

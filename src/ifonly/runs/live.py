@@ -6,9 +6,9 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
-from ifonly.runs.worker import Status
 from ifonly.runs.folders import RunFolder
 from ifonly.runs.profiles import RunSpec
+from ifonly.runs.worker import Status
 
 # A log file gets a line this often instead of a bar.
 _SECONDS_BETWEEN_LINES = 60

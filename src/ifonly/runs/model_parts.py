@@ -30,7 +30,11 @@ VOTE_SETTINGS = {
 
 
 def save_model(
-    console: Console, runs: Mapping[str, str], competing: Collection[RunFolder], dataset: Dataset, outputs: Outputs
+    console: Console,
+    runs: Mapping[str, str],
+    competing: Collection[RunFolder],
+    dataset: Dataset,
+    outputs: Outputs,
 ) -> None:
     """`runs` names the run of each part, as the profile's [model] does."""
     current = {folder.name: folder for folder in competing}
@@ -58,7 +62,9 @@ def save_model(
     write_model(outputs.model, parts, dataset.kind)
     if not (outputs.model / SPEED_RECORD).is_file():
         _export(console, outputs.model)
-    console.print(f"Saved model. To use it: ifonly predict FILE --model {shlex.quote(places.shown(outputs.model))}")
+    console.print(
+        f"Saved model. To use it: ifonly predict FILE --model {shlex.quote(places.shown(outputs.model))}"
+    )
 
 
 def as_part_or_vote(folder: RunFolder, others: Mapping[str, RunFolder]) -> Part | Vote:
@@ -80,7 +86,9 @@ def _folder_for_part(part: str, run: RunFolder) -> RunFolder:
     for folder in run.per_subtask():
         if folder.record.subtask == SUBTASK_OF_PART[part]:
             return folder
-    raise IfonlyError(f"The profile's [model] {part} must be a run of subtask {SUBTASK_OF_PART[part]}, not {run.name}.")
+    raise IfonlyError(
+        f"The profile's [model] {part} must be a run of subtask {SUBTASK_OF_PART[part]}, not {run.name}."
+    )
 
 
 def _runs_with_weights(folder: RunFolder) -> list[str]:

@@ -148,7 +148,9 @@ class Kernel:
         if self.cell_hashes:
             # papermill tells a kernel nothing, so look at its command line, and then at the files nearby.
             nearby = [Path(f"{name}.ipynb"), *Path().glob("*.ipynb"), *Path().glob("notebooks/*.ipynb")]
-            unexecuted = [path for path in nearby if path.is_file() and b'"papermill"' not in path.read_bytes()]
+            unexecuted = [
+                path for path in nearby if path.is_file() and b'"papermill"' not in path.read_bytes()
+            ]
             for notebook in [*opened, *_read_all([*_launcher_arguments(), *unexecuted])]:
                 [parameters] = [cell.source.strip() for cell in notebook.code if "parameters" in cell.tags]
                 if parameters in self._literals and notebook.ran_as_saved(self.cell_hashes):
@@ -168,7 +170,9 @@ class Kernel:
         for cell, values in self._literals.items():
             if values.keys() & {*defaults, *HOUSEKEEPING}:
                 defaults = values | defaults if cell.startswith(_PAPERMILL_HEADING) else defaults | values
-        return {name: value for name, value in defaults.items() if name in self._namespace or not self._literals}
+        return {
+            name: value for name, value in defaults.items() if name in self._namespace or not self._literals
+        }
 
 
 def _literals_if_any(source: str) -> Parameters:

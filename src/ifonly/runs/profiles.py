@@ -41,7 +41,9 @@ class RunSpec:
 
     def vary(self, name: str, **changes: Any) -> "RunSpec":
         """Make a variant of this run, which stands for no published system."""
-        variant = replace(self, name=name, paper_row="", listed_as=self.listed_as or self.name, is_variant=True)
+        variant = replace(
+            self, name=name, paper_row="", listed_as=self.listed_as or self.name, is_variant=True
+        )
         return replace(variant, **changes)
 
 

@@ -38,7 +38,9 @@ def save(
         if status.state is Freshness.ABSENT or (status.folder and status.folder.record.subtask is None):
             continue
         if status.current_folder is None:
-            raise IfonlyError(f"The run {status.name} is {status}. Run it again, or leave it out with --only.")
+            raise IfonlyError(
+                f"The run {status.name} is {status}. Run it again, or leave it out with --only."
+            )
         folders.append(status.current_folder)
     if not folders:
         raise IfonlyError(f"There are no finished runs to save in {outputs.runs}.")

@@ -149,7 +149,9 @@ class Runner:
         usable = [need.name for need in self._judge.usable_needs(run)]
         # An ensemble goes on with the members that did finish, but a pool takes all of its folds.
         if (failed := [need for need in run.needs if need not in usable]) and (run.is_pooled or not usable):
-            return Outcome(run, State.FAILED, error=f"Not started: it needs {', '.join(failed)}, which failed.")
+            return Outcome(
+                run, State.FAILED, error=f"Not started: it needs {', '.join(failed)}, which failed."
+            )
         return None
 
     def _tidy(self, run: RunSpec, folder: RunFolder) -> None:
@@ -172,7 +174,10 @@ class Runner:
             pooled = pool_folds(run, self._judge.usable_needs(run), self._dataset)
         except IfonlyError as error:
             return Outcome(run, State.FAILED, error=str(error))
-        contents = [Contents(dataclasses.replace(part.record, **self._known_fields(run)), part.files) for part in pooled]
+        contents = [
+            Contents(dataclasses.replace(part.record, **self._known_fields(run)), part.files)
+            for part in pooled
+        ]
         folder = self._outputs.write_run(run.name, contents)
         self._judge.forget()
         return Outcome(run, State.DONE, folder)

@@ -16,7 +16,10 @@ class Selection:
 
 
 def select(
-    profile: Profile, only: Sequence[str] = (), settings: Sequence[str] = (), added: Collection[str] | None = ()
+    profile: Profile,
+    only: Sequence[str] = (),
+    settings: Sequence[str] = (),
+    added: Collection[str] | None = (),
 ) -> Selection:
     """`added` names the runs that `ifonly add` has put among the profile's, which may be needed too.
 
@@ -38,7 +41,9 @@ def select(
             return Selection([variant], frozenset([variant.name]))
         if variant is not run:
             if variant.name in by_name or variant.name in added:
-                raise IfonlyError(f"--set would make the run {variant.name!r}, which the profile already has.")
+                raise IfonlyError(
+                    f"--set would make the run {variant.name!r}, which the profile already has."
+                )
             # A run that --set names as a member is needed, whether or not the profile says so.
             members = variant.parameters["members"] if "members" in texts and run.notebook.is_ensemble else []
             variant = replace(variant, needs=tuple(members) or variant.needs)
@@ -76,7 +81,9 @@ def _split_settings(settings: Sequence[str]) -> dict[str, str]:
 def _apply_settings(run: RunSpec, texts: dict[str, str], variants: dict[str, RunSpec]) -> RunSpec:
     """Give `run` a new name if a setting changes it, or changes a run that it needs."""
     values = {
-        name: parse_value(text, run.parameters[name]) for name, text in texts.items() if name in run.parameters
+        name: parse_value(text, run.parameters[name])
+        for name, text in texts.items()
+        if name in run.parameters
     }
     parameters = with_values(run.notebook, run.parameters, values)
     changed = {name: parameters[name] for name in values if parameters[name] != run.parameters[name]}

@@ -7,7 +7,7 @@ from datetime import date
 from enum import StrEnum
 from pathlib import Path
 
-from ifonly.errors import DamagedError, IfonlyError
+from ifonly.errors import DamagedError, IfonlyError, NoDataError
 from ifonly.files import digest
 from ifonly.runs.fingerprints import hash_file, hash_package, identify_downloads
 from ifonly.runs.folders import RunFolder, RunRecord, open_whole_run
@@ -15,7 +15,7 @@ from ifonly.runs.notebooks import find_notebook, recorded
 from ifonly.runs.outputs import BY_HAND, Outputs
 from ifonly.runs.profiles import Profile, RunSpec, load_profile
 from ifonly.runs.vector_runs import TRAINED_NAME, has_other_vectors, vectors_of, with_available_vectors
-from ifonly.task.dataset import SAMPLE, Dataset, load_dataset
+from ifonly.task.dataset import Dataset, load_dataset
 
 _VECTORS = "file of word vectors"
 
@@ -43,9 +43,12 @@ class RunStatus:
 
 
 class Judge:
-    """`runs` are all that the profile lists, and those that flags have added to them."""
+    """`runs` are all that the profile lists, and those that flags have added to them.
 
-    def __init__(self, runs: Iterable[RunSpec], dataset: Dataset, outputs: Outputs) -> None:
+    Without a `dataset`, each run is taken to be on the right data.
+    """
+
+    def __init__(self, runs: Iterable[RunSpec], dataset: Dataset | None, outputs: Outputs) -> None:
         self._runs, self._dataset, self._outputs = {run.name: run for run in runs}, dataset, outputs
         self.package = hash_package()
         self._statuses: dict[str, RunStatus] = {}
@@ -80,13 +83,17 @@ class Judge:
         """List the needs that are current. By hand, runs of earlier code are there to be combined too."""
         takes_outdated = self._outputs.is_by_hand and not run.is_pooled
         statuses = map(self.status, run.needs)
-        return [status.folder for status in statuses if status.folder and (takes_outdated or status.current_folder)]
+        return [
+            status.folder
+            for status in statuses
+            if status.folder and (takes_outdated or status.current_folder)
+        ]
 
     def accept(self, name: str, dry_run: bool = False) -> list[RunStatus]:
         """Count an outdated run and its needs as current from now on. Return the statuses that they had."""
         status = self.status(name)
         folder = status.folder
-        if folder is None or not folder.is_on(self._dataset) or not (run := self._find_run(folder)):
+        if folder is None or self._is_on_other_data(folder) or not (run := self._find_run(folder)):
             return []
         if status.current_folder:
             return []
@@ -120,7 +127,7 @@ class Judge:
         )
 
     def _judge(self, name: str) -> RunStatus:
-        path = self._outputs.place_of(name, self._dataset)
+        path = self._outputs.place_of(name, self._dataset) if self._dataset else self._outputs.runs / name
         if not path.is_dir():
             return RunStatus(name, Freshness.ABSENT)
         try:
@@ -130,9 +137,12 @@ class Judge:
         change = self._find_change(folder)
         return RunStatus(name, Freshness.OUTDATED if change else Freshness.CURRENT, change, folder)
 
+    def _is_on_other_data(self, folder: RunFolder) -> bool:
+        return self._dataset is not None and not folder.is_on(self._dataset)
+
     def _find_change(self, folder: RunFolder) -> str:
         record, run = folder.record, self._find_run(folder)
-        if not folder.is_on(self._dataset):
+        if self._is_on_other_data(folder):
             return "it was made on other data"
         if record.is_added and folder.name not in self._runs:
             return ""
@@ -155,7 +165,11 @@ class Judge:
             return f"its {other[0]} has changed"
         if record.package != today.package:
             return "ifonly's own code has changed"
-        return "a run that it needs has changed" if list(record.needs.items()) != list(today.needs.items()) else ""
+        return (
+            "a run that it needs has changed"
+            if list(record.needs.items()) != list(today.needs.items())
+            else ""
+        )
 
     def _find_run(self, folder: RunFolder) -> RunSpec | None:
         """Find what would make `folder` again. One that is not listed has its own parameters and needs."""
@@ -208,9 +222,9 @@ def run_statuses(profile: str | None, data: str | None = None, out: Path | None 
     """Judge each run folder of `profile`, or without one, each run that was made by hand."""
     loaded = load_profile(profile) if profile and profile != BY_HAND else Profile(BY_HAND, [])
     outputs = Outputs.of(loaded.name, out)
-    if not outputs.names():
-        return []
-    is_on_sample = all(folder.record.data == SAMPLE for folder in outputs.folders())
-    dataset = load_dataset(data or (SAMPLE if is_on_sample else loaded.data), may_download=False)
-    judge = Judge([] if outputs.is_by_hand else list_runs_here(loaded, outputs), dataset, outputs)
+    dataset = None  # runs by hand need share no data, and the task's files need not be here
+    if data or not outputs.is_by_hand:
+        with suppress(NoDataError):
+            dataset = load_dataset(data or loaded.data, may_download=False)
+    judge = Judge(list_runs_here(loaded, outputs), dataset, outputs)
     return [judge.status(name) for name in outputs.names()]
