@@ -14,9 +14,9 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 from ifonly import places
+from ifonly.inference import tally
 from ifonly.models.gate import STOPPED_CEILING, Gate
 from ifonly.models.thresholds import choose_threshold, label_predictions
-from ifonly.models.votes import tally
 from ifonly.runs.folders import OUT_OF_FOLD, RunFolder
 from ifonly.runs.reference import of_subtask, saved_runs
 from ifonly.task.intervals import paired_bootstrap

@@ -63,7 +63,7 @@ def measure(dataset: Dataset) -> Reference:
     for profile, subtask in product(PROFILE_COLOURS, (1, 2)):
         splits = dataset.every_split(subtask)
         folders = on_split(saved_runs(places.reference_dir() / profile), *splits)
-        rows = results.measure(folders, splits, labels[subtask])
+        rows = results.score_runs(folders, splits, labels[subtask])
         found[profile, subtask] = Measured(rows, to_submit(folders, splits).name)
     return found
 
@@ -101,14 +101,6 @@ def with_and_without_pseudo_labels(measured: Measured) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Subtask 1 F1 on test", "Without pseudo-labels", "With them"])
 
 
-def default_runs_of_best(measured: Measured) -> pd.DataFrame:
-    """Leave out the runs on request. The times are each run's own, in minutes."""
-    names = [run.name for run in load_profile("best").runs if not run.on_request]
-    rows = results.runs_table(measured.rows[measured.rows["name"].isin(names)], "test")
-    rows["minutes"] = (rows["seconds"] / 60).round().astype(int)
-    return rows.drop(columns=["seconds", "substitute"])
-
-
 def beside_papers(runs: pd.DataFrame, subtask: int) -> pd.DataFrame:
     rows = []
     for figure in [figure for figure in PAPER_ROWS if figure.subtask == subtask]:
@@ -126,26 +118,12 @@ def beside_papers(runs: pd.DataFrame, subtask: int) -> pd.DataFrame:
 
 
 def tables(dataset: Dataset, reference: Reference) -> dict[str, pd.DataFrame]:
-    found = {"headline": headline(reference), "candidates": ingredients.candidates(dataset.splits[1])}
-    found["leaders"] = comparisons.table(dataset.splits[1])
+    found = {"headline": headline(reference), "leaders": comparisons.table(dataset.splits[1])}
     found["pseudo-labels"] = with_and_without_pseudo_labels(reference["best", 1])
     for subtask, split in dataset.splits.items():
-        found[f"quick-{subtask}"] = results.runs_table(reference["quick", subtask].rows, "test")
-        found[f"best-{subtask}"] = default_runs_of_best(reference["best", subtask])
-        survey = reference["survey", subtask].rows
-        # A run for one sentence form says no to all the others, so it has no score of its own.
-        is_other = (
-            (survey["paper_row"] == "")
-            & survey["is_frozen"]
-            & ~survey["name"].str.contains("+form=", regex=False)
-        )
-        others = results.runs_table(survey[is_other], "test")
-        found[f"papers-{subtask}"] = beside_papers(
-            pd.concat([survey, reference["best", subtask].rows]), subtask
-        )
-        found[f"survey-{subtask}"] = others.drop(columns=["precision", "recall", "seconds"])
+        ours = pd.concat(reference[profile, subtask].rows for profile in ("survey", "best"))
+        found[f"papers-{subtask}"] = beside_papers(ours, subtask)
         found[f"ingredients-{subtask}"] = ingredients.recipes(split)
-        found[f"votes-{subtask}"] = ingredients.votes(split)
     return found
 
 
