@@ -23,9 +23,9 @@ Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="Of the text, such as cp1252. Default: found by itself.")
 ]
 Model = Annotated[
-    Path | None,
+    str | None,
     typer.Option(
         metavar="DIR|base|large",
-        help="A saved model's folder, or a shipped model. Default: the newest under outputs/, else base.",
+        help="A saved model's folder, or a shipped model. Default: base.",
     ),
 ]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ifonly.commands.options import Encoding, Model, Sheet, TextColumn
+from ifonly.commands.options import Encoding, Force, Model, Sheet, TextColumn
 from ifonly.commands.terminal import console, interruptible
 from ifonly.errors import IfonlyError
 
@@ -23,6 +23,7 @@ def predict(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="A .csv, .tsv, .jsonl, .html or .txt."),
     ] = None,
+    force: Force = False,
     exact: Annotated[
         bool, typer.Option("--exact", help="No short cuts: read every sentence, in float32.")
     ] = False,
@@ -57,25 +58,22 @@ def predict(
 ) -> None:
     """Find the counterfactual sentences in your own text, and mark their spans."""
     from ifonly.documents import prediction
+    from ifonly.documents.documents import ReadOptions
+    from ifonly.inference.finder import Finder
+    from ifonly.inference.record import find_model
 
-    # A program may call this function with one path.
-    paths = [Path(file)] if isinstance(file, str | Path) else list(file or [])
+    paths = file or []
     if Path("-") in paths and len(paths) > 1:
         raise IfonlyError("Standard input (-) can only be read on its own.")
     with interruptible("No file was changed."):
         prediction.predict(
-            console(stderr=True).print,
             [path for path in paths if path != Path("-")],
+            ReadOptions(input_format, text_column, sheet, split, encoding),
+            lambda: Finder(find_model(model), exact, threshold),
             None if str(output) == "-" else output,
-            model=model,
-            exact=exact,
-            spans=spans,
-            split=split,
-            text_column=text_column,
-            sheet=sheet,
-            input_format=input_format,
             output_format=output_format,
-            encoding=encoding,
-            threshold=threshold,
+            force=force,
+            spans=spans,
             ray=ray,
+            say=console(stderr=True).print,
         )

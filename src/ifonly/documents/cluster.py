@@ -32,7 +32,7 @@ def without_api_server() -> AbstractContextManager[Any]:
 
 
 @contextmanager
-def connected(address: str) -> Iterator[Answerer]:
+def connect(address: str) -> Iterator[Answerer]:
     """Join the cluster at `address`, or start one for "local". Yield what stands in for `answer_each`."""
     if address == "local":
         os.environ.update(ON_THIS_MACHINE)
@@ -90,6 +90,8 @@ class _Worker:
     """Each worker opens its own Finder. If one dies, Ray starts another and gives it the lost batches."""
 
     def __init__(self, pickled_finder: bytes, identity: str, spans: bool) -> None:
+        # Ray does not hide a node's GPUs from a worker that asks for none, and all would crowd onto the first.
+        os.environ.update(CUDA_VISIBLE_DEVICES="", IFONLY_DEVICE="cpu")
         self._pickled_finder, self._identity, self._spans = pickled_finder, identity, spans
 
     @cached_property

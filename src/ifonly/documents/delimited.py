@@ -20,7 +20,7 @@ def delimited_rows(lines: Iterator[str], name: str, keys: set[str], is_csv: bool
     delimiters = (",;\t|" if is_csv else "\t,;|") + _NO_DELIMITER
     if head and (hint := re.fullmatch(r'"?sep=(.)"?\s*', head[0])):  # Excel reads and writes this line.
         delimiters, head = hint[1], head[1:]
-    fits = {delimiter: _fit(head, delimiter, keys, is_csv) for delimiter in delimiters}
+    fits = {delimiter: _rate_delimiter(head, delimiter, keys, is_csv) for delimiter in delimiters}
     delimiter = max(fits, key=lambda delimiter: fits[delimiter][0])
     # A space after the delimiter is part of the text, unless the header was typed that way too.
     header = fits[delimiter][1]
@@ -28,7 +28,9 @@ def delimited_rows(lines: Iterator[str], name: str, keys: set[str], is_csv: bool
     return _rows(chain(head, lines), delimiter, name, is_csv, is_spaced)
 
 
-def _fit(head: list[str], delimiter: str, keys: set[str], is_csv: bool) -> tuple[tuple[int, ...], list[str]]:
+def _rate_delimiter(
+    head: list[str], delimiter: str, keys: set[str], is_csv: bool
+) -> tuple[tuple[int, ...], list[str]]:
     """Give a delimiter's rating and its header. An even grid counts most, and then known names."""
     rows: list[Numbered] = []
     with suppress(IfonlyError):  # The delimiter is wrong, or a quoted cell runs on past the head.
@@ -52,12 +54,12 @@ def _rows(
     may_be_plain = delimiter == "\t" or (delimiter == _NO_DELIMITER and not is_csv)
     number = done = width = 0
 
-    def noted() -> Iterator[str]:
+    def remember_lines() -> Iterator[str]:
         for line in lines:
             taken.append(line)
             yield line
 
-    reader = csv.reader(noted(), delimiter=delimiter, strict=True, skipinitialspace=is_spaced)
+    reader = csv.reader(remember_lines(), delimiter=delimiter, strict=True, skipinitialspace=is_spaced)
     try:
         for number, cells in enumerate(reader, start=1):
             if may_be_plain and not is_csv and any("\t" in cell for cell in cells):

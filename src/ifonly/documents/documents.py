@@ -1,40 +1,53 @@
-"""Read the sentences for `ifonly predict`, each with the user's columns and its place in the source."""
+"""Read one file for `ifonly predict`: choose the reader for its format, and split what that yields."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
 from ifonly.columns import SENTENCE
 from ifonly.documents.column_choice import TEXT_NAMES, text_column
+from ifonly.documents.escapes import unescaped
+from ifonly.documents.header import LOOK_AHEAD, column_key
+from ifonly.documents.passages import Item, Passage, keep_whole, split_passages
 from ifonly.documents.records import as_text
-from ifonly.documents.rows import SUFFIXES, Rows, column_key, read_rows, with_path
+from ifonly.documents.rows import DELIMITED, EXCEL, PARQUET, SUFFIXES, Rows, read_rows, with_path
 from ifonly.documents.sources import Source, text_lines, warn
-from ifonly.documents.subtitles import SUBTITLES, spoken_sentences
+from ifonly.documents.subtitles import SUBTITLES, caption_passages
 from ifonly.errors import IfonlyError
-from ifonly.inference.results import COLUMNS
-from ifonly.text.sentences import Sentence, split_lines, split_text, whole_lines
+from ifonly.inference.results import COLUMNS, IS_ENGLISH
+from ifonly.text.sentences import Sentence, split_lines, split_passage, split_text, whole_lines
 
 READABLE_SUFFIXES = (".txt", ".text", ".md", *SUFFIXES, *SUBTITLES, ".zip")
 _OFFICE_SUFFIXES = (".xls", ".ods", ".numbers", ".doc", ".docx", ".odt", ".pages", ".pdf", ".rtf")
+# Findings have the user's columns, then the place, and then these.
+RESULT_COLUMNS = [*COLUMNS, IS_ENGLISH, "model", "threshold"]
 _PLACE = ("row", "start", "end")
 
 
 @dataclass(frozen=True)
-class Item:
-    fields: dict[str, Any]  # the user's columns, then the place
-    sentence: str
+class ReadOptions:
+    """How to read a file. With `split` off, a line, a paragraph, a cue or a cell is one sentence."""
+
+    input_format: str | None = None
+    column: str | None = None
+    sheet: str | None = None
+    split: bool | None = None
+    encoding: str | None = None
 
 
 @dataclass(frozen=True)
 class Document:
-    """`items` can be read once."""
+    """The sentences of one file, or of several `files`. The `items` can be read once."""
 
     name: str
     fields: list[str]
     items: Iterator[Item]
     text_column: str | None = None
+    is_streamed: bool = True  # It is read from its start on, so its bytes can show the progress.
+    files: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)  # Each says why a file was left out.
 
 
 def is_readable(path: Path) -> bool:
@@ -42,66 +55,86 @@ def is_readable(path: Path) -> bool:
     return Source(path).suffix in READABLE_SUFFIXES and not path.name.startswith((".", "~$"))
 
 
-def read_document(
-    stream: IO[bytes],
-    name: str,
-    suffix: str,
-    column: str | None = None,
-    sheet: str | None = None,
-    split: bool | None = None,
-    encoding: str | None = None,
-) -> Document:
-    """Read text, subtitles or a table.
-
-    With `split` off, a line, a cue or a cell is one sentence. By default that holds for a `sentence` column.
-    """
+def read_document(stream: IO[bytes], name: str, suffix: str, options: ReadOptions) -> Document:
+    suffix = f".{options.input_format}" if options.input_format else suffix
     if suffix in _OFFICE_SUFFIXES:
         raise IfonlyError(f"{name} is a {suffix} file. Save it as plain text, CSV or .xlsx.")
     if suffix in (".tar", ".tgz"):
         raise IfonlyError(f"{name} is an archive. Unpack it, and name the folder.")
-    if suffix in SUFFIXES or column is not None or sheet is not None:
-        rows = read_rows(stream, name, suffix, TEXT_NAMES if column is None else [column], sheet, encoding)
-        return _from_table(with_path(rows, column), column, split)
-    lines = text_lines(stream, name, encoding)
+    if suffix in SUFFIXES or options.column is not None or options.sheet is not None:
+        known = TEXT_NAMES if options.column is None else [options.column]
+        rows = read_rows(stream, name, suffix, known, options.sheet, options.encoding)
+        if set(COLUMNS) <= set(rows.header) and options.column in (None, SENTENCE):
+            return _read_findings(rows, is_escaped=suffix in DELIMITED)
+        return _read_table(
+            with_path(rows, options.column), options, is_streamed=suffix not in (*EXCEL, *PARQUET)
+        )
+    is_split = options.split is not False
+    lines = text_lines(stream, name, options.encoding)
     if suffix in SUBTITLES:
-        spoken = spoken_sentences(lines, name, split is not False)
-        items = (Item({"time": time, **_place(sentence)}, sentence.text) for time, sentence in spoken)
-        return Document(name, ["time", "line", "start", "end"], items)
-    sentences = (whole_lines if split is False else split_lines)(lines)
-    return Document(
-        name, ["line", "start", "end"], (Item(_place(sentence), sentence.text) for sentence in sentences)
+        items = split_passages(
+            caption_passages(lines, name, is_split), split_passage if is_split else _as_one_sentence
+        )
+        return Document(name, ["time", "line", "start", "end"], items, is_streamed=False)
+    items = (
+        Item({"line": found.line, "start": found.start, "end": found.start + len(found.text) - 1}, found.text)
+        for found in (split_lines if is_split else whole_lines)(lines)
     )
+    return Document(name, ["line", "start", "end"], items)
 
 
-def _from_table(rows: Rows, asked: str | None, split: bool | None) -> Document:
-    head = list(islice(rows.records, 50))
-    cells = {column: [_text(record.get(column)) for _, record in head] for column in rows.header}
-    column = text_column(cells, rows.name, asked)
+def prefix_column(column: str, taken: Container[str]) -> str:
+    """Rename a user's column that has the name of one of ours."""
+    column = f"input_{column}"
+    return prefix_column(column, taken) if column in taken else column
+
+
+def _as_one_sentence(text: str) -> Iterator[Sentence]:
+    return whole_lines([text])
+
+
+def _read_findings(rows: Rows, is_escaped: bool) -> Document:
+    """Read findings to be scored again. They keep their places, and their verdicts make way for new ones."""
+    plain = unescaped if is_escaped else lambda cell: cell
+    items = (
+        Item(
+            {plain(key): plain(cell) for key, cell in record.items() if key not in RESULT_COLUMNS},
+            plain(as_text(record.get(SENTENCE))),
+        )
+        for _, record in rows.records
+    )
+    return Document(rows.name, [plain(key) for key in rows.header if key not in RESULT_COLUMNS], items)
+
+
+def _read_table(rows: Rows, options: ReadOptions, is_streamed: bool) -> Document:
+    head = list(islice(rows.records, LOOK_AHEAD))
+    cells = {column: [_cell_text(record.get(column)) for _, record in head] for column in rows.header}
+    column = text_column(cells, rows.name, options.column)
     for _, record in head:
         _refuse_nested(record.get(column), column, rows.name)
-    is_split = column_key(column) != SENTENCE if split is None else split
+    is_split = column_key(column) != SENTENCE if options.split is None else options.split
+    ours = {*RESULT_COLUMNS, *_PLACE}
 
-    def items() -> Iterator[Item]:
-        lacking, first_lacking = 0, 0
+    def other_columns(record: dict[str, Any]) -> dict[str, Any]:
+        others = ((key, cell) for key, cell in record.items() if key != column)
+        return {prefix_column(key, record) if key in ours else key: cell for key, cell in others}
+
+    def passages() -> Iterator[Passage]:
+        lacking, first = 0, 0
         for number, record in chain(head, rows.records):
             if column not in record:
-                lacking, first_lacking = lacking + 1, first_lacking or number
-            text = _text(record.get(column))
-            kept = {_own_name(key, record): value for key, value in record.items() if key != column}
-            # A row without text stays, so that none of the user's rows goes missing.
-            for sentence in (list(split_text(text)) if is_split else []) or [Sentence(text, 0, 1)]:
-                yield Item({**kept, "row": number, **_extent(sentence)}, sentence.text)
+                lacking, first = lacking + 1, first or number
+            yield Passage(_cell_text(record.get(column)), other_columns(record) | {"row": number})
         if lacking:
             warn(
-                f"{rows.name}: records without {column!r} have no text: {lacking:,}, "
-                f"the first in row {first_lacking}."
+                f"{rows.name}: records without {column!r} have no text: {lacking:,}, the first in row {first}."
             )
 
-    own = [_own_name(key, cells) for key in rows.header if key != column]
-    return Document(rows.name, [*own, *_PLACE], items(), column)
+    items = split_passages(passages(), split_text if is_split else keep_whole)
+    return Document(rows.name, [*other_columns(cells), *_PLACE], items, column, is_streamed)
 
 
-def _text(value: object) -> str:
+def _cell_text(value: object) -> str:
     """Give the text in a cell. A list of texts is paragraphs, and NaN is how Python writes a gap."""
     if isinstance(value, list) and all(isinstance(part, str) for part in value):
         return "\n\n".join(value)
@@ -111,7 +144,7 @@ def _text(value: object) -> str:
 def _refuse_nested(value: object, column: str, name: str) -> None:
     """Keep the JSON of a nested value from being read as prose."""
     path = column
-    while value and isinstance(value, dict | list) and _text(value) == as_text(value):
+    while value and isinstance(value, dict | list) and _cell_text(value) == as_text(value):
         parts = value if isinstance(value, dict) else dict(enumerate(value))
         step, value = max(parts.items(), key=lambda part: len(as_text(part[1])))
         path += f".{step}"
@@ -119,22 +152,3 @@ def _refuse_nested(value: object, column: str, name: str) -> None:
         raise IfonlyError(
             f"{name}: {column!r} has parts. Name the one with the text, as in --text-column {path}."
         )
-
-
-def _place(sentence: Sentence) -> dict[str, int]:
-    return {"line": sentence.line, **_extent(sentence)}
-
-
-def _own_name(column: str, taken: dict[str, Any]) -> str:
-    """Put a prefix before a user's column that has the name of one of ours."""
-    if column not in COLUMNS and column not in _PLACE:
-        return column
-    while column in taken:
-        column = f"input_{column}"
-    return column
-
-
-def _extent(sentence: Sentence) -> dict[str, int]:
-    if not sentence.text:
-        return {"start": -1, "end": -1}
-    return {"start": sentence.start, "end": sentence.start + len(sentence.text) - 1}

@@ -7,6 +7,11 @@ from statistics import mode
 # A row's number as a spreadsheet shows it, and its cells.
 Numbered = tuple[int, list[str]]
 LOOK_AHEAD = 50
+_IMPORT_ID = re.compile(r"""\s*\{\s*["']ImportId["']""")
+# Qualtrics repeats these names, with spaces, in its row of questions.
+_QUALTRICS_NAMES = {"startdate", "enddate", "recordeddate", "responseid"}
+_OPEN_ENDED = "Open-Ended Response"
+_ANSWER_KINDS = ("Response", _OPEN_ENDED)
 
 
 def column_key(name: str) -> str:
@@ -14,7 +19,7 @@ def column_key(name: str) -> str:
     return re.sub(r"[\W_]", "", name.casefold())
 
 
-def extent(cells: list[str]) -> int:
+def filled_width(cells: list[str]) -> int:
     """Count the cells up to the last that is filled. Spreadsheets pad a title with empty ones."""
     return max((number for number, cell in enumerate(cells, start=1) if cell.strip()), default=0)
 
@@ -32,12 +37,12 @@ def is_like_data(cells: list[str]) -> bool:
 def header_position(head: list[Numbered], keys: set[str]) -> int:
     """Find the header among the first rows. It is the first that is as wide as the table, as a rule."""
     rows = [cells for _, cells in head]
-    size, reach = (mode(map(measure, reversed(rows))) for measure in (len, extent))
+    size, reach = (mode(map(measure, reversed(rows))) for measure in (len, filled_width))
     filled = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
     known = [count_known(cells, keys) for cells in rows]
     is_data = [is_like_data(cells) for cells in rows] + [False]
     is_note = [cells[0].strip().endswith(":") and not cells[-1].strip().endswith(":") for cells in rows]
-    wide = [at for at, cells in enumerate(rows) if len(cells) >= size and extent(cells) >= reach]
+    wide = [at for at, cells in enumerate(rows) if len(cells) >= size and filled_width(cells) >= reach]
     first = next((at for at in wide if filled[at] >= min(2, size, max(filled))), 0)
 
     # A header is itself narrow if some of its names are blank, or if the rows below it are ragged.
@@ -54,8 +59,53 @@ def header_position(head: list[Numbered], keys: set[str]) -> int:
         is_after_notes = all(cells[0].startswith(("#", "```")) and len(cells) == 1 for cells in rows[:at])
         has_gaps = any(left and not right for left, right in pairwise(rows[first]))
         is_under_groups = at == first + 1 and has_gaps and filled[at] >= len(rows[at]) and is_data[at + 1]
-        is_likelier = known[at] or extent(rows[at]) > extent(rows[first]) or is_note[first]
+        is_likelier = known[at] or filled_width(rows[at]) > filled_width(rows[first]) or is_note[first]
         is_header = is_under_groups or (is_likelier and (is_set_off or is_after_notes))
         if is_header and not is_data[at] and not known[first]:
             return at
     return first
+
+
+def survey_header(rows: list[list[str]], keys: set[str]) -> tuple[list[str], int]:
+    """Name the columns, and count the header rows that Qualtrics or SurveyMonkey put under the first."""
+    names, below, third = ([cell.strip() for cell in cells] for cells in [*rows, [], []][:3])
+    if len(below) != len(names):
+        return names, 0
+    if any(map(_IMPORT_ID.match, below)):
+        return names, 1
+    has_import_ids = any(map(_IMPORT_ID.match, third))
+    is_repeated = any(
+        column_key(name) == column_key(cell) in _QUALTRICS_NAMES
+        for name, cell in zip(names, below, strict=True)
+    )
+    if has_import_ids or is_repeated or (names[0], below[0]) == ("V1", "ResponseID"):
+        if not count_known(names, keys):  # A column may be asked for by its question.
+            names = [
+                cell if column_key(cell) in keys else name for name, cell in zip(names, below, strict=True)
+            ]
+        return names, 1 + has_import_ids
+    if _is_surveymonkey(names, below):
+        return _join_questions(names, below), 1
+    return names, 0
+
+
+def _is_surveymonkey(names: list[str], below: list[str]) -> bool:
+    if _OPEN_ENDED in below:
+        return not below[0] or below[0] in _ANSWER_KINDS
+    if below[0] or not any(below):
+        return False
+    if column_key(names[0]) == "respondentid":
+        return "Response" in below or "" in names
+    return "Response" in below and any(names[1:]) and not is_like_data(below)
+
+
+def _join_questions(questions: list[str], choices: list[str]) -> list[str]:
+    """Name each column by its question, which stands only above the first of its choices."""
+    names: list[str] = []
+    question = ""
+    for number, (written, choice) in enumerate(zip(questions, choices, strict=True), start=1):
+        question = written or question
+        name = " - ".join(filter(None, [question, "" if choice in _ANSWER_KINDS else choice]))
+        name = name if written or choice else ""
+        names.append(f"{name} ({number})" if name and name in names else name)
+    return names

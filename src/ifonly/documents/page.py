@@ -6,17 +6,19 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
 from operator import itemgetter
 from tempfile import SpooledTemporaryFile
-from typing import IO, TextIO, TypeVar
+from typing import IO, Any, TextIO, TypeVar
 
 from markupsafe import escape
 
-from ifonly.documents.documents import Document, Item
-from ifonly.documents.inputs import FILE, Collection, file_of
-from ifonly.documents.tables import as_text
+from ifonly.documents.documents import Document
+from ifonly.documents.inputs import FILE, file_of
+from ifonly.documents.passages import Item
+from ifonly.documents.records import as_text
 from ifonly.inference.highlights import highlight, legend
 from ifonly.inference.results import Result
 
 Finding = tuple[Item, Result]
+Counts = Counter[bool | None]  # of verdicts
 _Member = TypeVar("_Member")
 
 _LONGEST_FOLD = 1000  # A fold of this many sentences still opens at once.
@@ -46,15 +48,15 @@ _LIST = """<details{state}><summary>{count:,} documents</summary><table>
 """
 
 
-def write_html(out: TextIO, document: Document, findings: Iterable[Finding]) -> None:
+def write_html(out: TextIO, document: Document, findings: Iterable[Finding], about: dict[str, Any]) -> None:
     """Write the page. Its totals come first but are known last, so the rest waits in temporary files."""
-    is_collection = isinstance(document, Collection)
+    is_collection = bool(document.files)
     by_file = groupby(findings, lambda finding: file_of(finding[0], document))
     unshown = {"start", "end", FILE} if is_collection else {"start", "end"}
-    totals, number, without_findings = Counter[bool](), 0, 0
+    totals, number, without_findings = Counts(), 0, 0
     with _spool() as listing, _spool() as with_findings, _spool() as others:
         for number, (name, of_file) in enumerate(by_file, start=1):
-            counts = Counter[bool]()
+            counts = Counts()
             with _spool() as body:
                 for blocks in _chunks(_blocks(of_file, counts, unshown), _BLOCKS_IN_A_PART):
                     kind = "part" if len(blocks) == _BLOCKS_IN_A_PART else "part short"
@@ -62,18 +64,21 @@ def write_html(out: TextIO, document: Document, findings: Iterable[Finding]) -> 
                 sections = with_findings if counts[True] or not is_collection else others
                 without_findings += sections is others
                 sections.write(f'<section id="document-{number}"><h2>{escape(name)}</h2>\n')
-                sections.write(f"<small>{_tally(counts)}</small>\n" if is_collection else "")
+                sections.write(
+                    f"<small>{describe_counts(counts, with_rate=True)}</small>\n" if is_collection else ""
+                )
                 _copy(body, sections)
                 sections.write("</section>\n")
             listing.write(
                 f'<tr><td><a href="#document-{number}">{escape(name)}</a></td>'
-                f"<td>{counts.total():,}</td><td>{counts[True]:,}</td></tr>\n"
+                f"<td>{counts[True] + counts[False]:,}</td><td>{counts[True]:,}</td></tr>\n"
             )
             totals += counts
-        out.write(f"{_HEAD.format(name=escape(document.name))}<p><strong>{_tally(totals)}</strong></p>\n")
-        if isinstance(document, Collection):
-            for failure in document.failures:
-                out.write(f"<p>Left out: {escape(failure)}</p>\n")
+        out.write(_HEAD.format(name=escape(document.name)))
+        out.write(f"<p><strong>{describe_counts(totals, with_rate=True)}</strong></p>\n")
+        out.write(f"<small>Model: {escape(about['model'])}. Threshold: {about['threshold']:g}.</small>\n")
+        for failure in document.failures:
+            out.write(f"<p>Left out: {escape(failure)}</p>\n")
         if number > 1:
             out.write(_LIST.format(state=" open" if number <= _MOST_LISTED_OPENLY else "", count=number))
             _copy(listing, out)
@@ -87,7 +92,7 @@ def write_html(out: TextIO, document: Document, findings: Iterable[Finding]) -> 
     out.write("</body></html>\n")
 
 
-def _blocks(findings: Iterable[Finding], counts: Counter[bool], unshown: set[str]) -> Iterator[str]:
+def _blocks(findings: Iterable[Finding], counts: Counts, unshown: set[str]) -> Iterator[str]:
     """Yield a paragraph for each finding and its neighbours, and a fold for the sentences between them."""
     for is_shown, run in groupby(_near_a_counterfactual(findings), itemgetter(0)):
         for chunk in _chunks((finding for _, finding in run), 1 if is_shown else _LONGEST_FOLD):
@@ -111,19 +116,22 @@ def _near_a_counterfactual(findings: Iterable[Finding]) -> Iterator[tuple[bool, 
 
 
 def _paragraph(item: Item, result: Result, unshown: set[str], is_shown: bool) -> str:
-    if is_shown and not result.is_counterfactual:
+    if is_shown and result.is_counterfactual is False:
         return f'<p class="no">{escape(result.sentence)}</p>\n'  # The finding beside it says where it is.
     about = [f"{name}: {as_text(value)}" for name, value in item.fields.items() if name not in unshown]
     if not result.is_counterfactual:
+        about += [] if result.is_english else ["not English, so no verdict"]
         return f'<p class="no">{escape(result.sentence)}<small>{escape(" | ".join(about))}</small></p>\n'
     about.append(f"counterfactual, {result.probability:.2f}")
     marked = highlight(result.sentence, result.offsets)
     return f'<p class="yes">{marked}<small>{escape(" | ".join(about))}</small></p>\n'
 
 
-def _tally(counts: Counter[bool]) -> str:
-    share = f", or {1000 * counts[True] / counts.total():,.1f} per 1,000" if counts[True] else ""
-    return f"Counterfactual: {counts[True]:,} of {counts.total():,} sentences{share}."
+def describe_counts(counts: Counts, with_rate: bool = False) -> str:
+    english = counts[True] + counts[False]
+    rate = f", or {1000 * counts[True] / english:,.1f} per 1,000" if with_rate and counts[True] else ""
+    foreign = f" Not English, so without a verdict: {counts[None]:,} more." if counts[None] else ""
+    return f"Counterfactual: {counts[True]:,} of {english:,} sentences{rate}.{foreign}"
 
 
 def _chunks(members: Iterable[_Member], size: int) -> Iterator[list[_Member]]:

@@ -5,122 +5,112 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from itertools import groupby
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, TextIO
 
 from tqdm import tqdm
 
 from ifonly import places
-from ifonly.documents.documents import Document, Item
-from ifonly.documents.inputs import FILE, Collection, Reading, about_file, collect, file_of, left_out
-from ifonly.documents.journal import Answerer, Journal, answer_each, has_answers, read_answer, work_folder
-from ifonly.documents.rows import EXCEL, PARQUET
-from ifonly.documents.sources import only_file
+from ifonly.documents import journal
+from ifonly.documents.documents import Document, ReadOptions
+from ifonly.documents.inputs import FILE, join_files, list_failures, open_file
+from ifonly.documents.outputs import check_output, note_output
+from ifonly.documents.page import describe_counts
+from ifonly.documents.passages import Item
 from ifonly.documents.writers import WRITERS, Findings
 from ifonly.errors import IfonlyError
 from ifonly.files import replace_file
 from ifonly.inference.card import training_data
 from ifonly.inference.finder import Finder
-from ifonly.inference.record import find_model
-from ifonly.text.language import warn_unless_english
 
 _FORMAT_OF = {"ndjson": "jsonl", "htm": "html", "txt": "text"}
 
 
 def predict(
-    say: Callable[[str], None],
-    file: Path | Sequence[Path] | None,
+    paths: Sequence[Path],
+    options: ReadOptions,
+    open_finder: Callable[[], Finder],
     output: Path | None,
     *,
-    model: Path | None,
-    exact: bool,
-    spans: bool,
-    split: bool | None,
-    text_column: str | None,
-    sheet: str | None,
-    input_format: str | None,
     output_format: str | None,
-    encoding: str | None = None,
-    threshold: float | None = None,
-    ray: str | None = None,
+    force: bool,
+    spans: bool,
+    ray: str | None,
+    say: Callable[[str], None],
 ) -> None:
-    """Write what is found in files and folders. A `file` or an `output` of None is the standard stream.
+    """Write what is found in files and folders. Without `paths` or `output`, the standard stream is used.
 
     If some of several files are bad, the findings of the others are written before the error is raised.
     """
-    paths = [file] if isinstance(file, Path) else list(file or [])
     write = WRITERS[output_format or _format_of(output)]
-    reading = Reading(input_format, text_column, sheet, split, encoding)
-    if output and output.is_dir():
-        raise IfonlyError(f"--output {output} is a folder. Name a file.")
+    if output:
+        check_output(output, "predict", force, paths)
     with ExitStack() as stack:
-        document, stream = stack.enter_context(_opened_input(paths, output, reading, say))
-        finder = Finder(find_model(model), exact, threshold)
+        document, stream = _open_input(stack, paths, output, options, say)
+        finder = open_finder()
         _introduce(finder, spans, say)
         # A pipe or a device cannot be replaced by a draft, and what it was given cannot be taken back.
         target = output.resolve() if output and (output.is_file() or not output.exists()) else None
-        work = stack.enter_context(work_folder(target)) if target else None
+        work = stack.enter_context(journal.work_folder(target)) if target else None
         if work:
-            state = "Going on from the work" if has_answers(work) else "Until it is done, the work is kept"
+            is_resumed = (work / journal.ANSWERS).is_dir()
+            state = "Going on from the work" if is_resumed else "Until it is done, the work is kept"
             say(f"{state} in {places.shown(work)}")
         draft = work / f"draft{target.suffix}" if work and target else output
-        answerer = stack.enter_context(_answerer(ray))
-        job = _Prediction(document, finder, spans, work)
+        job = _Job(document, finder, spans, work)
+        if ray is not None:
+            from ifonly.documents.cluster import connect
+
+            job.answerer = stack.enter_context(connect(ray))
         # On one screen with the results, a bar would tear them.
         is_shown = sys.stderr.isatty() and bool(output or not sys.stdout.isatty())
-        with _opened(draft, output) as out, _progress(document, None if ray else stream, is_shown) as advance:
-            write(out, document, job.findings(answerer, out, advance))
+        with (
+            _open_text(draft, output) as out,
+            _progress(document, None if ray else stream, is_shown) as advance,
+        ):
+            write(
+                out,
+                document,
+                job.find(out, advance),
+                {"model": finder.version, "threshold": finder.threshold},
+            )
         if job.reading_error:
             raise job.reading_error
-        if draft and target:
+        if output and draft and target:
+            check_output(output, "predict", force)  # Someone may have labelled it during a long job.
             replace_file(draft, target)
+            note_output(target, "predict")
         if job.recalled:
             say(f"The kept work had the answers for {job.recalled:,} sentences.")
-        say(
-            f"Counterfactual: {job.counts[True]:,} of {job.counts.total():,} sentences."
-            + (f" Files read: {len(document.files):,}." if isinstance(document, Collection) else "")
-            + (f" Wrote {output}" if output else "")
-        )
-        if isinstance(document, Collection) and document.failures:
+        files = f" Files read: {len(document.files):,}." if document.files else ""
+        say(describe_counts(job.counts) + files + (f" Wrote {output}" if output else ""))
+        if document.failures:
             # Raised in here, it leaves the work in place for when those files are mended.
-            raise IfonlyError(left_out(document.failures))
+            raise IfonlyError(list_failures(document.failures))
 
 
-class _Prediction:
-    """A prediction takes each batch's answer from the journal or else from the model, and keeps count."""
+class _Job:
+    """Takes each batch's answer from the journal or else from the model, and keeps count."""
 
     def __init__(self, document: Document, finder: Finder, spans: bool, work: Path | None) -> None:
-        self._document, self._finder, self._spans = document, finder, spans
-        self._journal = Journal(work, finder, spans)
-        self._last_foreign_file: str | None = None
-        self.counts, self.recalled = Counter[bool](), 0
+        self._finder, self._spans = finder, spans
+        self._batches = journal.make_batches(self._read_until_error(document.items), work, finder, spans)
+        self.answerer: journal.Answerer = journal.answer_each
+        self.counts, self.recalled = Counter[bool | None](), 0
         self.reading_error: Exception | None = None
 
-    def findings(self, answerer: Answerer, out: TextIO, advance: Callable[[list[Item]], None]) -> Findings:
-        batches = self._journal.batches(self._until_an_error(self._document.items))
-        for batch, answer in answerer(self._finder, self._spans, batches):
-            results, is_english = read_answer(answer, batch.sentences)
-            if not is_english:
-                self._warn_of_language(batch.items)
+    def find(self, out: TextIO, advance: Callable[[list[Item]], None]) -> Findings:
+        for batch, answer in self.answerer(self._finder, self._spans, self._batches):
+            results = list(journal.read_answer(answer, batch.items))
             self.counts.update(result.is_counterfactual for result in results)
+            self.recalled += len(results) if batch.kept_answer else 0
             yield from zip(batch.items, results, strict=True)
             out.flush()
-            if batch.kept_answer:
-                self.recalled += len(results)
-            else:
-                self._journal.keep(batch.sentences, answer)
+            journal.keep_answer(batch, answer)
             advance(batch.items)
 
-    def _warn_of_language(self, items: list[Item]) -> None:
-        """Find which files of a batch are not in English, and warn once of each."""
-        for name, of_file in groupby(items, lambda item: file_of(item, self._document)):
-            with about_file(name):
-                if name != self._last_foreign_file and warn_unless_english(item.sentence for item in of_file):
-                    self._last_foreign_file = name
-
-    def _until_an_error(self, items: Iterator[Item]) -> Iterator[Item]:
+    def _read_until_error(self, items: Iterator[Item]) -> Iterator[Item]:
         """Put off an error in the input until the sentences before it are answered and written."""
         try:
             yield from items
@@ -128,33 +118,22 @@ class _Prediction:
             self.reading_error = error
 
 
-@contextmanager
-def _opened_input(
-    paths: list[Path], output: Path | None, reading: Reading, say: Callable[[str], None]
-) -> Iterator[tuple[Document, IO[bytes] | None]]:
-    """Yield the document and, if it has just one, the stream that it is read from."""
+def _open_input(
+    stack: ExitStack,
+    paths: Sequence[Path],
+    output: Path | None,
+    options: ReadOptions,
+    say: Callable[[str], None],
+) -> tuple[Document, IO[bytes] | None]:
+    """Give the document and, if it has just one, the stream that it is read from."""
     if len(paths) > 1 or (paths and paths[0].is_dir()):
-        yield collect(paths, output, reading, say), None
-        return
-    if paths and output and output.exists() and paths[0].exists() and output.samefile(paths[0]):
-        raise IfonlyError(f"--output is the input itself, {paths[0]}. Choose another name.")
-    source = only_file(paths[0]) if paths else None
-    with source.open() if source else nullcontext(sys.stdin.buffer) as stream:
-        if stream.isatty():
-            say("Type or paste your text, then press Ctrl-D on a new line.")
-        document = reading.document(stream, str(source or "standard input"), source.suffix if source else "")
-        if document.text_column and not reading.text_column:
-            say(f"The text is in the column {document.text_column!r}.")
-        is_read_in_order = source is None or source.suffix not in (*EXCEL, *PARQUET)
-        yield document, stream if is_read_in_order else None
-
-
-def _answerer(ray: str | None) -> AbstractContextManager[Answerer]:
-    if ray is None:
-        return nullcontext(answer_each)
-    from ifonly.documents.cluster import connected
-
-    return connected(ray)
+        return join_files(paths, output, options, say), None
+    if not paths and sys.stdin.isatty():
+        say("Type or paste your text, then press Ctrl-D on a new line.")
+    document, stream = stack.enter_context(open_file(paths[0] if paths else None, options))
+    if document.text_column and not options.column:
+        say(f"The text is in the column {document.text_column!r}.")
+    return document, stream if document.is_streamed else None
 
 
 def _introduce(finder: Finder, spans: bool, say: Callable[[str], None]) -> None:
@@ -181,33 +160,25 @@ def _format_of(output: Path | None) -> str:
 def _progress(
     document: Document, stream: IO[bytes] | None, is_shown: bool
 ) -> Iterator[Callable[[list[Item]], None]]:
-    """Show a bar of files, of bytes or else of sentences. Yield what moves it on past a batch."""
-    files = document.files if isinstance(document, Collection) else []
-    size = _size(stream) if stream and is_shown else None
-    unit = " files" if files else "B" if size else " sentences"
-    with tqdm(
-        total=len(files) or size, unit=unit, unit_scale=not files, leave=False, disable=not is_shown
-    ) as bar:
+    """Show a bar of files, of a plain file's bytes, or else of sentences. Yield what moves it past a batch."""
+    numbers = {name: number for number, name in enumerate(document.files)}
+    is_plain = is_shown and isinstance(stream, io.BufferedReader) and stream.seekable()
+    size = os.fstat(stream.fileno()).st_size if stream and is_plain else None
+    unit = " files" if numbers else "B" if size else " sentences"
+    total = len(numbers) or size
+    with tqdm(total=total, unit=unit, unit_scale=not numbers, leave=False, disable=not is_shown) as bar:
 
         def advance(batch: list[Item]) -> None:
-            if files:
-                bar.update(files.index(batch[-1].fields[FILE], bar.n) - bar.n)
+            if numbers:
+                bar.update(numbers.get(batch[-1].fields[FILE], bar.n) - bar.n)
             else:
                 bar.update(stream.tell() - bar.n if stream and size else len(batch))
 
-        yield advance if is_shown else lambda batch: None
-
-
-def _size(stream: IO[bytes]) -> int | None:
-    """Measure a plain file. The size of a pipe or of compressed text is not known beforehand."""
-    if isinstance(stream, io.BytesIO):
-        return stream.getbuffer().nbytes
-    is_plain = isinstance(stream, io.BufferedReader) and stream.seekable()
-    return os.fstat(stream.fileno()).st_size if is_plain else None
+        yield advance
 
 
 @contextmanager
-def _opened(path: Path | None, output: Path | None) -> Iterator[TextIO]:
+def _open_text(path: Path | None, output: Path | None) -> Iterator[TextIO]:
     """Open `path`, or standard output, for text. An error gets the name that the user knows, `output`."""
     try:
         with path.open("wb") if path else nullcontext(sys.stdout.buffer) as binary:

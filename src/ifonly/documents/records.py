@@ -10,7 +10,7 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from ifonly.documents import sources
-from ifonly.documents.sources import LONGEST_LINE, check_unpacked_size, seekable, text_lines, warn
+from ifonly.documents.sources import LONGEST_LINE, check_unpacked_size, make_seekable, text_lines, warn
 from ifonly.errors import IfonlyError
 
 Records = Iterator[tuple[int, dict[str, Any]]]
@@ -22,11 +22,15 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
-def check_cell_sizes(cells: Iterable[Any], name: str, number: int) -> None:
-    if any(len(as_text(cell)) > LONGEST_LINE for cell in cells if isinstance(cell, str | list | dict)):
-        raise IfonlyError(
-            f"{name}, row {number}: a cell is longer than the limit of {LONGEST_LINE:,} characters."
-        )
+def measure_cells(value: Any, name: str, number: int) -> int:
+    """Count the characters in a row, however it is nested, and refuse a cell that has too many."""
+    if isinstance(value, dict | list):
+        parts = value.values() if isinstance(value, dict) else value
+        return sum(measure_cells(part, name, number) for part in parts)
+    if (size := len(value) if isinstance(value, str) else 1) > LONGEST_LINE:
+        limit = f"the limit of {LONGEST_LINE:,} characters"
+        raise IfonlyError(f"{name}, row {number}: a cell is longer than {limit}.")
+    return size
 
 
 def json_records(stream: IO[bytes], name: str, suffix: str, encoding: str | None) -> Records:
@@ -40,14 +44,16 @@ def json_records(stream: IO[bytes], name: str, suffix: str, encoding: str | None
     values: Iterator[tuple[int, Any]]
     second = list(islice(filled, 1)) if first[1].rstrip().endswith("}") else []
     if _is_record(first[1], is_alone=not second):
-        values = ((number, _parsed(line, name, number)) for number, line in chain([first], second, filled))
+        values = (
+            (number, _parse_line(line, name, number)) for number, line in chain([first], second, filled)
+        )
     else:
-        values = _document((line for _, line in chain([first], second, lines)), name)
+        values = _whole_json((line for _, line in chain([first], second, lines)), name)
     for number, record in values:
         if not isinstance(record, dict):
             raise IfonlyError(f"{name}, line {number}: each line must be one JSON object.")
         if longest > LONGEST_LINE:
-            check_cell_sizes(record.values(), name, number)
+            measure_cells(record, name, number)
         yield number, record
 
 
@@ -59,7 +65,7 @@ def _is_record(line: str, is_alone: bool) -> bool:
     return isinstance(value, dict) and not (is_alone and _wrapped_key(value))
 
 
-def _parsed(line: str, name: str, number: int) -> Any:
+def _parse_line(line: str, name: str, number: int) -> Any:
     try:
         return json.loads(line)
     except (ValueError, RecursionError) as error:
@@ -77,7 +83,7 @@ def _wrapped_key(record: dict[str, Any]) -> str | None:
     return lists[0] if len(lists) == 1 and not has_text and not {"text", "sentence"} & record.keys() else None
 
 
-def _document(lines: Iterator[str], name: str) -> Iterator[tuple[int, Any]]:
+def _whole_json(lines: Iterator[str], name: str) -> Iterator[tuple[int, Any]]:
     """Read arrays, or objects that take several lines each. This needs the whole text in memory."""
     buffer = io.StringIO(newline="")
     for line in lines:
@@ -111,16 +117,22 @@ def parquet_records(stream: IO[bytes], name: str) -> Records:
 
     number = unpacked = 0
     try:
-        file = pyarrow.parquet.ParquetFile(seekable(stream, name))
+        file = pyarrow.parquet.ParquetFile(make_seekable(stream, name))
         groups = map(file.metadata.row_group, range(file.num_row_groups))
         check_unpacked_size(sum(group.total_byte_size for group in groups), name)
-        # A repeated value is stored once, so the size that the file declares is not the whole of it.
         for batch in file.iter_batches(batch_size=32, use_threads=False):
-            unpacked += batch.nbytes
-            check_unpacked_size(unpacked, name)
-            for record in map(_as_json, batch.to_pylist()):
+            # Python's times stop at microseconds. For finer ones, pyarrow would need pandas.
+            coarser = [
+                field.with_type(pyarrow.timestamp("us", field.type.tz))
+                if pyarrow.types.is_timestamp(field.type)
+                else field
+                for field in batch.schema
+            ]
+            for record in map(_as_json, batch.cast(pyarrow.schema(coarser), safe=False).to_pylist()):
                 number += 1
-                check_cell_sizes(record.values(), name, number)
+                # A repeated value is stored once, so the size that the file declares is not the whole of it.
+                unpacked += measure_cells(record, name, number)
+                check_unpacked_size(unpacked, name)
                 yield number, record
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise IfonlyError(f"{name} is not a Parquet file, or is damaged: {error}") from None
@@ -140,7 +152,7 @@ def _as_json(value: Any) -> Any:
     return value if isinstance(value, str | int | float | None) else str(value)
 
 
-def lifted(record: dict[str, Any], path: str) -> dict[str, Any]:
+def lift_path(record: dict[str, Any], path: str) -> dict[str, Any]:
     """Move the value at a dotted path, like `review.body` or `turns.0.text`, to a key of that name."""
     value: Any = record
     for step in path.split("."):

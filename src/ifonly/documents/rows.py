@@ -7,11 +7,10 @@ from itertools import chain, islice, zip_longest
 from typing import IO, Any
 
 from ifonly.documents.delimited import delimited_rows
-from ifonly.documents.header import LOOK_AHEAD, Numbered, extent, header_position
+from ifonly.documents.header import LOOK_AHEAD, Numbered, filled_width, header_position, survey_header
 from ifonly.documents.header import column_key as column_key
-from ifonly.documents.records import json_records, lifted, parquet_records
+from ifonly.documents.records import json_records, lift_path, parquet_records
 from ifonly.documents.sources import text_lines, warn
-from ifonly.documents.surveys import survey_header
 from ifonly.documents.workbooks import sheet_rows
 from ifonly.errors import IfonlyError
 
@@ -59,7 +58,7 @@ def with_path(rows: Rows, path: str | None) -> Rows:
     """Make a column of a dotted path, or of a key that only later records have. Others stay as they are."""
     if path is None or path in rows.header:
         return rows
-    records = ((number, lifted(record, path)) for number, record in rows.records)
+    records = ((number, lift_path(record, path)) for number, record in rows.records)
     head = []
     for number, record in islice(records, _FURTHEST_KEY):
         head.append((number, record))
@@ -88,14 +87,14 @@ def _under_header(rows: Iterator[Numbered], name: str, keys: set[str], look_ahea
         i for _, cells in body if len(cells) == len(names) for i, cell in enumerate(cells) if cell.strip()
     }
     filled |= {i for i, column in enumerate(names) if column}
-    first, named, width = 0 if look_ahead else min(filled), extent(names), max(filled) + 1
+    first, named, width = 0 if look_ahead else min(filled), filled_width(names), max(filled) + 1
     header = [column or f"column {number}" for number, column in enumerate(names[:width], start=1)][first:]
     if repeated := [column for column, count in Counter(header).items() if count > 1]:
         raise IfonlyError(f"{name} has the column {repeated[0]} twice.")
 
     def records() -> Iterator[tuple[int, dict[str, Any]]]:
         for number, cells in chain(body, rows):
-            if len(cells) < named or (len(cells) > width and extent(cells) > width):
+            if len(cells) < named or (len(cells) > width and filled_width(cells) > width):
                 raise IfonlyError(f"{name}, row {number}: {len(cells)} cells, but the header has {width}.")
             if len(header) > 1 and cells == head[at][1]:
                 warn(f"{name}, row {number}: passed over, as it repeats the header.")

@@ -12,8 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
-import chardet
-
 from ifonly.errors import IfonlyError, InputWarning
 
 LONGEST_LINE = 10_000_000  # characters: a few thick novels
@@ -21,10 +19,11 @@ LARGEST_UNPACKED = 500_000_000  # bytes; the task's largest file has under 3 mil
 
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".lzma": "lzma", ".zst": _ZSTD}
-# A few accents cannot tell one single-byte encoding from another, so only the usual one is a candidate.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_BLOCK = 1 << 16
-_UNDECODED = re.compile("[\0\udc80-\udcff]")
+_HEAD = 8_000_000  # The encoding is told from this many bytes.
+# NUL is in no text, and a byte that does not decode becomes a surrogate.
+_NOT_TEXT = "[\0\udc80-\udcff]"
+# Read as Windows-1252, UTF-8's accents and quotation marks look like this. The file is then a mix of both.
+_GARBLED = "|\xc3[\xa0-\xbf]|\xe2\u20ac"
 
 
 @dataclass(frozen=True)
@@ -81,12 +80,15 @@ def check_unpacked_size(size: int, name: str) -> None:
         )
 
 
-def seekable(stream: IO[bytes], name: str) -> IO[bytes]:
+def read_whole(stream: IO[bytes], name: str) -> bytes:
+    content = stream.read(LARGEST_UNPACKED + 1)
+    check_unpacked_size(len(content), name)
+    return content
+
+
+def make_seekable(stream: IO[bytes], name: str) -> IO[bytes]:
     """Hold what a pipe gives in memory, for a format that is read from its end."""
-    if not stream.seekable():
-        stream = io.BytesIO(stream.read(LARGEST_UNPACKED + 1))
-        check_unpacked_size(stream.seek(0, io.SEEK_END), name)
-    return stream
+    return stream if stream.seekable() else io.BytesIO(read_whole(stream, name))
 
 
 def zip_members(path: Path) -> list[str]:
@@ -117,14 +119,16 @@ def text_lines(
     stream: IO[bytes], name: str, encoding: str | None = None, longest: int = LONGEST_LINE
 ) -> Iterator[str]:
     """Yield each line with its own ending, so that offsets count the text exactly as it was given."""
-    encoding = encoding or chardet.detect(_sample(stream), include_encodings=_ENCODINGS)["encoding"]
-    if encoding == "Windows-1252":
-        warn(f"{name} is not UTF-8, and is read as Windows-1252. If its accents look wrong, give --encoding.")
+    if encoding is None:
+        encoding = _encoding_of(stream)
+        if not encoding.startswith("utf"):
+            shown = encoding.capitalize()
+            warn(f"{name} is not UTF-8, and is read as {shown}. If its accents look wrong, give --encoding.")
     try:
-        # A byte that does not decode becomes a surrogate, so that the error can name its line.
-        text = io.TextIOWrapper(stream, encoding or "utf-8", errors="surrogateescape", newline="")
+        text = io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline="")
     except LookupError:
         raise IfonlyError(f"--encoding {encoding} is unknown. Try utf-8, cp1250 or mac-roman.") from None
+    not_text = re.compile(_NOT_TEXT + _GARBLED * (encoding == "windows-1252"))
     number = 1
     try:
         while line := text.readline(longest + 1):
@@ -133,7 +137,7 @@ def text_lines(
                     f"{name}, line {number}: longer than the limit of {longest:,} characters, "
                     "which holds for a line and for a cell."
                 )
-            if _UNDECODED.search(line):
+            if not_text.search(line):
                 raise UnicodeError
             yield line.removeprefix("\ufeff") if number == 1 else line
             number += 1
@@ -147,10 +151,14 @@ def text_lines(
             text.detach()  # The stream is the caller's to close.
 
 
-def _sample(stream: IO[bytes]) -> bytes:
-    """Give chardet the text that ends with the first accent's line. A pipe can show only its start."""
-    ahead = stream if stream.seekable() else io.BytesIO(cast(io.BufferedReader, stream).peek())
-    start, blocks = ahead.tell(), iter(lambda: ahead.read(_BLOCK) + ahead.readline(_BLOCK), b"")
-    block = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-    ahead.seek(start)
-    return re.findall(rb"\A[\0-\x7f]*[^\n]*", block)[0]
+def _encoding_of(stream: IO[bytes]) -> str:
+    """Ask Beautiful Soup, which goes by a byte order mark, else by the first of these encodings that fits."""
+    from bs4.dammit import UnicodeDammit
+
+    if stream.seekable():
+        head = stream.read(_HEAD)
+        stream.seek(-len(head), io.SEEK_CUR)
+    else:
+        head = cast(io.BufferedReader, stream).peek()
+    head = head.rstrip(bytes(range(128, 256)))  # The head may end within a character.
+    return UnicodeDammit(head, user_encodings=["utf-8", "windows-1252"]).original_encoding or "utf-8"

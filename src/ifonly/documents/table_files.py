@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ifonly.documents.escapes import spreadsheet_safe
-from ifonly.documents.tables import as_text
+from ifonly.documents.records import as_text
 from ifonly.errors import IfonlyError
 from ifonly.files import staged_file
 
@@ -21,6 +21,10 @@ def check_output(output: Path, suffixes: Sequence[str], inputs: Iterable[Path | 
         raise IfonlyError(f"--output {output} is a folder. Name a file.")
     if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
         raise IfonlyError(f"--output is the input itself, {output}. Choose another name.")
+    check_format(output, suffixes)
+
+
+def check_format(output: Path, suffixes: Sequence[str]) -> None:
     if output.suffix.lower() not in suffixes:
         endings = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}"
         raise IfonlyError(f"Cannot tell the format of {output}. End it in {endings}.")

@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 
 from ifonly.documents import sources
 from ifonly.documents.header import Numbered
-from ifonly.documents.records import check_cell_sizes
-from ifonly.documents.sources import check_unpacked_size, seekable, warn
+from ifonly.documents.records import measure_cells
+from ifonly.documents.sources import check_unpacked_size, make_seekable, warn
 from ifonly.errors import IfonlyError
 
 _BYTES_PER_CELL = 32  # calamine holds a sheet as a full grid, with its empty cells.
@@ -22,7 +22,7 @@ _LONG_INTEGER = re.compile(r"-?[0-9]{16,}")
 
 @dataclass
 class _Inventory:
-    """This is what a sheet's XML says, and calamine does not. A place is a row and a column, from 1."""
+    """What a sheet's XML says, and calamine does not. A place is a row and a column, from 1."""
 
     height: int = 0
     width: int = 0
@@ -35,17 +35,19 @@ def sheet_rows(stream: IO[bytes], name: str, sheet: str | None) -> list[Numbered
     """Give the filled rows of `sheet`, or of the only sheet that shows anything."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-    content = seekable(stream, name)
+    content = make_seekable(stream, name)
     try:
         archive = zipfile.ZipFile(content)
         check_unpacked_size(sum(member.file_size for member in archive.infolist()), name)
-        inventories = {title: _inventory(archive.open(part)) for title, part in _sheet_parts(archive).items()}
+        inventories = {
+            title: _take_inventory(archive.open(part)) for title, part in _sheet_parts(archive).items()
+        }
         content.seek(0)
         workbook = CalamineWorkbook.from_filelike(content)
         hidden = [
             entry.name for entry in workbook.sheets_metadata if entry.visible != SheetVisibleEnum.Visible
         ]
-        title = _chosen_sheet(inventories, hidden, name, sheet)
+        title = _choose_sheet(inventories, hidden, name, sheet)
         inventory = inventories[title]
         if inventory.height * inventory.width * _BYTES_PER_CELL > sources.LARGEST_UNPACKED:
             raise IfonlyError(
@@ -67,12 +69,12 @@ def sheet_rows(stream: IO[bytes], name: str, sheet: str | None) -> list[Numbered
             for at, value in enumerate(values, start=1)
         ]
         if any(map(str.strip, cells)):
-            check_cell_sizes(cells, name, number)
+            measure_cells(cells, name, number)
             rows.append((number, cells))
     return rows
 
 
-def _chosen_sheet(inventories: dict[str, _Inventory], hidden: list[str], name: str, sheet: str | None) -> str:
+def _choose_sheet(inventories: dict[str, _Inventory], hidden: list[str], name: str, sheet: str | None) -> str:
     if sheet in inventories:
         return sheet
     filled = [title for title, inventory in inventories.items() if inventory.height]
@@ -110,7 +112,7 @@ def _sheet_parts(archive: zipfile.ZipFile) -> dict[str, str]:
     }
 
 
-def _inventory(part: IO[bytes]) -> _Inventory:
+def _take_inventory(part: IO[bytes]) -> _Inventory:
     inventory, number = _Inventory(), 0
     for _, row in ElementTree.iterparse(part):
         if not row.tag.endswith("}row"):

@@ -1,0 +1,73 @@
+"""Every reader yields passages. Here they become sentences, each of which knows where it stands."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+from ifonly.text.sentences import Sentence
+
+Splitter = Callable[[str], Iterable[Sentence]]
+_NOWHERE = {"start": -1, "end": -1}
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A piece of text that has one place: a cell, a paragraph, a line of a page, or a caption."""
+
+    text: str
+    place: dict[str, Any]  # Its columns in the findings, with the speaker and the time if it has them.
+    continues: bool = False  # A sentence may run on into it from the passage before.
+    start: int | None = None  # Where it is in the file or the cell. Else offsets count in its paragraph.
+
+
+@dataclass(frozen=True)
+class Item:
+    """A sentence, with the columns that stand before the model's in the findings."""
+
+    fields: dict[str, Any]
+    sentence: str
+
+
+def split_passages(passages: Iterable[Passage], split: Splitter) -> Iterator[Item]:
+    """Yield the sentences. Each has the place of the passage in which it begins."""
+    for run in group_runs(passages):
+        yield from _split_run(run, split)
+
+
+def group_runs(passages: Iterable[Passage]) -> Iterator[list[Passage]]:
+    """Group each passage with those that continue it."""
+    run: list[Passage] = []
+    try:
+        for passage in passages:
+            if run and not passage.continues:
+                yield run
+                run = []
+            run.append(passage)
+    except Exception:
+        yield from [run] if run else []  # What came before a fault in the file is still written.
+        raise
+    yield from [run] if run else []
+
+
+def keep_whole(text: str) -> list[Sentence]:
+    """Take all of `text` as one sentence."""
+    return [Sentence(text, 0, 1)] if text.strip() else []
+
+
+def _split_run(run: list[Passage], split: Splitter) -> Iterator[Item]:
+    text = "".join(passage.text for passage in run)
+    starts = [0, *accumulate(len(passage.text) for passage in run[:-1])]
+
+    def locate(offset: int) -> tuple[Passage, int]:
+        at = bisect_right(starts, offset) - 1
+        start = run[at].start
+        return run[at], offset if start is None else start + offset - starts[at]
+
+    for sentence in split(text):
+        passage, start = locate(sentence.start)
+        _, end = locate(sentence.start + len(sentence.text) - 1)
+        yield Item(passage.place | {"start": start, "end": end}, sentence.text)
+    if "row" in run[0].place and not text.strip():  # None of the user's rows may go missing.
+        yield Item(run[0].place | ({"start": 0, "end": len(text) - 1} if text else _NOWHERE), text)
