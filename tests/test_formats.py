@@ -19,7 +19,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ifonly.documents import sources
-from ifonly.documents.documents import is_readable, read_document
+from ifonly.documents.documents import ReadOptions, is_readable, read_document
 from ifonly.documents.rows import read_rows
 from ifonly.documents.sources import only_file, text_lines
 from ifonly.errors import IfonlyError, InputWarning
@@ -44,7 +44,7 @@ class Pipe(io.RawIOBase):
 
 def items(content, suffix=".csv", **options):
     stream = io.BytesIO(content.encode() if isinstance(content, str) else content)
-    return list(read_document(stream, f"a{suffix}", suffix, **options).items)
+    return list(read_document(stream, f"a{suffix}", suffix, ReadOptions(**options)).items)
 
 
 def texts(content, suffix=".csv", **options):
@@ -92,11 +92,17 @@ def test_lines_do_not_depend_on_where_a_pipe_pauses(text, encoding, most):
 
 def test_a_guessed_encoding_is_reported_and_a_given_one_overrules_it():
     with pytest.warns(InputWarning, match="read as Windows-1252"):
-        assert texts(b"caf\x8e", ".txt") == ["cafŽ"]
+        assert texts(b"caf\x8e\n", ".txt") == ["cafŽ"]
     assert texts(b"caf\x8e", ".txt", encoding="mac-roman") == ["café"]
     assert texts("\ufefftext\nTea.", encoding="utf-8") == ["Tea."]
     with pytest.raises(IfonlyError, match="--encoding hex is unknown"):
         texts("text\nTea.", encoding="hex")
+
+
+def test_utf_16_without_its_mark_is_refused_until_it_is_named():
+    with pytest.raises(IfonlyError, match="give --encoding"):
+        texts(NO.encode("utf-16-le"), ".txt")
+    assert texts(NO.encode("utf-16-le"), ".txt", encoding="utf-16-le") == [NO]
 
 
 @each_grid
@@ -239,6 +245,17 @@ def test_parquet_gives_values_that_json_has_and_keeps_to_the_limit(monkeypatch):
         items(saved.getvalue(), ".parquet", column="post.body", split=False)
 
 
+def test_a_dictionary_column_counts_only_the_values_that_are_read(monkeypatch):
+    import pyarrow.parquet
+
+    posts = pyarrow.array([f"{NO} {number}" for number in range(2000)]).dictionary_encode()
+    seen = pyarrow.array([1_000_000_001] * 2000, pyarrow.timestamp("ns"))
+    pyarrow.parquet.write_table(pyarrow.table({"text": posts, "seen": seen}), saved := io.BytesIO())
+    monkeypatch.setattr(sources, "LARGEST_UNPACKED", 200_000)
+    found = items(saved.getvalue(), ".parquet", split=False)
+    assert (len(found), found[0].fields["seen"]) == (2000, "1970-01-01T00:00:01")
+
+
 SRT = """1
 00:00:01,000 --> 00:00:02,000
 <i>Had we
@@ -281,6 +298,17 @@ def test_subtitles_are_joined_across_cues_but_not_speakers_or_pauses(content, su
     assert texts(content, suffix, split=False)[0] == "Had we run,"
     with pytest.raises(IfonlyError, match="has no cues"):
         texts(YES, suffix)
+
+
+@pytest.mark.parametrize("number", ["{}\n", ""], ids=["numbered", "unnumbered"])
+@pytest.mark.parametrize("gap", ["\n", "\n\n", "\n\n\n"])
+def test_captions_lose_their_tags_and_none_of_their_text(number, gap):
+    cues = ['{\\an8}<font color="red">If a <b and c> d,</font>', "x < 3 or y > 4 in", "the year\n1999"]
+    blocks = [
+        f"{number.format(at + 1)}00:00:0{at},000 --> 00:00:0{at + 1},000\n{cue}"
+        for at, cue in enumerate(cues)
+    ]
+    assert texts(gap.join(blocks), ".srt") == ["If a <b and c> d, x < 3 or y > 4 in the year 1999"]
 
 
 def test_rolling_captions_give_each_line_once():

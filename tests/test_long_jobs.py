@@ -1,6 +1,7 @@
 """`ifonly predict` on many files, and after it was stopped. These tests need no torch."""
 
 import csv
+import gzip
 import io
 import json
 import re
@@ -15,11 +16,13 @@ from pathlib import Path
 import pytest
 from helpers.commands import in_process
 
-from ifonly import cli, files
+from ifonly import files
 from ifonly.commands.terminal import plain_warnings
 from ifonly.documents import journal, prediction
+from ifonly.documents.documents import RESULT_COLUMNS
+from ifonly.documents.table_files import write_table
 from ifonly.errors import InputWarning
-from ifonly.inference.results import COLUMNS, Result, Span
+from ifonly.inference.results import Result, Span
 
 MODEL = Path(__file__).parent / "released" / "model"
 YES, NO = "If we had left, we would have won.", "The shop opens at nine."
@@ -30,10 +33,10 @@ class StandIn:
     """It flags "would have". Like a real model's, its probabilities depend a little on the batch."""
 
     record, warning, has_spans, is_accelerated = {"data": "task"}, None, True, True
-    stop_after = None
+    version, stop_after = "stand-in@1", None
 
     def __init__(self, folder, exact, threshold):
-        self.folder, self.threshold, self.identity = folder, threshold or 0.5, f"{folder} {exact}"
+        self.folder, self.threshold, self.identity = folder, threshold or 0.5, f"{folder} {exact} {threshold}"
 
     def __call__(self, sentences, split, spans):
         if self.stop_after is not None and sum(self.batch_sizes) >= self.stop_after:
@@ -47,14 +50,15 @@ class StandIn:
 
 
 @pytest.fixture(autouse=True)
-def in_an_empty_folder(tmp_path, monkeypatch):
+def in_an_empty_folder(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("IFONLY_CACHE", str(tmp_path_factory.mktemp("cache")))
 
 
 @pytest.fixture
 def asked(monkeypatch):
     """Put the stand-in in the model's place, and give the sizes of the batches that it is asked."""
-    monkeypatch.setattr(prediction, "Finder", StandIn)
+    monkeypatch.setattr("ifonly.inference.finder.Finder", StandIn)
     monkeypatch.setattr(prediction, "training_data", lambda record: "nothing")
     monkeypatch.setattr(StandIn, "batch_sizes", [], raising=False)
     return StandIn.batch_sizes
@@ -92,14 +96,14 @@ def test_after_a_ragged_row_is_mended_it_goes_on_to_the_same_output(asked, exten
     output = Path(f"found.{extension}")
     write("in.csv", table(range(170)) + "170,too,many\n")
     write(output, "earlier")
-    result = predict("in.csv", "-o", output)
+    result = predict("in.csv", "-o", output, "--force")
     assert result.returncode == 2 and "row 172" in result.stderr
     assert f"kept in {output}.unfinished" in result.stderr.splitlines()[-1]
-    assert output.read_text() == "earlier" and not list(Path().rglob(".*"))
+    assert output.read_text() == "earlier" and not list(Path().glob(".*"))
     assert f"{NO} 169" in Path(f"{output}.unfinished/draft.{extension}").read_text()
     write("in.csv", table(range(200)))
     asked.clear()
-    assert predict("in.csv", "-o", output).returncode == 0
+    assert predict("in.csv", "-o", output, "--force").returncode == 0
     assert sum(asked) == 40 and everything() == [str(output), "in.csv"]
     predict("in.csv", "-o", f"undisturbed.{extension}")
     assert output.read_bytes() == Path(f"undisturbed.{extension}").read_bytes()
@@ -157,8 +161,8 @@ def test_when_no_file_can_be_read_the_output_stays(asked):
     write("texts/a.csv", "")
     write("found.csv", "earlier")
     Path("empty").mkdir()
-    assert "a.csv is empty" in predict("texts", "-o", "found.csv").stderr
-    assert "nothing to read in empty" in predict("empty", "-o", "found.csv").stderr
+    assert "a.csv is empty" in predict("texts", "-o", "found.csv", "--force").stderr
+    assert "nothing to read in empty" in predict("empty", "-o", "found.csv", "--force").stderr
     assert "on its own" in predict("-", "texts").stderr
     assert Path("found.csv").read_text() == "earlier" and not Path("found.csv.unfinished").exists()
 
@@ -175,7 +179,7 @@ def test_a_killed_command_goes_on_to_the_same_output(monkeypatch):
         rival = predict("-o", "found.csv", input=text)
         process.send_signal(signal.SIGKILL)
         assert b"kept in found.csv.unfinished" in process.stderr.read()
-    assert "Another ifonly is writing" in rival.stderr and not list(Path().rglob(".*"))
+    assert "Another ifonly is writing" in rival.stderr and not list(Path().glob(".*"))
     assert "answers for 160 sentences" in predict("--no-split", "-o", "found.csv", input=text).stderr
     assert Path("found.csv").read_bytes().decode() == predict("--no-split", input=text).stdout
     assert everything() == ["found.csv"]
@@ -186,7 +190,7 @@ def test_a_replaced_file_keeps_its_permissions(asked, mode):
     write("found.csv", "earlier")
     Path("found.csv").chmod(mode)
     Path("link.csv").symlink_to("found.csv")
-    assert predict("-o", "link.csv", input=YES.encode()).returncode == 0
+    assert predict("-o", "link.csv", "--force", input=YES.encode()).returncode == 0
     assert YES in Path("found.csv").read_text() and Path("found.csv").stat().st_mode & 0o777 == mode
     files.write_whole(Path("found.csv"), "later")
     assert Path("found.csv").read_text() == "later" and Path("found.csv").stat().st_mode & 0o777 == mode
@@ -205,7 +209,7 @@ def test_files_of_different_kinds_and_columns_make_one_table(asked):
         "Warning: .*passed over: 1, such as texts/scan.pdf", result.stderr
     )
     places = ["line", "row", "start", "end"]
-    assert list(rows[0]) == ["file", "id", "input_file", "input_line", "late", *places, *COLUMNS]
+    assert list(rows[0]) == ["file", "id", "input_file", "input_line", "late", *places, *RESULT_COLUMNS]
     assert [row["file"] for row in rows] == [
         "texts/a.csv",
         *["texts/b/notes.txt"] * 2,
@@ -238,7 +242,7 @@ def test_the_output_and_its_work_may_lie_in_the_folder(asked, monkeypatch, exten
 def test_an_input_in_the_folder_is_never_overwritten(asked):
     write("texts/a.csv", table(range(3)))
     write("texts/b.txt", NO)
-    assert "the input itself" in predict("texts", "-o", "texts/a.csv").stderr
+    assert "the input itself" in predict("texts", "-o", "texts/a.csv", "--force").stderr
     assert Path("texts/a.csv").read_text() == table(range(3))
 
 
@@ -271,19 +275,79 @@ def test_the_threshold_and_the_encoding_are_used():
     assert all("between 0 and 1" in predict("a.txt", "--threshold", cut).stderr for cut in ("50", "nan"))
 
 
-def test_a_program_can_still_pass_one_path(asked, monkeypatch):
-    monkeypatch.setattr(signal, "signal", lambda *arguments: None)
-    write("a.txt", YES)
-    cli.predict(Path("a.txt"), MODEL, Path("found.csv"))
-    assert list(rows_in(Path("found.csv").read_text())[0]) == ["line", "start", "end", *COLUMNS]
-
-
 def test_warnings_are_plain_lines_that_name_their_file():
     write("texts/a.txt", "word " * 700)
-    write("texts/b.txt", "Wenn wir früher gegangen wären, hätten wir den Zug noch rechtzeitig erreicht.")
     shutil.copy("texts/a.txt", "texts/c.txt")
-    lines = re.findall(r"(?m)^Warning: texts/(.)\.txt: .*(one sentence|English)", predict("texts").stderr)
-    assert sorted(lines) == [("a", "one sentence"), ("b", "English"), ("c", "one sentence")]
+    assert re.findall(r"(?m)^Warning: texts/(.)\.txt: .*one sentence", predict("texts").stderr) == ["a", "c"]
+
+
+def test_only_untouched_findings_are_replaced(asked):
+    write("1.txt", NO)
+    write("2.txt", YES)
+    assert [predict(name, "-o", "found.csv").returncode for name in ("1.txt", "2.txt")] == [0, 0]
+    write("found.csv", Path("found.csv").read_text().replace(",1,0.9", ",0,0.9"))
+    before = {name: Path(name).read_bytes() for name in everything()}
+    asked.clear()
+    for output in ("found.csv", "1.txt"):
+        result = predict("--output", output, "2.txt")
+        assert result.returncode == 2 and "--force" in result.stderr
+    assert not asked and {name: Path(name).read_bytes() for name in everything()} == before
+    assert (
+        predict("1.txt", "-o", "found.csv", "--force").returncode == 0 and NO in Path("found.csv").read_text()
+    )
+
+
+def test_labels_typed_during_a_job_are_kept_and_so_is_the_work(asked, monkeypatch):
+    write("a.txt", YES)
+    predict("a.txt", "-o", "found.csv")
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            journal, "ask", lambda *_: write("found.csv", "labels") or "[[true, 0.9, -1, -1, -1, -1]]"
+        )
+        result = predict("a.txt", "-o", "found.csv")
+    assert result.returncode == 2 and Path("found.csv").read_text() == "labels"
+    assert YES in Path("found.csv.unfinished/draft.csv").read_text()
+
+
+def test_a_folders_own_findings_samples_and_rates_are_passed_over(asked):
+    write("texts/a.txt", f"{NO} {YES}")
+    write("texts/b.txt", NO)
+    expected = predict("texts").stdout
+    for extension in FORMATS:
+        write(
+            f"texts/found.{extension}", predict("texts", "--format", extension.replace("txt", "text")).stdout
+        )
+    write(
+        "texts/old.csv.gz",
+        gzip.compress(f"line;sentence;is_counterfactual;probability\n1;{NO};0;0,1\n".encode()),
+    )
+    write("texts/rates.csv", "side,sentences,flagged,rate,low,high\nA,9,1,0.1,0,1\n")
+    write("texts/long.csv.unfinished/draft.csv", table(range(3)))
+    write_table(Path("texts/check.xlsx"), ["finding_id", "sentence", "checked"], [["f1", YES, 1]])
+    for paths in (["texts"], sorted(Path("texts").iterdir())):
+        result = predict(*paths)
+        assert result.stdout == expected and re.search("ifonly's own output: .* and 6 more", result.stderr)
+
+
+@pytest.mark.parametrize("extension", ["csv", "jsonl"])
+def test_findings_that_are_scored_again_keep_their_columns(asked, extension):
+    write("texts/a.csv", f'model,note,text\nT1000,=1+1,"{NO} {YES}"\n')
+    predict("texts", "-o", f"first.{extension}")
+    predict(f"first.{extension}", "-o", f"second.{extension}")
+    assert Path(f"second.{extension}").read_text() == Path(f"first.{extension}").read_text()
+    assert "input_model" in Path(f"first.{extension}").read_text()
+
+
+def test_a_foreign_sentence_is_marked_in_every_format_and_counted_apart():
+    write("a.txt", f"{NO}\n\nWenn wir früher gegangen wären, hätten wir den Zug noch rechtzeitig erreicht.")
+    result = predict("a.txt", "--threshold", "0.999")
+    english, german = rows_in(result.stdout)
+    assert [german[name] for name in ("is_counterfactual", "probability", "is_english")] == ["", "", "0"]
+    assert (english["is_english"], english["threshold"]) == ("1", "0.999") and "@" in english["model"]
+    assert "0 of 1 sentences. Not English, so without a verdict: 1 more." in result.stderr
+    last = json.loads(predict("a.txt", "--format", "jsonl").stdout.splitlines()[-1])
+    assert (last["is_counterfactual"], last["probability"], last["is_english"]) == (None, None, False)
+    assert all("not English" in predict("a.txt", "--format", kind).stdout for kind in ("text", "html"))
 
 
 def test_warnings_of_one_kind_are_capped_and_others_pass_through(capsys):

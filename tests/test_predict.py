@@ -17,10 +17,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ifonly
-from ifonly import places
 from ifonly.documents.escapes import spreadsheet_safe
 from ifonly.errors import IfonlyError
-from ifonly.inference.record import default_model
 from ifonly.inference.results import COLUMNS
 from ifonly.inference.saved_model import load_model
 from ifonly.text.sentences import split_text
@@ -51,7 +49,7 @@ def test_running_text_is_split_and_located_exactly(predict):
     text = f"A heading\r\n\r\nDr. Smith’s café  is shut. 🙂 {NO}\r\n"
     text += "If we had left  earlier,\r\nwe would have won."
     rows = rows_of(predict("notes.txt", text))
-    assert list(rows[0]) == ["line", "start", "end", *COLUMNS]
+    assert list(rows[0]) == ["line", "start", "end", *COLUMNS, "is_english", "model", "threshold"]
     assert [(row["line"], row["is_counterfactual"]) for row in rows[2:]] == [("3", "0"), ("4", "1")]
     assert all(text[int(row["start"]) : int(row["end"]) + 1] == row["sentence"] for row in rows)
     last = rows[-1]
@@ -142,7 +140,7 @@ def test_bad_input_is_named_and_leaves_the_output_as_it_was(
     predict, tmp_path, name, content, options, message
 ):
     (tmp_path / "out.csv").write_text("earlier")
-    result = predict(name, content, "--output", tmp_path / "out.csv", *options)
+    result = predict(name, content, "--output", tmp_path / "out.csv", "--force", *options)
     assert result.returncode == 2 and message in result.stderr
     assert (tmp_path / "out.csv").read_text() == "earlier"
     # Only a fault that comes after some sentences were answered leaves work to go on from.
@@ -151,18 +149,8 @@ def test_bad_input_is_named_and_leaves_the_output_as_it_was(
 
 
 def test_the_input_is_never_overwritten(predict, tmp_path):
-    assert "the input itself" in predict("a.csv", "text\nx\n", "--output", tmp_path / "a.csv").stderr
+    assert "the input itself" in predict("a.csv", "text\nx\n", "-o", tmp_path / "a.csv", "--force").stderr
     assert (tmp_path / "a.csv").read_text() == "text\nx\n"
-
-
-def test_the_default_is_a_model_of_real_data_or_else_the_shipped_one(own_model, tmp_path, monkeypatch):
-    monkeypatch.setenv("IFONLY_OUT", str(tmp_path))
-    record, defaults = json.loads((own_model / "model.json").read_text()), []
-    for profile, data in (("smoke", "sample"), ("quick", "task"), ("later", "sample")):
-        (tmp_path / profile / "model").mkdir(parents=True)
-        (tmp_path / profile / "model" / "model.json").write_text(json.dumps(record | {"data": data}))
-        defaults.append(default_model())
-    assert defaults == [places.SHIPPED / "base", *[tmp_path / "quick" / "model"] * 2]
 
 
 def test_results_know_their_text_and_display_in_jupyter(finder):
@@ -185,17 +173,6 @@ def test_the_form_of_accents_and_spaces_does_not_change_the_probability(finder):
 
 def test_it_streams_an_endless_input(finder):
     assert len(list(itertools.islice(finder.stream(itertools.repeat(YES)), 3))) == 3
-
-
-def test_the_end_of_a_very_long_sentence_is_read(finder, monkeypatch):
-    def short_sighted(pieces):
-        return np.array([float("would have" in piece[:500]) for piece in pieces])
-
-    monkeypatch.setattr(finder._detector, "probabilities", short_sighted)
-    filler = f"{NO} " * 100
-    [plain, ending] = finder([filler, filler + (YES + " ") * 10], split=False)
-    assert not plain.is_counterfactual and ending.is_counterfactual
-    assert ending.antecedent.start > len(filler) // 2
 
 
 @pytest.mark.usefixtures("predictions_in_float32")

@@ -21,6 +21,7 @@ FOLDER = Path.cwd()
 class MortalWorker:
     def __init__(self, *arguments):
         self.worker = cluster._Worker(*arguments)  # In a worker's process, this is still the real one.
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == ""
         (FOLDER / f"worker {ray.get_runtime_context().get_node_id()} {os.getpid()}").touch()
 
     def __call__(self, row):

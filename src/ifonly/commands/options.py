@@ -23,7 +23,7 @@ Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="Of the text, such as cp1252. Default: found by itself.")
 ]
 Model = Annotated[
-    str | None,
+    Path | None,
     typer.Option(
         metavar="DIR|base|large",
         help="A saved model's folder, or a shipped model. Default: base.",

@@ -90,7 +90,7 @@ class _Worker:
     """Each worker opens its own Finder. If one dies, Ray starts another and gives it the lost batches."""
 
     def __init__(self, pickled_finder: bytes, identity: str, spans: bool) -> None:
-        # Ray does not hide a node's GPUs from a worker that asks for none, and all would crowd onto the first.
+        # Ray shows a node's GPUs to workers that ask for none, and all would crowd onto the first.
         os.environ.update(CUDA_VISIBLE_DEVICES="", IFONLY_DEVICE="cpu")
         self._pickled_finder, self._identity, self._spans = pickled_finder, identity, spans
 

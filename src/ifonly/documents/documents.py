@@ -126,9 +126,7 @@ def _read_table(rows: Rows, options: ReadOptions, is_streamed: bool) -> Document
                 lacking, first = lacking + 1, first or number
             yield Passage(_cell_text(record.get(column)), other_columns(record) | {"row": number})
         if lacking:
-            warn(
-                f"{rows.name}: records without {column!r} have no text: {lacking:,}, the first in row {first}."
-            )
+            warn(f"{rows.name}: records without {column!r} have no text: {lacking:,}, from row {first} on.")
 
     items = split_passages(passages(), split_text if is_split else keep_whole)
     return Document(rows.name, [*other_columns(cells), *_PLACE], items, column, is_streamed)

@@ -21,8 +21,8 @@ from ifonly.documents.passages import Item
 from ifonly.documents.writers import WRITERS, Findings
 from ifonly.errors import IfonlyError
 from ifonly.files import replace_file
-from ifonly.inference.card import training_data
 from ifonly.inference.finder import Finder
+from ifonly.inference.record import training_data
 
 _FORMAT_OF = {"ndjson": "jsonl", "htm": "html", "txt": "text"}
 
@@ -160,7 +160,7 @@ def _format_of(output: Path | None) -> str:
 def _progress(
     document: Document, stream: IO[bytes] | None, is_shown: bool
 ) -> Iterator[Callable[[list[Item]], None]]:
-    """Show a bar of files, of a plain file's bytes, or else of sentences. Yield what moves it past a batch."""
+    """Show a bar of files, of a plain file's bytes, or else of sentences. Yield what moves it on."""
     numbers = {name: number for number, name in enumerate(document.files)}
     is_plain = is_shown and isinstance(stream, io.BufferedReader) and stream.seekable()
     size = os.fstat(stream.fileno()).st_size if stream and is_plain else None

@@ -79,7 +79,7 @@ def _read_cues(lines: Iterable[str], name: str) -> Iterator[_Cue]:
 
 
 def _as_web_vtt(srt: str) -> str:
-    """SRT is WebVTT with commas in its times. Editors also leave out or add blank lines, so set those anew."""
+    """SRT is WebVTT with commas in its times. Editors drop or add blank lines, so set those anew."""
     number = r"(?:\d+\n)?" if srt[:1].isdecimal() and not re.match(_TIMES, srt) else ""
     cues = re.sub(
         rf"(?m)^{number}({_TIMES})", lambda cue: "\n" + cue[1].replace(",", "."), re.sub("\n+", "\n", srt)

@@ -21,10 +21,6 @@ def check_output(output: Path, suffixes: Sequence[str], inputs: Iterable[Path | 
         raise IfonlyError(f"--output {output} is a folder. Name a file.")
     if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
         raise IfonlyError(f"--output is the input itself, {output}. Choose another name.")
-    check_format(output, suffixes)
-
-
-def check_format(output: Path, suffixes: Sequence[str]) -> None:
     if output.suffix.lower() not in suffixes:
         endings = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}"
         raise IfonlyError(f"Cannot tell the format of {output}. End it in {endings}.")
@@ -48,11 +44,28 @@ def write_table(
             writer.writerows([spreadsheet_safe(as_text(value)) for value in row] for row in rows)
 
 
+def put_cell(cell: Any, value: object) -> None:
+    """Fill a cell of openpyxl so that text stays text."""
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    # A spreadsheet keeps 15 digits, which would change a long id.
+    if isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**15):
+        cell.value = value
+    elif text := as_text(value).encode(errors="backslashreplace").decode():
+        text = ILLEGAL_CHARACTERS_RE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+        if len(text) > _LONGEST_CELL:
+            raise IfonlyError(
+                f"A cell of {cell.parent.cell(1, cell.column).value!r} has {len(text):,} characters, and a "
+                f"workbook holds at most {_LONGEST_CELL:,}. Write a .csv instead."
+            )
+        cell.value = text
+        cell.data_type, cell.number_format = "s", "@"  # Otherwise "=1+1" would be a formula.
+
+
 def _write_workbook(
     path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]], wide: Collection[str]
 ) -> None:
     from openpyxl import Workbook  # This is slow to import.
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
     from openpyxl.styles import Alignment, Font
 
     workbook = Workbook()
@@ -61,18 +74,7 @@ def _write_workbook(
         for column_number, value in enumerate(row, start=1):
             cell = sheet.cell(row_number, column_number)
             cell.alignment = Alignment(vertical="top", wrap_text=header[column_number - 1] in wide)
-            # A spreadsheet keeps 15 digits, which would change a long id.
-            if isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**15):
-                cell.value = value
-            elif text := as_text(value).encode(errors="backslashreplace").decode():
-                text = ILLEGAL_CHARACTERS_RE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
-                if len(text) > _LONGEST_CELL:
-                    raise IfonlyError(
-                        f"A cell of {header[column_number - 1]!r} has {len(text):,} characters, and a "
-                        f"workbook holds at most {_LONGEST_CELL:,}. Write a .csv instead."
-                    )
-                cell.value = text
-                cell.data_type, cell.number_format = "s", "@"  # Otherwise "=1+1" would be a formula.
+            put_cell(cell, value)
     for cell, name in zip(sheet[1], header, strict=True):
         cell.font = Font(bold=True)
         sheet.column_dimensions[cell.column_letter].width = 80 if name in wide else max(10, len(name) + 2)

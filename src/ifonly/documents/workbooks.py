@@ -15,6 +15,7 @@ from ifonly.documents.records import measure_cells
 from ifonly.documents.sources import check_unpacked_size, make_seekable, warn
 from ifonly.errors import IfonlyError
 
+SAMPLE_SHEET = "ifonly check"  # Of the sheets that `ifonly sample` writes, this one has the labels.
 _BYTES_PER_CELL = 32  # calamine holds a sheet as a full grid, with its empty cells.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, LookupError, ValueError, SyntaxError, RuntimeError, EOFError)
 _LONG_INTEGER = re.compile(r"-?[0-9]{16,}")
@@ -75,8 +76,8 @@ def sheet_rows(stream: IO[bytes], name: str, sheet: str | None) -> list[Numbered
 
 
 def _choose_sheet(inventories: dict[str, _Inventory], hidden: list[str], name: str, sheet: str | None) -> str:
-    if sheet in inventories:
-        return sheet
+    if (wanted := sheet or SAMPLE_SHEET) in inventories:
+        return wanted
     filled = [title for title, inventory in inventories.items() if inventory.height]
     shown = [title for title in filled if title not in hidden] or filled
     if not shown:

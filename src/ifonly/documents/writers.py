@@ -34,13 +34,12 @@ def write_delimited(
     for item, result in findings:
         if late := item.fields.keys() - document.fields:
             raise IfonlyError(
-                f"{document.name}, line {item.fields.get('row')}: the key {min(late)!r} is in none of the first "
-                "lines, so a table has no column for it. Write JSON Lines instead."
+                f"{document.name}, line {item.fields.get('row')}: the key {min(late)!r} is in none of the "
+                "first lines, so a table has no column for it. Write JSON Lines instead."
             )
         row = item.fields | result.as_dict() | about
-        row |= {
-            column: int(row[column]) for column in (IS_COUNTERFACTUAL, IS_ENGLISH) if row[column] is not None
-        }
+        for column in (IS_COUNTERFACTUAL, IS_ENGLISH):
+            row[column] = None if row[column] is None else int(row[column])
         writer.writerow(spreadsheet_safe(as_text(row.get(column))) for column in header)
 
 
