@@ -2,7 +2,7 @@
 
     python scripts/publish_notebooks.py            # all of them, on the task's data
     python scripts/publish_notebooks.py 01 10      # only these
-    python scripts/publish_notebooks.py --list     # those without outputs, or whose code has changed since
+    python scripts/publish_notebooks.py --list     # those without outputs, or with outputs that are out of date
 
 They run in order, but the ensembles and the report come last, since they read the runs of the others.
 To publish in several calls, give each the same --out. An interrupted training then also goes on from its
@@ -27,8 +27,10 @@ import nbformat
 from ifonly import places
 from ifonly.files import digest, write_whole
 from ifonly.progress import STATUS_VARIABLE
+from ifonly.runs.folders import RECORD, RunFolder
 from ifonly.task.dataset import Dataset, load_dataset
 from ifonly.task.prose import fetch_documents
+from ifonly.task.scores import METRICS
 from ifonly.text.normalising import sentence_key
 from ifonly.text.sentences import split_text
 
@@ -38,6 +40,8 @@ Notebook = dict[str, Any]
 NOTE = "This cell shows sentences of a dataset, which are not ours to publish. Run it to see them.\n"
 _SHORTEST_KEY = 25  # a shorter sentence, such as "I wish I had.", could stand in any text
 _RESUMED = re.compile(r"Going on from a checkpoint.*\n")  # the results are those of an undisturbed run
+# `runs.beside_reference` writes this under its table, for each row that it takes from the reference.
+_QUOTED_RUN = re.compile(r"The row of (.+?) was not run here: it is (\S+) in outputs/reference/")
 _READERS_OF_RUNS = ("06_ensemble", "11_spans_ensemble", "12_report")
 _TEXT_TYPES = ("text/plain", "text/html", "text/markdown")
 
@@ -49,11 +53,27 @@ def code_hash(notebook: Notebook) -> str:
     )
 
 
-def standing(notebook: Notebook) -> str:
+def why_outdated(notebook: Notebook) -> str:
+    """Say why the notebook must be published again. The text is empty if it need not be."""
     published = notebook["metadata"].get("ifonly", {}).get("published")
     if not published:
         return "has no outputs"
-    return "" if published == code_hash(notebook) else "its code has changed since its outputs"
+    reasons = [] if published == code_hash(notebook) else ["its code has changed since its outputs"]
+    reasons += [f"it quotes {path}, which has changed in the reference" for path in stale_quotes(notebook)]
+    return "; ".join(reasons)
+
+
+def stale_quotes(notebook: Notebook) -> Iterator[str]:
+    """Yield each reference run that is gone, or whose scores are no longer those in the notebook's table."""
+    for text in map(output_text, notebook["cells"]):
+        for name, path in _QUOTED_RUN.findall(text):
+            if not (places.reference_dir() / path / RECORD).is_file():
+                yield path
+                continue
+            record = RunFolder.open(places.reference_dir() / path).record
+            scores = "".join(f"{100 * record.dev_scores[metric]:.1f}" for metric in METRICS[record.subtask])
+            if name + scores not in text:
+                yield path
 
 
 def output_text(cell: Cell) -> str:
@@ -146,7 +166,7 @@ def main() -> None:
         parser.error("No notebook has such a name.")
     if options.list:
         for path in paths:
-            if fault := standing(json.loads(path.read_bytes())):
+            if fault := why_outdated(json.loads(path.read_bytes())):
                 print(f"{path.name}: {fault}")
         return
     dataset = load_dataset()

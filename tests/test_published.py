@@ -3,6 +3,8 @@
 import json
 import re
 import runpy
+import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import nbformat
@@ -29,7 +31,7 @@ def script():
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_a_notebook_is_published_without_an_error_or_a_local_path(script, path):
     notebook = json.loads(path.read_bytes())
-    assert script.standing(notebook) != "has no outputs"
+    assert script.why_outdated(notebook) != "has no outputs"
     for cell in notebook["cells"]:
         assert "error" not in [output["output_type"] for output in cell.get("outputs", [])]
         assert not LOCAL_PATH.search(script.output_text(cell))
@@ -55,15 +57,34 @@ def test_publishing_takes_out_sentences_paths_and_progress_and_notices_an_edit(s
     ]
     path = tmp_path.resolve() / "toy.ipynb"
     nbformat.write(nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells))), path)
-    assert script.standing(json.loads(path.read_bytes())) == "has no outputs"
+    assert script.why_outdated(json.loads(path.read_bytes())) == "has no outputs"
     script.publish(path, script.keys_of([SECRET]), {str(path.parent): "outputs"})
     notebook = json.loads(path.read_bytes())
     nbformat.validate(notebook)
     shown = [script.output_text(cell).strip() for cell in notebook["cells"]]
     assert shown == [script.NOTE.strip(), "", "Saved in outputs/runs"]
-    assert script.standing(notebook) == ""
+    assert script.why_outdated(notebook) == ""
     notebook["cells"][1]["source"] = ["print(1)"]
-    assert "changed" in script.standing(notebook)
+    assert "changed" in script.why_outdated(notebook)
+
+
+def test_a_table_is_outdated_once_the_reference_run_that_it_quotes_changes(
+    script, sample, tmp_path, monkeypatch
+):
+    run = shutil.copytree(
+        Path(__file__).with_name("released") / "runs" / "svm+c=0.01", tmp_path / "quick" / "svm"
+    )
+    monkeypatch.setattr(places, "reference_dir", lambda: tmp_path)
+    perfect = pd.DataFrame({"pred_label": sample.splits[1].dev["gold_label"]})
+    page = answers.beside_reference(sample.splits[1], "this", perfect, {"the organisers' SVM": "quick/svm"})
+    notebook = {"cells": [{"outputs": [{"data": {"text/html": str(page)}}]}]}
+    assert list(script.stale_quotes(notebook)) == []
+    record = json.loads((run / "run.json").read_bytes())
+    record["dev_scores"]["recall"] -= 0.01
+    (run / "run.json").write_text(json.dumps(record))
+    assert list(script.stale_quotes(notebook)) == ["quick/svm"]
+    shutil.rmtree(run)
+    assert list(script.stale_quotes(notebook)) == ["quick/svm"]
 
 
 def test_spans_and_explanations_can_be_read_where_styles_are_dropped():

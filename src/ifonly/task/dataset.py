@@ -12,6 +12,7 @@ from ifonly.columns import ID, SENTENCE, SUBTASKS
 from ifonly.documents.tables import Table, zip_members
 from ifonly.errors import IfonlyError, NoDataError
 from ifonly.files import digest
+from ifonly.inference.record import DESCRIPTIONS
 from ifonly.task.own_table import split_table
 from ifonly.task.splits import FROZEN, SCHEMES, Split, make_split
 from ifonly.task.task_files import (
@@ -25,12 +26,6 @@ from ifonly.task.task_files import (
 )
 
 SAMPLE = "sample"
-DESCRIPTIONS = {
-    "task": "the SemEval-2020 Task 5 data",
-    "sample": "the bundled, model-labelled sample (not the task's data)",
-    "other": "files that differ from the task's official release",
-    "table": "a labelled table (not the task's data)",
-}
 # Data is known by its content, so a copy is recognised wherever it lies, with or without test labels.
 _KINDS = {"7a058fd30bcf1e00": "task", "9b9c44389edccd14": "sample"}
 
