@@ -32,7 +32,7 @@ EPOCHS, BATCH_SIZE, MAX_LENGTH = FAST["epochs"], FAST["batch_size"], FAST["max_l
 
 @dataclass(frozen=True)
 class Result:
-    """This is one training's time and dev F1. `seconds` leave out loading the backbone and predicting dev."""
+    """One training's time and dev F1. `seconds` leave out loading the backbone and predicting dev."""
 
     seconds: float
     f1: float
@@ -102,7 +102,7 @@ def fast(
     recipe = loop.Recipe(
         options.learning_rate, None, BATCH_SIZE, seed=options.seed, skip_below=FAST["skip_below"]
     )
-    loop.train(detector, by_epoch, lambda: 0.0, recipe)  # a constant score keeps the last checkpoint
+    loop.train(detector, by_epoch, recipe=recipe)
     seconds = time.perf_counter() - started
     if pick:
         return Result(seconds, dev_f1(dev, gate.probabilities(dev["sentence"], detector.probabilities)))

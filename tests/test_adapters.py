@@ -23,6 +23,8 @@ from ifonly.inference.backbones import Backbone
 from ifonly.inference.record import write_model
 from ifonly.inference.saved_model import load_model
 from ifonly.models.batching import shuffled_batches
+from ifonly.models.detector import Detector
+from ifonly.models.encoder import Encoder
 from ifonly.models.thresholds import threshold_at_rate
 from ifonly.runs.folders import SECOND_SUBTASK, RunFolder
 from ifonly.runs.notebooks import read_notebook
@@ -45,7 +47,7 @@ def joint(tmp_path_factory, tiny_backbone):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("IFONLY_OUT", str(root))
         for cell in notebook.code:
-            if not cell.tags:
+            if set(cell.tags) <= {"definitions"}:
                 exec(cell.source, variables)
     run = variables["saved"]
     write_model(root / "model", dict.fromkeys(["detector", "spans"], run.as_part()), "own")
@@ -153,6 +155,25 @@ def test_without_a_network_a_backbone_can_be_brought_as_a_folder_and_is_checked(
         backbone.fetch()
 
 
+def test_an_adapter_keeps_its_backbones_revision_when_the_branch_moves_on(
+    tiny_backbone, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    cached = tmp_path / "models--us--tiny"
+    for family, revision in (("bert", "a" * 40), ("roberta", "b" * 40)):
+        shutil.copytree(tiny_backbone(family), cached / "snapshots" / revision)
+    (cached / "refs").mkdir()
+    (cached / "refs" / "main").write_text("a" * 40)
+    Detector(Encoder("us/tiny", lora_rank=2)).save(tmp_path / "first")
+    (cached / "refs" / "main").write_text("b" * 40)
+    again = Detector.load(tmp_path / "first")
+    again.save(tmp_path / "second")
+    first, second = (json.loads((tmp_path / name / "head.json").read_text()) for name in ("first", "second"))
+    assert again.encoder.transformer.config.model_type == "bert"
+    assert first["backbone"] == second["backbone"] and first["backbone"]["revision"] == "a" * 40
+
+
 @pytest.mark.parametrize("name", ["head.safetensors", "adapter/adapter_model.safetensors", "unbound.onnx"])
 def test_an_adapter_that_was_cut_short_is_called_damaged(joint, tmp_path, name):
     path = shutil.copytree(joint.model, tmp_path / "model") / "joint" / name
@@ -173,7 +194,7 @@ def test_training_goes_on_from_a_joint_model_and_keeps_its_spans(joint, own_rows
         "--epochs",
         "1",
     ]
-    assert "goes with a backbone" in in_process(*train, "--lora-rank", "4").stderr
+    assert "Give --lora-rank or --from" in in_process(*train, "--lora-rank", "4").stderr
     printed = in_process(*train).stdout
     assert re.search(r"Detector before training, on dev\n.*F1.*Detector, on dev\n.*F1", printed, re.DOTALL)
     before, after = (ifonly.load(model, threshold=1e-12)(YES)[0] for model in (joint.model, tmp_path / "new"))

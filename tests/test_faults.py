@@ -6,7 +6,7 @@ import resource
 import shutil
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import numpy as np
 import pytest
@@ -15,7 +15,8 @@ from helpers.commands import ifonly, in_process
 from huggingface_hub import constants
 
 from ifonly import files, places, resuming
-from ifonly.errors import IfonlyError
+from ifonly.errors import IfonlyError, explained
+from ifonly.models.checkpoints import Checkpoint
 from ifonly.models.detector import Detector
 from ifonly.models.encoder import Encoder
 from ifonly.models.parses import _pipeline, parse
@@ -82,6 +83,65 @@ def test_a_damaged_checkpoint_or_that_of_another_recipe_is_not_used(training, ch
     with resuming.checkpoints_in(tmp_path):
         passes, _, found = training()
     assert passes == 12 and found.tolist() == expected.tolist()
+
+
+CELL = """
+import torch
+
+SCALE = 1.0
+
+def squash(logits):
+    return logits.tanh()
+
+class Line(torch.nn.Sequential):
+    def __init__(self):
+        super().__init__(torch.nn.BatchNorm1d(2), torch.nn.Linear(2, 1))
+        self.shift = 0.5
+
+    def forward(self, batch):
+        return SCALE * squash(super().forward(batch["input_ids"].float())) + self.shift
+
+    def loss(self, logits, batch):
+        return logits.float().square().mean()
+"""
+
+
+def train_a_cells_model(cell, checks):
+    """Define the class as a notebook does, and train it, with an interruption after so many `checks`."""
+    variables, scores = {"__name__": "__main__"}, list(range(checks, 0, -1))
+    exec(cell, variables)
+    loop.seed_everything(0)
+    model, examples = variables["Line"](), [{"input_ids": [number, number**2]} for number in range(4)]
+    with suppress(IndexError):
+        loop.train(model, [examples] * 4, scores.pop, loop.Recipe(0.1))
+    return {name: tensor.tolist() for name, tensor in model.state_dict().items()}
+
+
+def test_a_model_from_a_notebooks_cell_goes_on_with_its_buffers(checkpoints, capsys):
+    expected = train_a_cells_model(CELL, checks=4)
+    with checkpoints:
+        train_a_cells_model(CELL, checks=1)
+        assert train_a_cells_model("# A comment changes nothing.\n" + CELL, checks=3) == expected
+    assert "after step 1 of 4" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("edit", [("* squash", "/ squash"), ("tanh", "sin"), ("1.0", "2.0"), ("0.5", "0.6")])
+def test_an_edited_class_does_not_go_on_from_the_earlier_ones_weights(checkpoints, capsys, edit):
+    with checkpoints:
+        train_a_cells_model(CELL, checks=2)
+        train_a_cells_model(CELL.replace(*edit), checks=4)
+    assert "Going on" not in capsys.readouterr().out
+
+
+def test_a_checkpoint_that_meets_a_full_disk_says_so(checkpoints, tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with checkpoints, pytest.raises(OSError) as raised:
+        try:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+            Checkpoint(torch.nn.Linear(1, 1), [], None).save({"weights": torch.ones(100_000)})
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "The disk is full" in explained(raised.value) and not list(tmp_path.iterdir())
 
 
 def test_a_resumed_run_counts_the_time_before_its_interruption(training, checkpoints, tmp_path, monkeypatch):

@@ -9,17 +9,15 @@ import pytest
 import torch
 from helpers.agreement import assert_same_spans
 from helpers.in_process_runs import load_dataset_once
+from helpers.notebook_cells import definitions
 
 import ifonly
-from ifonly import places
+from ifonly import places, training
 from ifonly.errors import IfonlyError
 from ifonly.inference.record import write_model
-from ifonly.models.pseudo_labels import agreed
 from ifonly.runs.notebooks import read_notebook
 from ifonly.task.splits import has_copy
-from ifonly.training import loop
 from ifonly.training.acceleration import accelerate
-from ifonly.training.averaging import snapshot
 
 NOTEBOOK = read_notebook(places.notebooks_dir() / "16_leaders.ipynb")
 TINY = {"data_dir": "sample", "frozen_layers": 1, "lora_rank": 4, "epochs": 1, "negatives": [30, 5, 5]}
@@ -33,18 +31,18 @@ def train(tmp_path, monkeypatch, tiny_backbone):
     monkeypatch.setenv("IFONLY_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("ifonly.runs.current.load_dataset", load_dataset_once)
     monkeypatch.setattr("accelerate.Accelerator.autocast", nullcontext)  # the graphs compute in float32
-    real_train = loop.train
+    real_train = training.train
 
     def run(**parameters):
         variables = NOTEBOOK.defaults | TINY | {"backbone": str(tiny_backbone()), "stages": []} | parameters
 
-        def watched(model, epochs, *arguments):
+        def watched(model, epochs, **options):
             variables["stages"].append([example for epoch in epochs for example in epoch])
-            return real_train(model, epochs, *arguments)
+            return real_train(model, epochs, **options)
 
-        monkeypatch.setattr(loop, "train", watched)
+        monkeypatch.setattr(training, "train", watched)
         for cell in NOTEBOOK.code:
-            if not cell.tags:
+            if set(cell.tags) <= {"definitions"}:
                 exec(cell.source, variables)
         return SimpleNamespace(**variables)
 
@@ -60,7 +58,7 @@ def labels_in(stage, run, rows):
 
 def test_only_unanimous_labels_are_kept():
     verdicts = [pd.DataFrame({"pred_label": labels}) for labels in ([1, 1, 0, 0], [1, 0, 1, 0], [1, 1, 1, 0])]
-    rows = agreed(pd.Series(list("abcd"), index=[9, 8, 7, 6]), verdicts)
+    rows = definitions("16_leaders").keep_unanimous(pd.Series(list("abcd"), index=[9, 8, 7, 6]), verdicts)
     assert rows.to_numpy().tolist() == [["a", 1], ["d", 0]]
 
 
@@ -89,8 +87,8 @@ def test_a_round_takes_the_models_hardest_negatives_and_the_weights_are_averaged
     assert (labels_in(longer.stages[1], longer, negatives.iloc[hardest]) == 0).all()
     assert labels_in(longer.stages[0], longer, negatives.iloc[hardest]).isna().any()
     first, last = longer.ends
-    for name, weights in snapshot(longer.joint).items():
-        torch.testing.assert_close(weights, (snapshot(plain.joint)[name] + last[name]) / 2)
+    for name, weights in longer.copy_weights(longer.joint).items():
+        torch.testing.assert_close(weights, (longer.copy_weights(plain.joint)[name] + last[name]) / 2)
     assert not all(torch.equal(first[name], last[name]) for name in first)
 
 

@@ -80,7 +80,7 @@ def test_a_tokenizer_that_is_only_a_sentencepiece_model_loads(tmp_path, sample):
 
 
 def test_an_unknown_kind_of_model_and_a_missing_library_are_not_called_damage(backbone, monkeypatch):
-    def lacks_a_library(name):
+    def lacks_a_library(name, **options):
         raise ImportError("You need to install fugashi")
 
     monkeypatch.setattr(transformers.AutoTokenizer, "from_pretrained", lacks_a_library)
@@ -114,18 +114,18 @@ def test_a_nan_gradient_is_reported_as_such_before_it_reaches_the_weights(backbo
     model = Detector(Encoder(backbone))
     model.head.layers[0].weight.register_hook(lambda gradient: gradient * torch.nan)
     with pytest.raises(IfonlyError, match="The gradient became nan at step 1"):
-        loop.train(model, [model.examples(["It rained."], [0])] * 2, lambda: 0.0, loop.Recipe(1e-3))
+        loop.train(model, [model.examples(["It rained."], [0])] * 2, recipe=loop.Recipe(1e-3))
     assert all(weights.isfinite().all() for weights in model.parameters())
 
 
 def test_a_checkpoint_is_empty_by_the_time_it_is_deleted_but_shared_weights_stay(tmp_path):
     with resuming.checkpoints_in(tmp_path / "work"):
         checkpoint = Checkpoint(torch.nn.Linear(1, 1), [], None)
-    checkpoint.save({"weights": {"a": torch.ones(9)}}, {"step": 1})
+    checkpoint.save({"step": 1})
     # An open file outlives its deletion, as one in a drive's bin does.
     with next((tmp_path / "work").iterdir()).open("rb") as first:
-        checkpoint.save({"weights": {"a": torch.ones(9)}}, {"step": 2})
-        assert first.read() == b"" and checkpoint.load()[1] == {"step": 2}
+        checkpoint.save({"step": 2})
+        assert first.read() == b"" and checkpoint.load() == {"step": 2}
     [path] = (tmp_path / "work").iterdir()
     (tmp_path / "kept").write_text("weights")
     os.link(tmp_path / "kept", tmp_path / "work" / "model.safetensors")

@@ -2,6 +2,9 @@
 
 import json
 import re
+import shutil
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -10,7 +13,7 @@ from safetensors.numpy import load_file
 
 import ifonly
 from ifonly.columns import OFFSETS
-from ifonly.corpus.own_labels import read_own_labels
+from ifonly.corpus.labels import read_own_labels
 from ifonly.errors import IfonlyError
 from ifonly.task.splits import sentence_key
 from ifonly.training import fine_tuning
@@ -122,6 +125,26 @@ def test_a_folder_of_other_files_is_never_replaced(own_rows, saved, tmp_path):
     assert "is not a saved model" in result.stderr and (tmp_path / "labels.csv").is_file()
 
 
+def test_force_replaces_the_models_files_and_no_others(own_rows, own_model, tiny_backbone, saved, tmp_path):
+    out = shutil.copytree(own_model, tmp_path / "model")
+    names = ["README.md", "notes/ideas.txt", "spans/errors.csv", "../model.unfinished/best.safetensors"]
+    for name in names:
+        (out / name).parent.mkdir(exist_ok=True)
+        (out / name).write_text(f"My own {name}")
+    train = ["train", saved(own_rows[["text", "label"]]), "--out", out, "--force", "--epochs", "1"]
+    assert in_process(*train, "--backbone", tiny_backbone("bert"), "--lora-rank", "2").returncode == 0
+    assert in_process("accelerate", out).returncode == 0
+    assert [(out / name).read_text() for name in names] == [f"My own {name}" for name in names]
+    assert "spans" not in record(out) and not list(out.glob("*/encoder"))
+    assert [path.name for path in (tmp_path / "model.unfinished").iterdir()] == ["best.safetensors"]
+
+
+def test_training_needs_neither_spacy_nor_jupyter():
+    program = "import sys, ifonly.commands.train, ifonly.training.fine_tuning; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"spacy", "IPython", "papermill"} & set(loaded)
+
+
 def test_an_interrupted_training_goes_on(own_rows, tiny_backbone, saved, tmp_path, monkeypatch):
     train = ["train", saved(own_rows[["text", "label"]]), "--out", tmp_path / "new", "--epochs", "1"]
     train += ["--backbone", tiny_backbone("bert")]
@@ -139,9 +162,9 @@ def test_an_interrupted_training_goes_on(own_rows, tiny_backbone, saved, tmp_pat
 
 def test_the_recipes_options_reach_the_model(own_rows, own_model, tiny_backbone, saved, tmp_path):
     train = ["train", saved(own_rows[["text", "label"]]), "--out", tmp_path / "new", "--epochs", "1"]
-    assert "keeps the dropout" in in_process(*train, "--from", own_model, "--dropout", "0.2").stderr
+    assert "Give --dropout or --from" in in_process(*train, "--from", own_model, "--dropout", "0.2").stderr
     train += ["--backbone", tiny_backbone("bert")]
-    assert "--dropout is 1.0" in in_process(*train, "--dropout", "1").stderr
+    assert "--dropout" in in_process(*train, "--dropout", "1").stderr
     assert "layer_decay is 2.0" in in_process(*train, "--layer-decay", "2").stderr
     assert (
         in_process(*train, "--dropout", "0.2", "--frozen-layers", "1", "--layer-decay", "0.5").returncode == 0

@@ -17,7 +17,6 @@ from ifonly.models.batching import collate, length, shuffled_batches, sorted_bat
 from ifonly.models.detector import Detector
 from ifonly.models.encoder import Encoder
 from ifonly.models.heads import HEADS
-from ifonly.models.memory import release_freed_memory
 from ifonly.training import loop
 
 SENTENCES = [
@@ -33,12 +32,12 @@ def of_lengths(lengths):
     return [{"input_ids": [0] * count, "number": number} for number, count in enumerate(lengths)]
 
 
-def trained(backbone, seed=0, epochs=3, score=lambda model: 0.0, frozen_layers=0):
+def trained(backbone, seed=0, epochs=3, score=None, frozen_layers=0):
     loop.seed_everything(seed)
     model = Detector(Encoder(backbone, frozen_layers), "mean")
     recipe = loop.Recipe(3e-3, batch_size=2, seed=seed)
     return model, loop.train(
-        model, [model.examples(SENTENCES, LABELS)] * epochs, lambda: score(model), recipe
+        model, [model.examples(SENTENCES, LABELS)] * epochs, score and (lambda: score(model)), recipe
     )
 
 
@@ -71,7 +70,7 @@ def test_layer_decay_slows_each_layer_below_the_top(tiny_backbone, family):
     model = Detector(Encoder(tiny_backbone(family), dropout=0.0), "mean")
     before = {name: weights.detach().clone() for name, weights in model.named_parameters()}
     recipe = loop.Recipe(0.01, 0.03, weight_decay=0.0, layer_decay=0.5)
-    loop.train(model, [model.examples(SENTENCES, LABELS)], lambda: 0.0, recipe)
+    loop.train(model, [model.examples(SENTENCES, LABELS)], recipe=recipe)
 
     def step(part):  # Adam's first step moves a weight by its rate
         moved = [
@@ -201,7 +200,7 @@ class Line(torch.nn.Linear):
 
 model = Line(2, 1)
 for _ in range(2):
-    loop.train(model, [[{"input_ids": [1, 2]}]], lambda: 0.0, loop.Recipe(0.1))
+    loop.train(model, [[{"input_ids": [1, 2]}]], recipe=loop.Recipe(0.1))
 """
 
 
@@ -261,9 +260,7 @@ def test_a_batch_in_parts_gives_the_same_loss(tiny_backbone, monkeypatch):
     def losses():
         loop.seed_everything(0)
         model = Detector(Encoder(tiny_backbone(), dropout=0.0), "mean")
-        return loop.train(model, [model.examples(SENTENCES, LABELS)] * 5, lambda: 0.0, loop.Recipe(3e-3))[
-            "loss"
-        ]
+        return loop.train(model, [model.examples(SENTENCES, LABELS)] * 5, recipe=loop.Recipe(3e-3))["loss"]
 
     whole = losses()
     monkeypatch.setattr(loop, "_CPU_PASS_TOKENS", 20)
@@ -307,7 +304,7 @@ def megabytes_that_new_shapes_add(backbone):
     for shapes in (range(20, 170), range(170, 1000)):
         for rows in shapes:
             layer(torch.ones(rows, 256, dtype=torch.bfloat16))
-        release_freed_memory()
+        device.release_freed_memory()
         megabytes.append(megabytes_in_use())
     return megabytes[1] - megabytes[0]
 

@@ -57,10 +57,13 @@ def checkpoints_in(path: Path) -> Iterator[None]:
 @contextmanager
 def work_beside(target: Path) -> Iterator[Path]:
     """Yield a locked folder for the checkpoints and drafts of `target`. It stays until the block succeeds."""
-    work = target.with_name(f"{target.name}.unfinished")
+    # The work lies one level down, so that anything else in a folder of that name is safe.
+    work = target.with_name(f"{target.name}.unfinished") / "ifonly-work"
     with locked(work, f"Another ifonly is writing to {target}."), checkpoints_in(work):
         yield work
     discard(work)
+    with suppress(OSError):
+        work.parent.rmdir()
 
 
 def discard(path: Path) -> None:
@@ -68,9 +71,10 @@ def discard(path: Path) -> None:
 
     Each is emptied first, since what lies in Google Drive's bin still counts against the quota.
     """
-    for file in [path] if path.is_file() else list(path.rglob("*.safetensors")):
+    for file in [path] if path.is_file() else [*path.rglob("*.pt"), *path.rglob("*.safetensors")]:
         with suppress(OSError):
-            if file.stat().st_nlink == 1:  # weights that a saved model shares by a hard link must stay whole
+            # Weights that a saved model shares by a link must stay whole.
+            if file.stat().st_nlink == 1 and not file.is_symlink():
                 os.truncate(file, 0)
             file.unlink()
     shutil.rmtree(path, ignore_errors=True)

@@ -25,6 +25,10 @@ def train(
     label_column: Annotated[
         str | None, typer.Option(metavar="NAME", help="Default: found by itself.")
     ] = None,
+    positive: Annotated[
+        str | None,
+        typer.Option(metavar="VALUE", help="The label that means counterfactual, where labels are words."),
+    ] = None,
     sheet: Sheet = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="Default: 3, and more for a small table.")] = None,
     learning_rate: Annotated[float | None, typer.Option(help="Default: to suit the backbone.")] = None,
@@ -32,11 +36,13 @@ def train(
     shortcuts: Annotated[
         bool, typer.Option("--shortcuts", help="Also build the short cuts, for faster predictions.")
     ] = False,
-    force: Annotated[bool, typer.Option("--force", help="Replace the model in --out.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace the model in --out. Your other files there stay.")
+    ] = False,
     frozen_layers: Annotated[
         int | None, typer.Option(min=0, help="The lowest layers, which stay as they are. Default: a third.")
     ] = None,
-    dropout: Annotated[float, typer.Option(help="In the backbone, while it trains.")] = 0.0,
+    dropout: Annotated[float, typer.Option(min=0, max=0.99, help="In the backbone, while it trains.")] = 0.0,
     layer_decay: Annotated[float, typer.Option(help="Each layer's rate, as a share of the one above.")] = 1.0,
     lora_rank: Annotated[
         int,
@@ -45,13 +51,15 @@ def train(
     encoding: Encoding = None,
 ) -> None:
     """Fine-tune on your own labelled table, and save a model for `ifonly predict`."""
-    from ifonly.corpus.own_labels import read_own_labels
+    from ifonly.corpus.labels import read_own_labels
 
     say = console().print
     with interruptible("The same command goes on from the last checkpoint."):
-        labels = read_own_labels(table, text_column, label_column, sheet, say, not start, encoding)
+        labels = read_own_labels(
+            table, text_column, label_column, sheet, say, not start, encoding, positive=positive
+        )
         # This loads torch, so it waits until the table is known to be sound.
-        from ifonly.training.fine_tuning import Options, fine_tune, scores_before
+        from ifonly.training.fine_tuning import Options, fine_tune
 
         options = Options(
             backbone=backbone,
@@ -66,9 +74,8 @@ def train(
             layer_decay=layer_decay,
             lora_rank=lora_rank,
         )
-        before = scores_before(labels, start) if start else {}
-        for part, scores in fine_tune(labels, out, options, say).items():
-            if part in before:
-                print_scores(f"{part.capitalize()} before training, on dev", before[part])
-            print_scores(f"{part.capitalize()}, on dev", scores)
+        for name, trained in fine_tune(labels, out, options, say).items():
+            if trained.scores_before:
+                print_scores(f"{name.capitalize()} before training, on dev", trained.scores_before)
+            print_scores(f"{name.capitalize()}, on dev", trained.part.dev_scores)
     say(f"Saved the model. Use it with: ifonly predict FILE --model {shlex.quote(str(out))}")

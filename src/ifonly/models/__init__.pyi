@@ -1,5 +1,7 @@
 from .batching import Batch as Batch
 from .batching import Example as Example
+from .batching import collate as collate
+from .batching import sorted_batches as sorted_batches
 from .bilstm_crf import TAGS as TAGS
 from .bilstm_crf import BiLstmCrf as BiLstmCrf
 from .choices import choose_clean_up as choose_clean_up
@@ -8,8 +10,12 @@ from .classical import Classifier as Classifier
 from .classical import ClassifierPerGroup as ClassifierPerGroup
 from .classical import new_vectorizer as new_vectorizer
 from .detector import Detector as Detector
+from .detector import DetectorNetwork as DetectorNetwork
+from .detector import with_class_weights as with_class_weights
 from .device import describe_device as describe_device
+from .device import device_type as device_type
 from .device import full_precision as full_precision
+from .device import precision as precision
 from .discourse import DiscourseTransformer as DiscourseTransformer
 from .discourse import HierarchicalBiLstm as HierarchicalBiLstm
 from .discourse_arguments import argument_texts as argument_texts
@@ -17,8 +23,12 @@ from .discourse_arguments import arguments as arguments
 from .encoder import Encoder as Encoder
 from .gate import Gate as Gate
 from .gate import sample_rows as sample_rows
+from .heads import CnnHead as CnnHead
+from .heads import MixedHead as MixedHead
+from .heads import NgramHead as NgramHead
+from .heads import PooledHead as PooledHead
+from .heads import classification_token as classification_token
 from .imbalance import RESAMPLERS as RESAMPLERS
-from .imbalance import with_class_weights as with_class_weights
 from .joint import Joint as Joint
 from .logits import predict_logits as predict_logits
 from .members import first_unless_beaten as first_unless_beaten
@@ -28,7 +38,6 @@ from .ngrams import commonest_trigrams as commonest_trigrams
 from .ngrams import ngram_features as ngram_features
 from .parses import parse as parse
 from .pointers import Pointers as Pointers
-from .pseudo_labels import agreed as agreed
 from .questions import QUERIES as QUERIES
 from .questions import QuestionAnswering as QuestionAnswering
 from .rules import RULES as RULES

@@ -1,11 +1,14 @@
-"""Make batches of examples of similar length, so that little time goes on padding."""
+"""Make batches of examples of similar length, so that little goes on padding, and fit them into memory."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 
+from ifonly.errors import IfonlyError
 from ifonly.inference.lengths import Example as Example
 from ifonly.inference.lengths import length, padded_arrays
 from ifonly.inference.lengths import sorted_batches as sorted_batches
@@ -31,3 +34,29 @@ def shuffled_batches(examples: Sequence[Example], size: int, rng: np.random.Gene
 
 def collate(examples: Sequence[Example], device: torch.device) -> Batch:
     return {field: torch.from_numpy(array).to(device) for field, array in padded_arrays(examples).items()}
+
+
+@dataclass
+class MemoryLimit:
+    """The most `tokens` that go through the model at once. It falls whenever the GPU runs out of memory."""
+
+    tokens: int
+
+    def run_in_parts(self, examples: Sequence[Example], work: Callable[[list[list[int]]], Any]) -> Any:
+        """Give `work` the indices of `examples` in parts, and smaller parts until it has the memory."""
+        while True:
+            parts = sorted_batches(examples, self.tokens)
+            try:
+                return work(parts)
+            except RuntimeError as error:
+                # Apple's MPS has no error class for running out of memory.
+                if not isinstance(error, torch.OutOfMemoryError) and "out of memory" not in str(error):
+                    raise
+            # Outside the `except` block, the error no longer holds on to the failed attempt's tensors.
+            if len(parts) == len(examples):
+                raise IfonlyError(
+                    "The GPU has too little memory for even one sentence. Close what else uses it, or choose "
+                    "a smaller backbone or more frozen_layers. IFONLY_DEVICE=cpu does without it."
+                )
+            self.tokens = max(len(part) * length(examples[part[0]]) for part in parts if len(part) > 1) // 2
+            torch.cuda.empty_cache()

@@ -1,42 +1,84 @@
-"""The detector is a fine-tuned encoder that says how likely a sentence is to be counterfactual."""
+"""Say how likely a sentence is to be counterfactual, with any network or with a fine-tuned encoder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import torch
 from sklearn.feature_extraction.text import CountVectorizer
+from torch import nn
 
+from ifonly.errors import IfonlyError
 from ifonly.models.batching import Batch, Example
 from ifonly.models.device import full_precision
 from ifonly.models.encoder import Encoder
-from ifonly.models.heads import MIXED, new_head
-from ifonly.models.network import DetectorNetwork
+from ifonly.models.heads import MIXED, build_head
+from ifonly.models.logits import predict_logits
 from ifonly.models.ngrams import ngram_features
 from ifonly.models.stored import EncoderModel
 from ifonly.text.normalising import normalise
 
 
+class DetectorNetwork(nn.Module):
+    """Any neural detector. A subclass turns sentences into `inputs`, and `forward` into one logit each."""
+
+    def inputs(self, sentences: list[str]) -> list[Example]:
+        raise NotImplementedError
+
+    def examples(self, sentences: Iterable[str], labels: Iterable[float] | None = None) -> list[Example]:
+        texts = list(sentences)
+        examples = self.inputs(texts) if texts else []
+        if labels is None:
+            return examples
+        return [example | {"label": float(label)} for example, label in zip(examples, labels, strict=True)]
+
+    def loss(self, logits: torch.Tensor, batch: Batch) -> torch.Tensor:
+        """Return the binary cross-entropy, weighted if the examples went through `with_class_weights`."""
+        return nn.functional.binary_cross_entropy_with_logits(logits, batch["label"], batch.get("weight"))
+
+    def probabilities(self, sentences: Iterable[str], step: str | None = None) -> np.ndarray:
+        logits = np.array(predict_logits(self, self.examples(sentences), step), dtype=np.float64)
+        return torch.from_numpy(logits).sigmoid().numpy()
+
+
+def with_class_weights(examples: Sequence[Example]) -> list[Example]:
+    """Weigh each example inversely to its class's share. The mean is 1, so the loss keeps its scale."""
+    classes = np.array([example["label"] for example in examples], dtype=int)
+    weights = len(classes) / (2 * np.bincount(classes)[classes])
+    return [example | {"weight": float(weight)} for example, weight in zip(examples, weights, strict=True)]
+
+
 class Detector(EncoderModel, DetectorNetwork):
-    """A detector is an encoder under a head that gives one logit. Only the "ngrams" head uses `trigrams`."""
+    """An encoder under a head that gives one logit. The head is a built-in one's name, or your own module."""
 
     kind = "detector"
 
     def __init__(
         self,
         encoder: Encoder,
-        head: str = "cls",
+        head: str | nn.Module = "cls",
         max_length: int = 128,
         threshold: float = 0.5,
-        trigrams: Sequence[str] = (),
+        trigrams: Sequence[str] = (),  # for the "ngrams" head
     ) -> None:
         super().__init__()
         self.encoder = encoder
-        self.head = new_head(head, encoder.width, encoder.depth, len(trigrams))
-        self.head_name, self.max_length, self.threshold = head, max_length, threshold
-        self.trigrams = list(trigrams)
+        if isinstance(head, str):
+            self.head_name, self.head = head, build_head(head, encoder.width, encoder.depth, len(trigrams))
+        else:
+            self.head_name, self.head = "", head
+        self.max_length, self.threshold, self.trigrams = max_length, threshold, list(trigrams)
+
+    def check_can_be_saved(self) -> None:
+        if not self.head_name:
+            raise IfonlyError(
+                f"A model with your own head, {type(self.head).__name__}, cannot be saved: `ifonly predict` "
+                "would not have its code. Set keep_weights = False, or add the head to models/heads.py."
+            )
 
     def settings(self) -> dict[str, Any]:
+        self.check_can_be_saved()
         return {
             "head": self.head_name,
             "max_length": self.max_length,

@@ -1,6 +1,8 @@
-"""Choose the device and the precision for this machine."""
+"""Choose the device and the precision for this machine, and keep a long training's memory level."""
 
+import ctypes
 import os
+import platform
 import shutil
 import warnings
 from contextlib import AbstractContextManager
@@ -11,9 +13,11 @@ import torch
 from accelerate import Accelerator
 
 from ifonly.errors import IfonlyError
-from ifonly.models.memory import keep_freed_memory
 
 PRECISIONS = {"float32": "no", "bfloat16": "bf16", "float16": "fp16"}
+# Only glibc, on Linux, lets a program choose when its freed memory goes back to the system.
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # the option numbers of malloc.h
 
 
 class DeviceWarning(UserWarning):
@@ -71,8 +75,20 @@ def describe_device() -> str:
 
 
 def new_accelerator() -> Accelerator:
-    keep_freed_memory()
+    # By default torch caches a bfloat16 CPU kernel for each shape of batch, over half a gigabyte in all.
+    # It reads these limits once, when the process first runs a model. One step needs only a few shapes.
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, "128")
+    if _GLIBC:  # it would return each step's tensors to the system, only to fault them in again
+        _GLIBC.mallopt(_TRIM_THRESHOLD, 2**30)
+        _GLIBC.mallopt(_MMAP_THRESHOLD, 2**25)
     return Accelerator(cpu=device_type() == "cpu", mixed_precision=PRECISIONS[precision()])
+
+
+def release_freed_memory() -> None:
+    """Give freed memory back. Batches of changing shape leave gaps in the heap, which grow to gigabytes."""
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)
 
 
 def full_precision(tensor: torch.Tensor) -> AbstractContextManager[Any]:

@@ -6,29 +6,39 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
+from safetensors.torch import save_file
 from torch import nn
 
 from ifonly.errors import IfonlyError
 from ifonly.inference.backbones import Backbone, local_folder
-from ifonly.models import lora
+from ifonly.inference.parts import ADAPTER_WEIGHTS
 from ifonly.models.batching import Batch, Example
 from ifonly.models.pretrained import load_pretrained, quietly
 
 
 class Encoder(nn.Module):
-    """An encoder turns tokens into one vector each. `backbone` is a Hugging Face hub name, or a folder.
+    """Turns tokens into one vector each. `backbone` is a Hugging Face hub name, or a folder.
 
     With a `lora_rank`, the layers above the frozen ones learn through an adapter of that rank.
     """
 
     def __init__(
-        self, backbone: str | Path, frozen_layers: int = 0, dropout: float | None = None, lora_rank: int = 0
+        self,
+        backbone: str | Path | Backbone,
+        frozen_layers: int = 0,
+        dropout: float | None = None,
+        lora_rank: int = 0,
     ) -> None:
         super().__init__()
-        self._backbone = str(backbone)
-        self.tokenizer, self.transformer = load_pretrained(
-            str(local_folder(self._backbone) or backbone), dropout
-        )
+        self._backbone = backbone
+        if isinstance(backbone, Backbone):  # the very files that an adapter was trained on
+            folder = backbone.fetch()
+            # A tokenizer in an older format has files that the adapter's record does not list.
+            source = folder if "tokenizer.json" in backbone.sha256 else local_folder(backbone.name)
+            name, revision = backbone.name, backbone.revision
+        else:
+            source, name, revision = local_folder(str(backbone)), str(backbone), None
+        self.tokenizer, self.transformer = load_pretrained(str(source or name), dropout, revision)
         self.width: int = self.transformer.config.hidden_size
         self.depth: int = self.transformer.config.num_hidden_layers
         self._takes_types = "token_type_ids" in inspect.signature(self.transformer.forward).parameters
@@ -40,9 +50,10 @@ class Encoder(nn.Module):
     @classmethod
     def from_adapter(cls, backbone: Backbone, folder: Path) -> Self:
         """Load the adapter in `folder` over its backbone, ready to train further, without dropout."""
-        backbone.fetch()  # it checks that the files are those that the adapter was trained on
-        encoder = cls(backbone.name, dropout=0.0)
-        encoder.transformer = lora.with_saved_adapter(encoder.transformer, folder)
+        import peft  # it takes seconds to import, and most runs have no adapter
+
+        encoder = cls(backbone, dropout=0.0)
+        encoder.transformer = peft.PeftModel.from_pretrained(encoder.transformer, folder, is_trainable=True)
         return encoder
 
     @property
@@ -50,15 +61,31 @@ class Encoder(nn.Module):
         return hasattr(self.transformer, "peft_config")
 
     def add_adapter(self, rank: int) -> None:
-        """Add an adapter to the layers that are not frozen. From now on, only the adapter learns."""
+        """Add a LoRA adapter to each linear layer that is not frozen. From now on, only those learn."""
+        import peft
+
         if rank < 1:
             raise IfonlyError(f"lora_rank is {rank}, but must be 0 or more.")
-        self.transformer = lora.with_new_adapter(self.transformer, rank)
+        targets = [
+            name
+            for name, module in self.transformer.named_modules()
+            if isinstance(module, nn.Linear) and module.weight.requires_grad and not name.startswith("pooler")
+        ]
+        config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets)
+        self.transformer = peft.get_peft_model(self.transformer, config)
 
     def save_adapter(self, folder: Path) -> Backbone:
-        """Write the adapter alone, and return what it takes to find its backbone again."""
-        backbone = Backbone.as_loaded(self._backbone)
-        lora.save_adapter(self.transformer, backbone.name, folder)
+        """Write the adapter alone, in peft's format and in float16. Return how to find its backbone again."""
+        import peft
+
+        backbone, config = self._backbone, self.transformer.active_peft_config
+        if not isinstance(backbone, Backbone):
+            backbone = Backbone.as_loaded(str(backbone))
+        config.base_model_name_or_path, config.revision = backbone.name, backbone.revision
+        config.target_modules = sorted(config.target_modules)  # a set would be written in any order
+        config.save_pretrained(folder)
+        weights = peft.get_peft_model_state_dict(self.transformer, save_embedding_layers=False)
+        save_file({name: tensor.half().cpu() for name, tensor in weights.items()}, folder / ADAPTER_WEIGHTS)
         return backbone
 
     def tokenize(self, texts: Sequence[str], max_length: int, **options: Any) -> Any:

@@ -16,7 +16,7 @@ STOPPED_CEILING = 1e-3
 
 
 class Gate:
-    """A gate passes the sentences that score like the top `pass_share` of the training sentences."""
+    """Passes the sentences that score like the top `pass_share` of the training sentences."""
 
     def __init__(self, sentences: Iterable[str], labels: Iterable[int], pass_share: float) -> None:
         if not 0 < pass_share <= 1:

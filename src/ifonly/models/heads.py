@@ -13,7 +13,7 @@ MIXED = ("mix_cls", "mix_cnn")  # these read every layer
 HEADS = (*POOLINGS, "cnn", "ngrams", *MIXED)
 
 
-def new_head(name: str, width: int, depth: int, trigram_count: int = 0) -> nn.Module:
+def build_head(name: str, width: int, depth: int, trigram_count: int = 0) -> nn.Module:
     if name in POOLINGS:
         return PooledHead(width, name)
     if name == "cnn":
@@ -33,7 +33,7 @@ def classification_token(tokens: torch.Tensor, batch: Batch) -> torch.Tensor:
 
 
 class PooledHead(nn.Module):
-    """This head pools the tokens into one vector, and a dense layer with tanh leads from it to one logit."""
+    """Pools the tokens into one vector. A dense layer with tanh leads from it to one logit."""
 
     def __init__(self, width: int, pooling: str) -> None:
         super().__init__()
@@ -41,14 +41,14 @@ class PooledHead(nn.Module):
         self.layers = nn.Sequential(nn.Linear(width, width), nn.Tanh(), nn.Linear(width, 1))
 
     def forward(self, tokens: torch.Tensor, batch: Batch) -> torch.Tensor:
-        is_real = batch["attention_mask"].bool()[..., None]
+        is_real = batch["attention_mask"].bool()[..., None]  # (sentences, tokens, 1)
         if self.pooling == "cls":
             pooled = classification_token(tokens, batch)
         elif self.pooling == "mean":
             pooled = (tokens * is_real).sum(dim=1) / is_real.sum(dim=1)
         else:
             pooled = tokens.masked_fill(~is_real, -torch.inf).amax(dim=1)
-        return self.layers(pooled).squeeze(-1)
+        return self.layers(pooled).squeeze(-1)  # (sentences, width) -> (sentences,)
 
 
 class CnnHead(nn.Module):
@@ -63,8 +63,6 @@ class CnnHead(nn.Module):
         activation: Callable[[torch.Tensor], torch.Tensor] = torch.relu,
     ) -> None:
         super().__init__()
-        if not filter_widths or min(*filter_widths, filters) < 1:
-            raise IfonlyError(f"A CNN needs filters, and has {filters} of the widths {list(filter_widths)}.")
         # The padding is full, so that even a sentence shorter than a filter has a match.
         self.convolutions = nn.ModuleList(
             nn.Conv1d(width, filters, size, padding=size - 1) for size in filter_widths
@@ -77,7 +75,7 @@ class CnnHead(nn.Module):
         channels, padding = (tokens * mask[..., None]).transpose(1, 2), mask.shape[1] - mask.sum(dim=1)
         strongest = []
         for convolution in self.convolutions:
-            matches = convolution(channels)
+            matches = convolution(channels)  # (sentences, filters, places)
             count = matches.shape[2]
             sees_only_padding = torch.arange(count, device=mask.device) >= count - padding[:, None]
             strongest.append(matches.masked_fill(sees_only_padding[:, None], -torch.inf).amax(dim=2))
@@ -107,6 +105,7 @@ class MixedHead(nn.Module):
         self.output = CnnHead(width, [3], 300, 0.0, torch.tanh) if use_cnn else nn.Linear(width, 1)
 
     def forward(self, layers: torch.Tensor, batch: Batch) -> torch.Tensor:
+        # (layers, sentences, tokens, width) -> (sentences, tokens, width)
         tokens = self.scale * torch.tensordot(self.layer_logits.softmax(dim=0), layers, dims=1)
         if not self.use_cnn:
             return self.output(classification_token(tokens, batch)).squeeze(-1)

@@ -1,4 +1,4 @@
-"""The joint model puts the detection head and the four pointers on one encoder. This module needs torch."""
+"""The joint model puts the detection head and the four pointers on one encoder."""
 
 from typing import Any
 
@@ -14,10 +14,7 @@ from ifonly.models.stored import EncoderModel
 
 
 class Joint(EncoderModel):
-    """A joint model trains on the examples of its `detector` and its `pointers`, a batch of either at a time.
-
-    The two arguments of those names hold the settings of each.
-    """
+    """A detector and pointers that share an encoder, each built from its settings. A batch trains either."""
 
     kind = JOINT
 
@@ -31,11 +28,11 @@ class Joint(EncoderModel):
         return {model.kind: model.settings() for model in (self.detector, self.pointers)}
 
     def forward(self, batch: Batch) -> torch.Tensor:
-        return self._reader_of(batch)(batch)
+        return self._model_for(batch)(batch)
 
     def loss(self, logits: torch.Tensor, batch: Batch) -> torch.Tensor:
-        return self._reader_of(batch).loss(logits, batch)
+        return self._model_for(batch).loss(logits, batch)
 
-    def _reader_of(self, batch: Batch) -> Detector | Pointers:
+    def _model_for(self, batch: Batch) -> Detector | Pointers:
         # Only the pointers' examples say which tokens may be pointed at.
         return self.pointers if "allowed" in batch else self.detector

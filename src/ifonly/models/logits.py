@@ -7,13 +7,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from ifonly.models.batching import Example, collate, sorted_batches
+from ifonly.models.batching import Example, MemoryLimit, collate, sorted_batches
 from ifonly.models.checkpoints import Checkpoint
 from ifonly.models.device import new_accelerator
-from ifonly.models.passes import Passes
 from ifonly.progress import track
 
-_PREDICTION_BATCH_TOKENS = 2048
+_BATCH_TOKENS = 2048
 
 
 def predict_logits(
@@ -26,22 +25,19 @@ def predict_logits(
     accelerator = new_accelerator()
     model.to(accelerator.device).eval()
     checkpoint = Checkpoint(model, examples, step) if step else None
-    saved = checkpoint.load() if checkpoint else None
-    logits = saved[0].get("logits", {}) if saved else {}
+    logits = checkpoint.load() if checkpoint else {}
 
     def predict(rows: list[int], parts: list[list[int]]) -> None:
         for part in parts:
             batch = collate([examples[rows[at]] for at in part], accelerator.device)
             found = model(batch).float().cpu()
-            logits.update({str(rows[at]): row.clone() for at, row in zip(part, found, strict=True)})
+            logits.update({rows[at]: row.clone() for at, row in zip(part, found, strict=True)})
 
-    batches = [
-        rows for rows in sorted_batches(examples, _PREDICTION_BATCH_TOKENS) if str(rows[0]) not in logits
-    ]
-    passes = Passes(_PREDICTION_BATCH_TOKENS)
+    batches = [rows for rows in sorted_batches(examples, _BATCH_TOKENS) if rows[0] not in logits]
+    limit = MemoryLimit(_BATCH_TOKENS)
     with torch.no_grad(), accelerator.autocast():
         for rows in track(batches, step, len(batches)):
-            passes.fitted([examples[row] for row in rows], partial(predict, rows))
+            limit.run_in_parts([examples[row] for row in rows], partial(predict, rows))
             if checkpoint and checkpoint.is_due(early=rows is batches[-1]):
-                checkpoint.save({"logits": logits}, {})
-    return [logits[str(row)].numpy() for row in range(len(examples))]
+                checkpoint.save(logits)
+    return [logits[row].numpy() for row in range(len(examples))]

@@ -13,11 +13,11 @@ from huggingface_hub import constants
 from ifonly.errors import IfonlyError, remedy
 
 
-def load_pretrained(backbone: str, dropout: float | None) -> tuple[Any, Any]:
+def load_pretrained(backbone: str, dropout: float | None, revision: str | None) -> tuple[Any, Any]:
     """Return the tokenizer and the model. With `dropout` None, the model keeps its own."""
     try:
         with quietly():
-            config = transformers.AutoConfig.from_pretrained(backbone)
+            config = transformers.AutoConfig.from_pretrained(backbone, revision=revision)
             for name, value in config.to_dict().items():
                 if dropout is not None and "dropout" in name and isinstance(value, float):
                     setattr(config, name, dropout)
@@ -27,13 +27,14 @@ def load_pretrained(backbone: str, dropout: float | None) -> tuple[Any, Any]:
             # On CUDA, kernels from the hub would be fetched in the middle of a run, which fails offline.
             model, report = transformers.AutoModel.from_pretrained(
                 backbone,
+                revision=revision,
                 config=config,
                 dtype=torch.float32,
                 attn_implementation="eager",
                 use_kernels=False,
                 output_loading_info=True,
             )
-            tokenizer = transformers.AutoTokenizer.from_pretrained(backbone)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(backbone, revision=revision)
     except Exception as error:  # the hub, tokenizers and safetensors share no base class
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]
         advice = remedy(str(error)) or _advice(backbone, error)

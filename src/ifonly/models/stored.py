@@ -24,7 +24,7 @@ from ifonly.models.encoder import Encoder
 
 
 class EncoderModel(nn.Module):
-    """This model is an encoder under a head. A subclass's constructor takes the encoder and `settings()`."""
+    """An encoder under a head. A subclass's constructor takes the encoder and `settings()`."""
 
     kind: str
     encoder: Encoder

@@ -1,14 +1,6 @@
-from .averaging import load_mean as load_mean
-from .averaging import snapshot as snapshot
-from .fine_tuning import checked as checked
-from .fine_tuning import save_model as save_model
+from .fine_tuning import Options as Options
+from .fine_tuning import fine_tune as fine_tune
+from .fine_tuning import train_part as train_part
 from .loop import Recipe as Recipe
 from .loop import seed_everything as seed_everything
 from .loop import train as train
-from .steps import Options as Options
-from .steps import detector_part as detector_part
-from .steps import marked_by as marked_by
-from .steps import planned as planned
-from .steps import spans_part as spans_part
-from .steps import starting_detector as starting_detector
-from .steps import starting_pointers as starting_pointers

@@ -11,17 +11,17 @@ import pandas as pd
 
 from ifonly.columns import GOLD_LABEL, SENTENCE
 from ifonly.errors import IfonlyError
-from ifonly.files import link_or_copy, read_record, staged_folder
+from ifonly.files import link_or_copy, staged_folder
 from ifonly.inference.adapters import assemble_if_needed
 from ifonly.inference.graphs import GraphDetector, GraphPointers
 from ifonly.inference.record import (
-    FORMAT_VERSION,
     SMALL_BACKBONE,
     SPEED_RECORD,
     is_vote,
     part_folder,
     part_folders,
     read_model_record,
+    read_speed_check,
     write_speed_record,
 )
 from ifonly.inference.shortcuts import SHORTCUTS
@@ -71,7 +71,7 @@ def accelerate_on_task(
 ) -> None:
     """Accelerate a model of the task's data. The student also learns from subtask 2's training sentences."""
     split = dataset.splits[1]
-    unlabelled = unseen_in(split, dataset.splits[2].train[SENTENCE])
+    unlabelled = unseen_in(split, dataset.splits[2].train[SENTENCE]) if 2 in dataset.splits else ()
     accelerate(folder, say, (split.train, split.dev), unlabelled, student)
 
 
@@ -82,7 +82,7 @@ def copy_shortcuts(source: Path, target: Path) -> None:
     if (source / SHORTCUTS).is_dir():
         with staged_folder(target / SHORTCUTS) as draft:
             shutil.copytree(source / SHORTCUTS, draft, copy_function=link_or_copy, dirs_exist_ok=True)
-    write_speed_record(target, read_record(source / SPEED_RECORD, FORMAT_VERSION)["shortcuts"])
+    write_speed_record(target, read_speed_check(source))
 
 
 def check_int8(detector: GraphDetector, dev: pd.DataFrame, exact: np.ndarray) -> Check:

@@ -32,7 +32,7 @@ _NO_CUE_PENALTY = 0.6  # a sentence without a cue then passes only if its words 
 _MOST_NEGATIVES, _MOST_UNLABELLED = 4000, 1500
 # Softened, the detector's probabilities also tell the student how near the edge each sentence is.
 _TEMPERATURE = 2.0
-_RECIPE = loop.Recipe(learning_rate=1.5e-4, head_learning_rate=1e-3, batch_size=32, checkpoint_margin=1.0)
+_RECIPE = loop.Recipe(learning_rate=1.5e-4, head_learning_rate=1e-3, batch_size=32)
 _EPOCHS = 3
 # The student of an adapter is an adapter too, so that the saved model stays small.
 _LORA_RANK, _LORA_LEARNING_RATE = 16, 2e-3
@@ -40,7 +40,7 @@ _LORA_RANK, _LORA_LEARNING_RATE = 16, 2e-3
 
 @dataclass(frozen=True)
 class Check:
-    """A check compares the short cuts with the detector alone, on dev."""
+    """How the short cuts compare with the detector alone, on dev."""
 
     sentences: int
     flagged: int
@@ -73,20 +73,18 @@ def build_shortcuts(
     train: pd.DataFrame,
     dev: pd.DataFrame,
     unlabelled: Iterable[str],
-    exact: np.ndarray | None = None,
-    in_int8: GraphDetector | None = None,
+    exact: np.ndarray,
+    in_int8: GraphDetector | None,
 ) -> Check:
     """Build short cuts in the empty `folder` from the backbone `student`. Use them if the check agrees.
 
-    `exact` has the teacher's probabilities on dev, if they are known. `in_int8` is the teacher's graph in
-    int8, if that is what will run behind the short cuts.
+    `exact` has the teacher's probabilities on dev. `in_int8` is its graph in int8, if that is what will run.
     """
     gate = fit_gate(train)
-    lessons = [*_hardest(train, gate), *list(unlabelled)[:_MOST_UNLABELLED]]
+    lessons = [*_pick_hardest(train, gate), *list(unlabelled)[:_MOST_UNLABELLED]]
     answers = in_int8.probabilities(lessons) if in_int8 else teacher.probabilities(lessons, "teaching")
     _distil(teacher, student, lessons, answers).save(folder / STUDENT)
     export(folder / STUDENT, Detector)
-    exact = teacher.probabilities(dev[SENTENCE], "checking") if exact is None else exact
     graph = GraphDetector(assemble_if_needed(folder / STUDENT), int8=bool(in_int8))
     read = in_int8.probabilities(dev[SENTENCE]) if in_int8 else exact
     shortcuts, check = fastest_agreeing(gate, graph, dev, exact, read)
@@ -131,7 +129,7 @@ def fastest_agreeing(
     return shortcuts, check
 
 
-def _hardest(train: pd.DataFrame, gate: WordGate) -> list[str]:
+def _pick_hardest(train: pd.DataFrame, gate: WordGate) -> list[str]:
     """Pick every positive, and the negatives that the SVM is likeliest to pass on."""
     is_positive = train[GOLD_LABEL] == 1
     negatives = train.loc[~is_positive, SENTENCE]
@@ -146,13 +144,9 @@ def _distil(teacher: Detector, backbone: str, sentences: list[str], answers: np.
         rank, recipe = _LORA_RANK, replace(_RECIPE, learning_rate=_LORA_LEARNING_RATE)
     encoder = Encoder(backbone, 1, dropout=0.0, lora_rank=rank)
     student = Detector(encoder, "mean", teacher.max_length, teacher.threshold)
-    targets = expit(_logits(answers) / _TEMPERATURE)
-    loop.train(student, [student.examples(sentences, targets)] * _EPOCHS, lambda: 0.0, recipe)
+    targets = expit(logit(np.clip(answers, 1e-9, 1 - 1e-9)) / _TEMPERATURE)
+    loop.train(student, [student.examples(sentences, targets)] * _EPOCHS, recipe=recipe)
     # Undoing the softening puts the student on the detector's scale, so one threshold serves both.
     for weights in list(student.head.parameters())[-2:]:
         weights.data *= _TEMPERATURE
     return student
-
-
-def _logits(probabilities: np.ndarray | float) -> np.ndarray:
-    return logit(np.clip(probabilities, 1e-9, 1 - 1e-9))

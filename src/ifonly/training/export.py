@@ -16,14 +16,11 @@ from torch import nn
 
 from ifonly.errors import IfonlyError
 from ifonly.files import staged_file
-from ifonly.inference.adapters import UNBOUND_GRAPH
-from ifonly.inference.alignment import windows
-from ifonly.inference.assembly import assemble
+from ifonly.inference.adapters import UNBOUND_GRAPH, assemble, point_at_weights
+from ifonly.inference.alignment import pointer_input, windows
 from ifonly.inference.backbones import WEIGHTS
-from ifonly.inference.binding import point_at_weights
 from ifonly.inference.graphs import GRAPH, TOKENIZER, Graph
 from ifonly.inference.parts import JOINT, read_head_record
-from ifonly.inference.pointing import pointer_input
 from ifonly.models.batching import Batch, Example, collate
 from ifonly.models.detector import Detector
 from ifonly.models.heads import MIXED
@@ -67,7 +64,7 @@ def export(folder: Path, kind: type[Detector] | type[Pointers]) -> None:
             expected = network(collate(examples, cpu))
             if is_adapter:
                 model.encoder.transformer = model.encoder.transformer.merge_and_unload()
-            graph = _traced(network, collate(_inputs(model, _TRACED), cpu))
+            graph = _trace(network, collate(_inputs(model, _TRACED), cpu))
         if not is_adapter:
             point_at_weights(graph, folder)
         with staged_file(folder / (UNBOUND_GRAPH if is_adapter else GRAPH)) as draft:
@@ -91,7 +88,7 @@ def _run_assembled(adapter: Path, unbound_graph: Path, examples: list[Example]) 
 
 
 class _BothHeads(nn.Module):
-    """This runs a joint model in one pass, and gives the detector's logits and then the pointers'."""
+    """Runs a joint model in one pass, and gives the detector's logits and then the pointers'."""
 
     def __init__(self, joint: Joint) -> None:
         super().__init__()
@@ -106,7 +103,7 @@ class _BothHeads(nn.Module):
 
 
 class _Positional(nn.Module):
-    """This wrapper names the tensors that the exporter passes in order, as our models take them by name."""
+    """Names the tensors that the exporter passes in order, as our models take them by name."""
 
     def __init__(self, model: nn.Module, fields: list[str]) -> None:
         super().__init__()
@@ -122,7 +119,7 @@ def _inputs(model: Detector | Pointers | Joint, sentences: list[str]) -> list[Ex
     return (model.detector if isinstance(model, Joint) else model).inputs(sentences)
 
 
-def _traced(model: nn.Module, batch: Batch) -> onnx.ModelProto:
+def _trace(model: nn.Module, batch: Batch) -> onnx.ModelProto:
     for module in model.modules():
         if isinstance(module, nn.Linear):
             module.forward = types.MethodType(_flat_linear, module)  # type: ignore[method-assign]

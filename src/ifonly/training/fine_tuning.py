@@ -1,161 +1,208 @@
 """`ifonly train` fine-tunes on a user's own labels, with the loop and the models of notebooks 04 and 09."""
 
-import shutil
+import math
+import tempfile
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from sklearn.metrics import average_precision_score
 
 from ifonly import resuming
 from ifonly.columns import GOLD_LABEL, SENTENCE
-from ifonly.corpus.own_labels import OwnLabels
+from ifonly.corpus.labels import OwnLabels
 from ifonly.errors import IfonlyError
-from ifonly.files import link_or_copy, staged_folder
-from ifonly.inference.card import training_data
-from ifonly.inference.engines import open_pointers
-from ifonly.inference.finder import Finder
+from ifonly.files import digest
+from ifonly.inference.candidates import span_predictions
 from ifonly.inference.record import (
-    RECORD,
     SUBTASK_OF_PART,
     Part,
+    copy_model,
     find_model,
     part_folder,
     read_model_record,
+    training_data,
     write_model,
 )
-from ifonly.models import device
+from ifonly.models.detector import Detector
+from ifonly.models.device import describe_device
+from ifonly.models.encoder import Encoder
+from ifonly.models.pointers import Pointers
 from ifonly.task.dataset import SAMPLE, load_dataset
 from ifonly.task.scores import Scores, detection_scores, score, span_quality
 from ifonly.training import loop
 from ifonly.training.acceleration import accelerate, copy_shortcuts
-from ifonly.training.steps import DEFAULT_BACKBONE as DEFAULT_BACKBONE  # programs import it from here
-from ifonly.training.steps import (
-    Options,
-    detector_part,
-    earlier_record,
-    marked_by,
-    planned,
-    spans_part,
-    starting_detector,
-    starting_pointers,
-)
+
+_BATCH_SIZE, _EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 16, 3, 10, 100
+_BASE_WIDTH = 768  # a narrower encoder needs higher rates
+_RATES = {"detector": 3e-5, "spans": 1e-4}
+_NARROW_RATES = {"detector": 2e-4, "spans": 3e-4}
+_ADAPTER_RATE = 3e-4
+
+
+@dataclass(frozen=True)
+class Options:
+    """The settings of `ifonly train`. One that is None gets a value that suits the model and the data."""
+
+    backbone: str | None = None
+    start: Path | None = None  # a saved or a shipped model to go on from, in place of `backbone`
+    epochs: int | None = None
+    learning_rate: float | None = None
+    seed: int = 0
+    shortcuts: bool = False
+    replace: bool = False
+    frozen_layers: int | None = None
+    dropout: float = 0.0
+    layer_decay: float = 1.0
+    lora_rank: int = 0
+
+    def __post_init__(self) -> None:
+        for flag in ("backbone", "dropout", "lora_rank"):
+            if self.start and getattr(self, flag):
+                raise IfonlyError(f"Give --{flag.replace('_', '-')} or --from: a saved model keeps its own.")
+
+
+@dataclass(frozen=True)
+class Trained:
+    part: Part
+    history: pd.DataFrame
+    scores_before: Scores | None  # those of the model that it went on from, on the same dev
 
 
 def fine_tune(
-    labels: OwnLabels, out: Path, options: Options | None = None, say: Callable[[str], None] = print
-) -> dict[str, Scores]:
-    """Train, save the model as `out`, and return the dev scores of the parts that were trained."""
-    out = out.expanduser().resolve()
-    options = checked(options or Options(), out)
-    with resuming.work_beside(out) as work:
-        say(f"Training on {len(labels.train):,} rows, with {len(labels.dev):,} held out as dev.")
-        say(f"Device: {device.describe_device()}")
-        parts = {}
-        if labels.has_negatives or not options.start:
-            parts["detector"] = _trained_detector(labels, options, work / "detector")
-        if labels.has_spans:
-            parts["spans"] = _trained_spans(*labels.marked, options, work / "spans")
-        save_model(parts, labels, options, work, out, say)
-    return {name: part.dev_scores for name, part in parts.items()}
-
-
-def checked(options: Options, out: Path) -> Options:
-    """Refuse what cannot work, before any training. Return `options`, with `start` as a folder."""
-    if options.backbone and options.start:
-        raise IfonlyError("Give --backbone or --from, not both.")
-    if options.dropout and options.start:
-        raise IfonlyError("--dropout goes with a backbone: a saved model keeps the dropout that it has.")
-    if options.lora_rank and options.start:
-        raise IfonlyError("--lora-rank goes with a backbone: a saved model stays whole, or stays an adapter.")
-    if not 0 <= options.dropout < 1:
-        raise IfonlyError(f"--dropout is {options.dropout}, but must be at least 0 and below 1.")
+    labels: OwnLabels, out: Path, options: Options, say: Callable[[str], None] = print
+) -> dict[str, Trained]:
+    """Train the "detector" and the "spans", as far as `labels` allow, and save the model in `out`."""
+    out, start = out.expanduser().resolve(), find_model(options.start) if options.start else None
     _check_target(out, options.replace)
-    if options.start:
-        start = find_model(options.start)
-        for part in SUBTASK_OF_PART:
-            part_folder(start, part)  # this refuses a vote
-        options = replace(options, start=start)
-    return options
+    record, earlier = {}, {}
+    if start:
+        record = read_model_record(start)
+        folders = {name: part_folder(start, name) for name in SUBTASK_OF_PART}  # this refuses a vote
+        earlier = {name: Part(folder, **record[name]) for name, folder in folders.items() if name in record}
+    rows = {"detector": (labels.train, labels.dev)} if labels.has_negatives or not start else {}
+    rows |= {"spans": labels.marked} if labels.has_spans else {}
+    # Only the checkpoints outlast an interruption, so no draft made with other options gets into the model.
+    with resuming.work_beside(out) as work, tempfile.TemporaryDirectory(dir=work) as scratch:
+        say(f"Training on {len(labels.train):,} rows, with {len(labels.dev):,} held out as dev.")
+        say(f"Device: {describe_device()}")
+        trained = {
+            name: train_part(name, *rows[name], options, earlier, Path(scratch, name)) for name in rows
+        }
+        draft, parts = Path(scratch, "model"), earlier | {name: trained[name].part for name in trained}
+        write_model(draft, parts, *_describe_data(labels, record, earlier.keys() - trained.keys()))
+        if start and "detector" not in trained:
+            copy_shortcuts(start, draft)
+        accelerate(draft, say, rows.get("detector") if options.shortcuts else None)
+        copy_model(draft, out)
+    return trained
 
 
-def save_model(
-    trained: dict[str, Part],
-    labels: OwnLabels,
+def train_part(
+    name: str,
+    train: pd.DataFrame,
+    dev: pd.DataFrame,
     options: Options,
-    work: Path,
-    out: Path,
-    say: Callable[[str], None] = print,
-) -> None:
-    """Assemble the model in the folder `work`, and then move it to `out`."""
-    parts, earlier = dict(trained), earlier_record(options)
+    earlier: dict[str, Part],
+    folder: Path,
+) -> Trained:
+    """Train the "detector" or the "spans", keep the checkpoint that is best on `dev`, and save it."""
+    loop.seed_everything(options.seed)
+    model, backbone = _build_model(name, options, earlier)
+    scores_before = _score(model, dev)[0] if name in earlier else None
+    # The lowest layers know grammar already, and freezing them spares their backward pass.
+    frozen_layers = model.encoder.depth // 3 if options.frozen_layers is None else options.frozen_layers
+    if frozen_layers:
+        model.encoder.freeze(frozen_layers)
+    if options.lora_rank:
+        model.encoder.add_adapter(options.lora_rank)
+    if isinstance(model, Detector):
+        model.threshold = 0.5  # it trains on every row, with no resampling, so it needs no other
+        examples = model.examples(train[SENTENCE], train[GOLD_LABEL])
+    else:
+        examples = model.examples(train)
+
+    def evaluate() -> float:
+        if isinstance(model, Detector):
+            return average_precision_score(dev[GOLD_LABEL], model.probabilities(dev[SENTENCE]))
+        return span_quality(dev, _predict_spans(model, dev))
+
+    # A small table gets more epochs, since it takes a number of steps to learn anything.
+    steps = math.ceil(len(examples) / _BATCH_SIZE)
+    epochs = options.epochs or min(_MOST_EPOCHS, max(_EPOCHS, math.ceil(_FEWEST_STEPS / steps)))
+    rate = _default_rate(name, model.encoder) if options.learning_rate is None else options.learning_rate
+    settings: dict[str, Any] = {
+        "learning_rate": rate,
+        "seed": options.seed,
+        "layer_decay": options.layer_decay,
+    }
+    head_rate = 10 * rate if name == "spans" else rate
+    recipe = loop.Recipe(
+        head_learning_rate=head_rate, batch_size=_BATCH_SIZE, checkpoint_margin=0.01, **settings
+    )
+    history = loop.train(model, [examples] * epochs, evaluate, recipe)
+    model.save(folder)
+    settings |= {"backbone": backbone, "epochs": epochs, "frozen_layers": frozen_layers}
+    settings |= {"dropout": options.dropout, "lora_rank": options.lora_rank}
+    return Trained(Part(folder, "ifonly train", settings, *_score(model, dev)), history, scores_before)
+
+
+def _build_model(name: str, options: Options, earlier: dict[str, Part]) -> tuple[Detector | Pointers, str]:
+    """Return the model to train, and its backbone's name."""
+    if not earlier:
+        backbone = options.backbone or "FacebookAI/roberta-base"
+        encoder = Encoder(backbone, dropout=options.dropout)
+        return Detector(encoder, "mean") if name == "detector" else Pointers(encoder), backbone
+    source = earlier.get(name, earlier["detector"])
+    backbone = source.parameters.get("backbone", "")
+    if name not in earlier:  # new pointers go on the detector's encoder
+        return Pointers(Detector.load(source.weights).encoder), backbone
+    return Detector.load(source.weights) if name == "detector" else Pointers.load(source.weights), backbone
+
+
+def _default_rate(name: str, encoder: Encoder) -> float:
+    if encoder.has_adapter:
+        return _ADAPTER_RATE
+    return (_RATES if encoder.width >= _BASE_WIDTH else _NARROW_RATES)[name]
+
+
+def _predict_spans(pointers: Pointers, rows: pd.DataFrame) -> pd.DataFrame:
+    candidates = pointers.candidates(rows[SENTENCE])
+    return span_predictions(rows[SENTENCE], candidates, pointers.no_consequent_threshold, pointers.clean_up)
+
+
+def _score(model: Detector | Pointers, dev: pd.DataFrame) -> tuple[Scores, str]:
+    """Return the model's scores on `dev`, and a hash of its predictions."""
+    if isinstance(model, Detector):
+        found = model.probabilities(dev[SENTENCE])
+        return detection_scores(dev[GOLD_LABEL], found >= model.threshold), digest(found.tolist())
+    spans = _predict_spans(model, dev)
+    return score(2, dev, spans), digest(spans.to_csv())
+
+
+def _describe_data(labels: OwnLabels, earlier: dict[str, Any], kept_parts: set[str]) -> tuple[str, str]:
+    """Return the kind of data and its description, for the model's card. `earlier` is the start's record."""
+    sample = {sentence for rows in load_dataset(SAMPLE).labelled.values() for sentence in rows[SENTENCE]}
+    if set(labels.train[SENTENCE]) <= sample and earlier.get("data", SAMPLE) == SAMPLE:
+        return SAMPLE, ""
     description = f"{len(labels.train):,} rows of {Path(labels.name).name}"
-    if options.start:
+    if earlier:
         description += f", starting from a model trained on {training_data(earlier)}"
-        for name in {"detector", "spans"} & set(earlier) - set(trained):
-            parts[name] = Part(part_folder(options.start, name), **earlier[name])
-            description += f". Its {name} part is that model's, with that model's scores"
-    kind = "own"
-    if _is_the_sample(labels) and earlier.get("data", SAMPLE) == SAMPLE:
-        kind, description = SAMPLE, ""
-    write_model(work / "model", parts, kind, description)
-    if options.start and "detector" not in trained:
-        copy_shortcuts(options.start, work / "model")
-    wants_shortcuts = options.shortcuts and "detector" in trained
-    accelerate(work / "model", say, (labels.train, labels.dev) if wants_shortcuts else None)
-    with staged_folder(out) as draft:
-        shutil.copytree(work / "model", draft, copy_function=link_or_copy, dirs_exist_ok=True)
-
-
-def scores_before(labels: OwnLabels, start: Path) -> dict[str, Scores]:
-    """Score the model `start` on the rows that `fine_tune` holds out, for each part that it would train."""
-    finder, scores = Finder(find_model(start), exact=True), {}
-    if labels.has_negatives:
-        found = finder(labels.dev[SENTENCE], split=False, spans=False)
-        scores["detector"] = detection_scores(
-            labels.dev[GOLD_LABEL], [row.is_counterfactual for row in found]
-        )
-    if labels.has_spans and finder.has_spans:
-        # As after training, the span model is scored on every marked row, flagged or not.
-        dev, pointers = labels.marked[1], open_pointers(part_folder(finder.folder, "spans"))
-        scores["spans"] = score(2, dev, marked_by(pointers, dev))
-    return scores
-
-
-def _is_the_sample(labels: OwnLabels) -> bool:
-    known = {sentence for rows in load_dataset(SAMPLE).labelled.values() for sentence in rows[SENTENCE]}
-    return set(labels.train[SENTENCE]) <= known
+    for name in kept_parts:
+        description += f". Its {name} part is that model's, with that model's scores"
+    return "own", description
 
 
 def _check_target(out: Path, may_replace: bool) -> None:
-    if (out / RECORD).is_file():
+    if not (out.is_file() or any(out.glob("[!.]*"))):
+        return
+    try:
         read_model_record(out)  # other programs write a model.json too
-        if not may_replace:
-            raise IfonlyError(
-                f"{out} holds a model already. Choose another --out, or replace it with --force."
-            )
-    elif out.is_file() or (out.is_dir() and any(out.iterdir())):
-        raise IfonlyError(f"{out} exists and is not a saved model. Give --out a new or empty folder.")
-
-
-def _trained_detector(labels: OwnLabels, options: Options, folder: Path) -> Part:
-    detector, dev = starting_detector(options), labels.dev
-    examples = detector.examples(labels.train[SENTENCE], labels.train[GOLD_LABEL])
-    plan = planned(detector, len(examples), options)
-
-    def dev_score() -> float:
-        return average_precision_score(dev[GOLD_LABEL], detector.probabilities(dev[SENTENCE]))
-
-    loop.train(detector, [examples] * plan.epochs, dev_score, plan.recipe)
-    return detector_part(detector, dev, plan, folder)
-
-
-def _trained_spans(train: pd.DataFrame, dev: pd.DataFrame, options: Options, folder: Path) -> Part:
-    pointers = starting_pointers(options)
-    examples = pointers.examples(train)
-    plan = planned(pointers, len(examples), options)
-    loop.train(
-        pointers, [examples] * plan.epochs, lambda: span_quality(dev, marked_by(pointers, dev)), plan.recipe
-    )
-    return spans_part(pointers, dev, plan, folder)
+    except IfonlyError:
+        raise IfonlyError(
+            f"{out} exists and is not a saved model. Give --out a new or empty folder."
+        ) from None
+    if not may_replace:
+        raise IfonlyError(f"{out} holds a model already. Choose another --out, or replace it with --force.")

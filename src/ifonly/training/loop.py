@@ -1,4 +1,4 @@
-"""This is the one training loop, for every neural model on every device.
+"""The one training loop, for every neural model on every device.
 
 A model is a torch module whose `forward(batch)` gives logits and whose `loss(logits, batch)` gives their
 mean loss. Parameters under its `encoder` attribute, if it has one, count as pre-trained.
@@ -9,7 +9,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate, chain
 from typing import Any
@@ -22,14 +22,11 @@ from accelerate.utils import set_seed
 from torch import nn
 
 from ifonly.errors import IfonlyError
-from ifonly.models.batching import Example, collate, shuffled_batches
+from ifonly.models.batching import Example, MemoryLimit, collate, shuffled_batches
 from ifonly.models.checkpoints import Checkpoint
-from ifonly.models.device import new_accelerator
-from ifonly.models.memory import limit_kernel_caches, release_freed_memory
-from ifonly.models.passes import Passes
+from ifonly.models.device import new_accelerator, release_freed_memory
 from ifonly.progress import track
-from ifonly.training.skipping import thinned, use_skipping_linears
-from ifonly.training.state import TrainingState
+from ifonly.training.skipping import drop_small_rows, use_skipping_linears
 
 # On a CPU, a batch of long sentences goes through in parts, which gives the same gradient in less memory.
 _CPU_PASS_TOKENS = 1280
@@ -39,25 +36,24 @@ _STEPS_BETWEEN_RELEASES = 20
 
 @dataclass(frozen=True)
 class Recipe:
-    learning_rate: float
+    learning_rate: float = 3e-5
     head_learning_rate: float | None = None  # None: the same as the encoder's
     batch_size: int = 16
     warmup_share: float = 1 / 12
     weight_decay: float = 0.01
     max_gradient_norm: float = 1.0
-    checks_per_epoch: int = 1
     patience: int = 0  # stop after this many checks without a new best; 0 never stops early
     # A later checkpoint has trained longer, so it is kept unless it scores this far below the best.
     checkpoint_margin: float = 0.0
     seed: int = 0
     # On a CPU, a sentence with an error below this mostly skips the backward pass. 0 never skips.
     skip_below: float = 0.0
-    check_every: int = 0  # check after every so many steps and after the last, in place of checks_per_epoch
+    check_every: int = 0  # check after every so many steps and after the last; 0 checks after each epoch
     layer_decay: float = 1.0  # each layer of the encoder learns at this share of the rate of the one above
     curve_points: int = 0  # score at least this often, to draw a curve; only the checks choose a checkpoint
 
     def __post_init__(self) -> None:
-        for name in ("learning_rate", "batch_size", "checks_per_epoch"):
+        for name in ("learning_rate", "batch_size"):
             if not getattr(self, name) > 0:
                 raise IfonlyError(f"{name} is {getattr(self, name)}, but must be above 0.")
         for name in ("skip_below", "check_every", "curve_points"):
@@ -67,50 +63,66 @@ class Recipe:
             raise IfonlyError(f"layer_decay is {self.layer_decay}, but must be above 0 and at most 1.")
 
 
+@dataclass
+class _Progress:
+    history: list[dict[str, Any]] = field(default_factory=list)
+    kept: dict[str, torch.Tensor] = field(default_factory=dict)  # the best weights so far
+    best_score: float = -math.inf
+    checks_since_best: int = 0
+    is_done: bool = False
+
+
 def seed_everything(seed: int) -> None:
     """Seed every random generator. Call this before building a model, since its new weights are random."""
     set_seed(seed)
 
 
 def train(
-    model: Any, epochs: Sequence[Sequence[Example]], held_out_score: Callable[[], float], recipe: Recipe
+    model: Any,
+    epochs: Sequence[Sequence[Example]],
+    evaluate: Callable[[], float] | None = None,
+    recipe: Recipe = Recipe(),
 ) -> pd.DataFrame:
-    """Train on each list of `epochs` in turn, and leave `model` at its best `held_out_score()`.
+    """Train on each list of `epochs` in turn. Keep the weights that `evaluate()` rates best, or the last.
 
     Returns a row per step: `step`, `epoch`, `loss`, `score` where it was checked, and whether
     that checkpoint was `kept`; the last one kept is the result.
 
     In a run it can be interrupted: the same call goes on from its last save, to the same result.
     """
-    limit_kernel_caches()
+    accelerator = new_accelerator()
     seed_everything(recipe.seed)
     steps = _plan_steps(epochs, recipe)
     curve_steps = _curve_steps([epoch for epoch, _, _ in steps], recipe.curve_points)
-    accelerator = new_accelerator()
+    is_cpu = accelerator.device.type == "cpu"
     # Only a CPU skips, since a GPU gains nothing from smaller matrix products at this size.
-    skip_below = recipe.skip_below if accelerator.device.type == "cpu" else 0.0
+    skip_below = recipe.skip_below if is_cpu else 0.0
     if skip_below:
         use_skipping_linears(model)
-    checkpoint = Checkpoint(model, chain.from_iterable(epochs), (recipe, [len(epoch) for epoch in epochs]))
-    optimizer = _optimizer(model.to(accelerator.device), recipe)
+    checkpoint = Checkpoint(model, chain(*epochs), (recipe, list(map(len, epochs)), evaluate is None))
+    optimizer = _build_optimizer(model.to(accelerator.device), recipe)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, _warm_up_then_decay(len(steps), recipe))
     prepared, optimizer, schedule = accelerator.prepare(model, optimizer, schedule)
-    state = TrainingState(model, optimizer, schedule, accelerator.scaler)
-    if state.restore(checkpoint):
-        print(f"Going on from a checkpoint, after step {len(state.history)} of {len(steps)}.")
-    left = [] if state.is_done else steps[len(state.history) :]
-    passes = Passes(_CPU_PASS_TOKENS if accelerator.device.type == "cpu" else sys.maxsize)
+    # The scaler is for float16's gradients, and is None in other precisions.
+    steppers = [stepper for stepper in (optimizer, schedule, accelerator.scaler) if stepper is not None]
+    progress = _resume(checkpoint, model, steppers)
+    if progress.history:
+        print(f"Going on from a checkpoint, after step {len(progress.history)} of {len(steps)}.")
+    left = [] if progress.is_done else steps[len(progress.history) :]
+    limit = MemoryLimit(_CPU_PASS_TOKENS if is_cpu else sys.maxsize)
 
     try:
         for epoch, examples, is_check in track(left, "training", len(left)):
-            if state.history and checkpoint.is_due(early=is_check):
-                state.save(checkpoint)
-            number = len(state.history) + 1
+            if progress.history and checkpoint.is_due(early=is_check):
+                _save(checkpoint, model, steppers, progress)
+            number = len(progress.history) + 1
             prepared.train()
-            loss = passes.fitted(examples, partial(_backward, prepared, examples, accelerator, skip_below))
+            loss = limit.run_in_parts(
+                examples, partial(_backward, prepared, examples, accelerator, skip_below)
+            )
             if not math.isfinite(loss):
                 raise IfonlyError(f"The loss became {loss} at step {number}. Lower the learning rate.")
-            norm = float(accelerator.clip_grad_norm_(state.trainable.values(), recipe.max_gradient_norm))
+            norm = float(accelerator.clip_grad_norm_(model.parameters(), recipe.max_gradient_norm))
             # In float16, gradients overflow now and then by design, and the scaler skips that step.
             if not math.isfinite(norm) and accelerator.scaler is None:
                 raise IfonlyError(
@@ -123,30 +135,57 @@ def train(
             if is_check or number % _STEPS_BETWEEN_RELEASES == 0:
                 release_freed_memory()
 
-            score = float(held_out_score()) if is_check or number in curve_steps else math.nan
-            is_kept = is_check and score >= state.best_score - recipe.checkpoint_margin
-            state.history.append(
+            score = float(evaluate()) if evaluate and (is_check or number in curve_steps) else math.nan
+            is_kept = is_check and score >= progress.best_score - recipe.checkpoint_margin
+            progress.history.append(
                 {"step": number, "epoch": epoch, "loss": loss, "score": score, "kept": is_kept}
             )
             if is_kept:
-                state.keep_weights()
-            if is_check and score >= state.best_score:
-                state.best_score, state.checks_since_best = score, 0
-            elif is_check:
-                state.checks_since_best += 1
-                if state.checks_since_best == recipe.patience:
+                progress.kept.clear()  # two copies would otherwise be in memory at once
+                progress.kept = {
+                    name: tensor.to("cpu", copy=True) for name, tensor in _learned(model).items()
+                }
+            if is_check and score >= progress.best_score:
+                progress.best_score, progress.checks_since_best = score, 0
+            elif is_check and evaluate:
+                progress.checks_since_best += 1
+                if progress.checks_since_best == recipe.patience:
                     break
     finally:
         accelerator.unwrap_model(prepared, keep_fp32_wrapper=False)
         # With this mark, accelerate would leave the next training of this model without mixed precision.
         vars(model).pop("_is_accelerate_prepared", None)
-    if not state.is_done:
-        model.load_state_dict(state.kept, strict=False)
-        state.is_done = True
-        state.save(checkpoint)
+    if not progress.is_done:
+        model.load_state_dict(progress.kept, strict=False)
+        _save(checkpoint, model, [], _Progress(progress.history, is_done=True))
     checkpoint.finish()
     model.eval()
-    return pd.DataFrame(state.history)
+    return pd.DataFrame(progress.history)
+
+
+def _learned(model: nn.Module) -> dict[str, torch.Tensor]:
+    """Return what training changes: the weights that are not frozen, and buffers such as a batch norm's."""
+    weights = {name: tensor.detach() for name, tensor in model.named_parameters() if tensor.requires_grad}
+    return weights | dict(model.named_buffers())
+
+
+def _save(checkpoint: Checkpoint, model: nn.Module, steppers: list[Any], progress: _Progress) -> None:
+    device = torch.get_device_module(next(model.parameters()).device)
+    random = torch.get_rng_state(), None if device is torch.cpu else device.get_rng_state()
+    states = [stepper.state_dict() for stepper in steppers]
+    checkpoint.save({"weights": _learned(model), "steppers": states, "random": random, **vars(progress)})
+
+
+def _resume(checkpoint: Checkpoint, model: nn.Module, steppers: list[Any]) -> _Progress:
+    if saved := checkpoint.load():
+        model.load_state_dict(saved.pop("weights"), strict=False)
+        for stepper, state in zip(steppers, saved.pop("steppers"), strict=False):
+            stepper.load_state_dict(state)
+        on_cpu, on_device = saved.pop("random")
+        torch.set_rng_state(on_cpu)
+        if on_device is not None:
+            torch.get_device_module(next(model.parameters()).device).set_rng_state(on_device)
+    return _Progress(**saved)
 
 
 def _backward(
@@ -159,7 +198,7 @@ def _backward(
         batch = collate([examples[row] for row in rows], accelerator.device)
         logits = model(batch)
         if skip_below and logits.ndim == 1:  # a joint model's pointers learn from every sentence
-            logits.register_hook(lambda gradient: thinned(gradient, skip_below / len(examples)))
+            logits.register_hook(lambda gradient: drop_small_rows(gradient, skip_below / len(examples)))
         loss = model.loss(logits, batch) * len(rows) / len(examples)
         accelerator.backward(loss)
         total += loss.item()
@@ -174,9 +213,7 @@ def _plan_steps(epochs: Sequence[Sequence[Example]], recipe: Recipe) -> list[tup
     steps = []
     for epoch, examples in enumerate(epochs, start=1):
         batches = shuffled_batches(examples, recipe.batch_size, rng)
-        parts = range(1, recipe.checks_per_epoch + 1)
-        checks = {math.ceil(len(batches) * part / recipe.checks_per_epoch) for part in parts}
-        steps += [(epoch, batch, number in checks) for number, batch in enumerate(batches, start=1)]
+        steps += [(epoch, batch, number == len(batches)) for number, batch in enumerate(batches, start=1)]
     if recipe.check_every:
         return [
             (epoch, batch, number % recipe.check_every == 0 or number == len(steps))
@@ -196,7 +233,7 @@ def _curve_steps(epoch_of_step: list[int], points: int) -> set[int]:
     }
 
 
-def _optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+def _build_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}
     for name, weights in model.named_parameters():
         if weights.requires_grad:
@@ -204,7 +241,7 @@ def _optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
             if name.startswith("encoder."):
                 rate = recipe.learning_rate * recipe.layer_decay ** _layers_above(name, model)
             decay = recipe.weight_decay if weights.ndim > 1 else 0.0  # biases and norms do not decay
-            groups.setdefault((rate, decay), []).append(weights)
+            groups.setdefault((float(rate), float(decay)), []).append(weights)
     return torch.optim.AdamW(
         [{"params": members, "lr": rate, "weight_decay": decay} for (rate, decay), members in groups.items()],
         fused=True,

@@ -1,7 +1,7 @@
 """Spend the backward pass, which is over half of a training step, only on what still has something to teach.
 
-`thinned` takes away the gradient of most sentences that the model already gets right, and `SkippingLinear`
-leaves tokens without a gradient out of its matrix products.
+`drop_small_rows` takes away the gradient of most sentences that the model already gets right, and
+`SkippingLinear` leaves tokens without a gradient out of its matrix products.
 """
 
 from typing import Any
@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 
-def thinned(gradient: torch.Tensor, floor: float) -> torch.Tensor:
+def drop_small_rows(gradient: torch.Tensor, floor: float) -> torch.Tensor:
     """Set each row smaller than `floor` to zero or raise it to `floor`, by a draw that keeps its mean."""
     chances = (gradient.reshape(len(gradient), -1).norm(dim=1) / floor).clamp(max=1)
     weights = torch.where(torch.rand_like(chances) < chances, 1 / chances, 0)
@@ -18,7 +18,7 @@ def thinned(gradient: torch.Tensor, floor: float) -> torch.Tensor:
 
 
 class SkippingLinear(nn.Linear):
-    """This layer gives `nn.Linear`'s result and gradient. It also skips padding, and tokens no head reads."""
+    """Gives `nn.Linear`'s result and gradient. It also skips padding, and tokens that no head reads."""
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         if inputs.device.type != "cpu" or not torch.is_grad_enabled():
