@@ -59,7 +59,7 @@ def work_beside(target: Path) -> Iterator[Path]:
     """Yield a locked folder for the checkpoints and drafts of `target`. It stays until the block succeeds."""
     # The work lies one level down, so that anything else in a folder of that name is safe.
     work = target.with_name(f"{target.name}.unfinished") / "ifonly-work"
-    with locked(work, f"Another ifonly is writing to {target}."), checkpoints_in(work):
+    with locked(work, f"Another ifonly is writing to {target}.", option="name"), checkpoints_in(work):
         yield work
     discard(work)
     with suppress(OSError):
