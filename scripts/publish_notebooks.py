@@ -2,7 +2,7 @@
 
     python scripts/publish_notebooks.py            # all of them, on the task's data
     python scripts/publish_notebooks.py 01 10      # only these
-    python scripts/publish_notebooks.py --list     # those without outputs, or with outputs that are out of date
+    python scripts/publish_notebooks.py --list     # those whose outputs are missing or out of date
 
 They run in order, but the ensembles and the report come last, since they read the runs of the others.
 To publish in several calls, give each the same --out. An interrupted training then also goes on from its

@@ -7,9 +7,11 @@ import typer
 
 from ifonly import __version__
 from ifonly.commands.accelerate import accelerate
+from ifonly.commands.add import add
 from ifonly.commands.compare import compare
 from ifonly.commands.evaluate import evaluate
 from ifonly.commands.extras import installation_advice
+from ifonly.commands.list_runs import list_runs
 from ifonly.commands.predict import predict
 from ifonly.commands.rates import rates
 from ifonly.commands.reference import reference
@@ -23,8 +25,10 @@ from ifonly.errors import explained
 _LIST_OPTIONS = ("--only", "--set", "--by")
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for _command in (run, predict, sample, evaluate, rates, train, accelerate, score, compare, reference):
-    app.command()(_command)
+for _command in (run, list_runs, compare, add, score, reference):
+    app.command("list" if _command is list_runs else None, rich_help_panel="The competition")(_command)
+for _command in (predict, sample, evaluate, rates, train, accelerate):
+    app.command(rich_help_panel="Your own text")(_command)
 
 
 def _print_version(is_asked: bool) -> None:

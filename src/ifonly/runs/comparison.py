@@ -1,14 +1,19 @@
 """Compare two runs on the same sentences."""
 
+import glob
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
+from ifonly import places
 from ifonly.columns import GOLD_LABEL, ID, OFFSETS, PRED_LABEL, SENTENCE
 from ifonly.errors import DamagedError, IfonlyError
 from ifonly.files import digest
-from ifonly.runs.folders import RECORD, RunFolder, on_split
+from ifonly.runs.folders import OUT_OF_FOLD, RECORD, RunFolder
+from ifonly.runs.outputs import BY_HAND, Outputs
 from ifonly.task.dataset import SAMPLE, load_dataset, load_test_labels
 from ifonly.task.intervals import paired_bootstrap
 from ifonly.task.scores import score, span_scores_by_row
@@ -25,17 +30,21 @@ class Comparison:
 
     subtask: int
     on: str
+    rows: int
     f1s: tuple[float, float]
     difference: float
     low: float
     high: float
     differing: pd.DataFrame
+    is_optimistic: tuple[bool, ...]  # for each run, whether the out-of-fold rows also chose something for it
 
 
 def compare_runs(first: RunFolder, second: RunFolder, gold: pd.DataFrame, half: str) -> Comparison:
-    """Compare two runs of one subtask on `gold`, the labelled rows of their "dev" or "test"."""
+    """Compare two runs of one subtask on `gold`, the labelled rows of their "dev", "test" or "oof"."""
     subtask = 1 if GOLD_LABEL in gold else 2
-    ours, theirs = (folder.predictions(half).set_axis(gold.index) for folder in (first, second))
+    ours, theirs = (
+        run.predictions(half).set_index(ID).loc[gold[ID]].set_axis(gold.index) for run in (first, second)
+    )
     if subtask == 1:
         answers = [PRED_LABEL]
         merits = [(rows[PRED_LABEL] == gold[GOLD_LABEL]).astype(float) for rows in (ours, theirs)]
@@ -46,13 +55,36 @@ def compare_runs(first: RunFolder, second: RunFolder, gold: pd.DataFrame, half: 
     differing = gold[[ID, SENTENCE]].assign(gain=merits[0] - merits[1])[differs]
     f1s = score(subtask, gold, ours)["f1"], score(subtask, gold, theirs)["f1"]
     low, high = paired_bootstrap(subtask, gold, ours, theirs)
-    return Comparison(subtask, half, f1s, f1s[0] - f1s[1], low, high, differing)
+    is_optimistic = tuple(
+        half == OUT_OF_FOLD and "fold_chose" in run.record.choices for run in (first, second)
+    )
+    return Comparison(subtask, half, len(gold), f1s, f1s[0] - f1s[1], low, high, differing, is_optimistic)
+
+
+def find_run(name: str, profile: str | None, out: Path | None) -> Path:
+    """Take `name` for a folder, else for a run of `profile`, else for one made by hand or in any profile."""
+    outputs = Outputs.of(Path(profile or BY_HAND).stem, out)
+    for path in (Path(name), outputs.runs / name):
+        if (path / RECORD).is_file():
+            return path
+    is_name = Path(name).name == name and not profile
+    found = sorted(outputs.root.parent.glob(f"*/runs/{glob.escape(name)}")) if is_name else []
+    if len(found) > 1:
+        profiles = ", ".join(path.parents[1].name for path in found)
+        raise IfonlyError(f"Several profiles have a run {name}: {profiles}. Name one in --profile.")
+    if not found:
+        where = places.shown(outputs.root if profile else outputs.root.parent)
+        raise IfonlyError(f"{name} is not a run folder, nor the name of a run in {where}. Try: ifonly list")
+    return found[0]
 
 
 def compare_folders(
-    paths: tuple[Path, Path], half: str, data: str | None = None, subtask: int | None = None
+    paths: Sequence[Path], half: str | None = None, data: str | None = None, subtask: int | None = None
 ) -> Comparison:
-    """Compare two run folders, by default on the first subtask that both serve."""
+    """Compare two run folders, by default on the first subtask that both serve.
+
+    Without `half`, the rows are those that both predicted out of fold, or if there are none, dev.
+    """
     served = [_open_by_subtask(path) for path in paths]
     shared = sorted(served[0].keys() & served[1].keys())
     if not shared or subtask not in (None, *shared):
@@ -60,10 +92,11 @@ def compare_folders(
         raise IfonlyError(f"Only predictions for the same subtask can be compared, but {both}.")
     subtask = subtask or shared[0]
     first, second = (runs[subtask] for runs in served)
+    if first.record.data == "table" and not (data or os.environ.get("IFONLY_DATA")):
+        raise IfonlyError(f"{first.name} was made on a table. Name that in --data.")
     dataset = load_dataset(data or (SAMPLE if first.record.data == SAMPLE else None))
-    splits = dataset.every_split(subtask)
     for folder in (first, second):
-        if not on_split([folder], *splits):
+        if (split := folder.find_split(dataset)) is None:
             raise IfonlyError(
                 f"{folder.path} was not made on {dataset.description}. Name its data in --data."
             )
@@ -74,13 +107,16 @@ def compare_folders(
     if first.record.split_hash != second.record.split_hash:
         sizes = f"{first.record.split} and {second.record.split}"
         raise IfonlyError(f"The runs split train and dev differently, {sizes}, so they share only --test.")
-    dev = next(split.dev for split in splits if split.hash == first.record.split_hash)
-    return compare_runs(first, second, dev, half)
+    shared_rows = split.train
+    for folder in (first, second):
+        ids = folder.predictions(OUT_OF_FOLD)[ID] if OUT_OF_FOLD in folder.tables() else []
+        shared_rows = shared_rows[shared_rows[ID].isin(ids)]
+    if half == "dev" or shared_rows.empty:
+        return compare_runs(first, second, split.dev, "dev")
+    return compare_runs(first, second, shared_rows, OUT_OF_FOLD)
 
 
 def _open_by_subtask(path: Path) -> dict[int, RunFolder]:
-    if not (path / RECORD).is_file():
-        raise IfonlyError(f"{path} is not a run folder: it has no {RECORD}.")
     served = {part.record.subtask: part for part in RunFolder.open(path).per_subtask() if part.record.subtask}
     for part in served.values():
         # The reference keeps no zips, so this checks the predictions alone.

@@ -35,6 +35,7 @@ def score_runs(
                 "name": folder.name,
                 "method": (record.parameters.get("backbone") or record.notebook).rsplit("/", 1)[-1],
                 "dev_f1": 100 * record.dev_scores["f1"],
+                "oof_f1": 100 * record.oof_scores.get("f1", float("nan")),
                 "own_seconds": record.seconds,
                 "seconds": _seconds_with_members(folder, by_name),
                 "split": record.split,
@@ -55,6 +56,8 @@ def runs_table(scored: pd.DataFrame, half: str) -> pd.DataFrame:
     columns = {"run": scored["name"], "method": scored["method"]}
     if not scored["is_frozen"].all():
         columns["train/dev"] = scored["split"]
+    if scored["oof_f1"].notna().any():
+        columns["out-of-fold F1"] = scored["oof_f1"]
     if half == "test":
         columns["dev F1"] = scored["dev_f1"]
     columns |= {f"{half} F1": _format_interval(scored, "f1")}

@@ -21,7 +21,7 @@ from ifonly.task.scores import Scores, score
 
 
 def print_plan(console: Console, runs: Sequence[RunSpec], pending: Sequence[RunSpec]) -> None:
-    table = _make_table(["run", "notebook", "would"], ["time", "disk"])
+    table = make_table(["run", "notebook", "would"], ["time", "disk"])
     for run in runs:
         costs = ["run", duration(run.minutes * 60), f"{run.megabytes:.0f} MB"] if run in pending else ["skip"]
         table.add_row(run.name, run.notebook.name, *costs)
@@ -44,7 +44,7 @@ def print_gpu_warning(console: Console, profile: str, pending: Sequence[RunSpec]
 
 
 def print_outcomes(console: Console, outcomes: Sequence[Outcome]) -> None:
-    table = _make_table(["run", "state"], ["subtask", "time", "dev F1", "dev exact"])
+    table = make_table(["run", "state"], ["subtask", "time", "dev F1", "dev exact"])
     for outcome in outcomes:
         style = "red" if outcome.state is State.FAILED else None
         if outcome.folder is None:
@@ -53,7 +53,7 @@ def print_outcomes(console: Console, outcomes: Sequence[Outcome]) -> None:
         for folder in outcome.folder.per_subtask():
             scores = [folder.record.dev_scores.get(metric) for metric in ("f1", "exact_match")]
             figures = [str(folder.record.subtask or ""), duration(folder.record.seconds)]
-            figures += ["" if value is None else f"{100 * value:.1f}" for value in scores]
+            figures += map(format_percent, scores)
             table.add_row(outcome.run.name, outcome.state.value, *figures, style=style)
     console.print(table)
 
@@ -68,9 +68,11 @@ def print_submissions(
         labels = {}
     console.print(f"Scores are on {dataset.description}.")
     for subtask, winner in winners.items():
-        line = f"  from {winner.name}: dev {_format_scores(winner.record.dev_scores)}"
+        line = f"  from {winner.name}: dev {format_scores(winner.record.dev_scores)}"
+        if winner.is_cross_validated:
+            line += f"; out of fold {format_scores(winner.record.oof_scores)}"
         if subtask in labels:
-            line += f"; test {_format_scores(score(subtask, labels[subtask], winner.predictions('test')))}"
+            line += f"; test {format_scores(score(subtask, labels[subtask], winner.predictions('test')))}"
         console.print(f"Subtask {subtask}: {places.shown(outputs.submission(subtask))}\n{line}")
 
 
@@ -106,17 +108,18 @@ def print_failures(console: Console, failures: Sequence[Outcome]) -> None:
         console.print(f"  Its notebook: {places.shown(failure.notebook or failure.run.notebook.path)}")
 
 
-def _format_scores(scores: Scores) -> str:
+def format_scores(scores: Scores) -> str:
     exact = f", exact match {100 * scores['exact_match']:.1f}" if "exact_match" in scores else ""
     return f"F1 {100 * scores['f1']:.1f}{exact}"
 
 
-def _make_table(text_columns: list[str], number_columns: list[str]) -> Table:
-    columns = [Column(name, overflow="fold") for name in text_columns]
-    return Table(
-        *columns,
-        *(Column(name, justify="right") for name in number_columns),
-        box=box.SIMPLE_HEAD,
-        collapse_padding=True,
-        pad_edge=False,
-    )
+def format_percent(fraction: float | None) -> str:
+    return "" if fraction is None else f"{100 * fraction:.1f}"
+
+
+def make_table(texts: Sequence[str], numbers: Sequence[str], more_texts: Sequence[str] = ()) -> Table:
+    columns = [
+        Column(name, justify="right" if name in numbers else "left", overflow="fold")
+        for name in (*texts, *numbers, *more_texts)
+    ]
+    return Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)

@@ -42,9 +42,6 @@ def validate_predictions(
     return parse_legal_predictions(parse_table(content, name), subtask, rows)
 
 
-checked_csv = validate_predictions  # until its users have switched
-
-
 def parse_legal_predictions(table: Table, subtask: int, rows: pd.DataFrame) -> pd.DataFrame:
     """Return the submission's columns, by row number. An illegal row is an error."""
     predicted = _parse_predictions(table, subtask, rows)

@@ -1,0 +1,77 @@
+"""Rank and show the runs that `ifonly list` finds. Nothing here reads a test label."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich.console import Console
+
+from ifonly.inference.record import DESCRIPTIONS
+from ifonly.runs.folders import RunFolder, without_pooled_folds
+from ifonly.runs.live import duration
+from ifonly.runs.status import RunStatus
+from ifonly.runs.summary import format_percent, make_table
+
+
+def rank_runs(folders: Sequence[RunFolder]) -> list[list[RunFolder]]:
+    """Return a ranking for each subtask and split, since only runs on the same rows compete.
+
+    Out-of-fold F1 ranks them if all have it, as it rests on many more rows. Otherwise dev F1 does.
+    """
+    rankings = defaultdict(list)
+    for folder in without_pooled_folds(folders):
+        for run in folder.per_subtask():
+            if run.record.subtask:
+                rankings[run.record.subtask, run.record.split, run.record.split_hash].append(run)
+    for runs in rankings.values():
+        scores = "oof_scores" if all(run.is_cross_validated for run in runs) else "dev_scores"
+        runs.sort(key=lambda run: -getattr(run.record, scores)["f1"])
+    return [rankings[key] for key in sorted(rankings)]
+
+
+def describe(run: RunFolder, status: RunStatus) -> dict[str, Any]:
+    return {
+        "name": run.name,
+        "subtask": run.record.subtask,
+        "dev_f1": run.record.dev_scores["f1"],
+        "oof_f1": run.record.oof_scores.get("f1"),
+        "parameters": run.record.parameters,
+        "notebook": run.record.notebook,
+        "seconds": run.record.seconds,
+        "status": status.state.value,
+    }
+
+
+def print_ranking(console: Console, runs: Sequence[RunFolder], statuses: Mapping[str, RunStatus]) -> None:
+    first = runs[0].record
+    print(f"Subtask {first.subtask}, on {DESCRIPTIONS.get(first.data)}; {first.split} train/dev rows")
+    table = make_table(["run"], ["dev F1", "out-of-fold F1", "time"], ["status", "notebook", "differs in"])
+    for run in runs:
+        record = run.record
+        oof = format_percent(record.oof_scores.get("f1"))
+        table.add_row(
+            run.name,
+            format_percent(record.dev_scores["f1"]),
+            f"*{oof}" if oof and "fold_chose" in record.choices else oof,
+            "" if record.is_added else duration(record.seconds),
+            statuses[run.name].state.value,
+            record.notebook,
+            " ".join(f"{name}={record.parameters[name]}" for name in _find_differences(run, runs)),
+        )
+    # A narrow terminal would break the names, which people copy.
+    console.width = console.measure(table, options=console.options.update_width(10_000)).maximum
+    console.print(table)
+    if any(run.is_cross_validated and "fold_chose" in run.record.choices for run in runs):
+        print("* Optimistic: each fold also chose something, such as its checkpoint.\n")
+
+
+def _find_differences(run: RunFolder, runs: Sequence[RunFolder]) -> list[str]:
+    """Name the parameters in which `run` differs from another run of its notebook, or of a copy of that."""
+    ours = run.record.parameters
+    # A copy has the parameters of its original, and perhaps more.
+    related = [
+        theirs
+        for theirs in (other.record.parameters for other in runs)
+        if theirs and (ours.keys() <= theirs.keys() or theirs.keys() <= ours.keys())
+    ]
+    return [name for name, value in ours.items() if any(theirs.get(name) != value for theirs in related)]
