@@ -1,41 +1,169 @@
-"""Notebooks as a reader runs them in Jupyter."""
+"""Notebooks as a reader runs them: in Jupyter, on Colab, with papermill, or by `ifonly run NOTEBOOK`."""
 
 import re
+import subprocess
+import sys
 
-import nbclient
-import nbformat
 import pytest
+from helpers.commands import in_process
+from helpers.in_process_runs import load_dataset_once, without_kernels
+from helpers.toy import FOLD_PARAMETERS, FOLD_RECIPE, write_notebook
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
 
 from ifonly import places
+from ifonly.errors import IfonlyError
+from ifonly.runs.notebooks import read_notebook
 from ifonly.runs.outputs import Outputs
+from ifonly.runs.status import run_statuses
 from ifonly.task.submissions import score_files
 
-pytestmark = pytest.mark.notebooks
+PARAMETERS = FOLD_PARAMETERS.replace("None", '"sample"')
+OTHER_RECIPE = FOLD_RECIPE.replace("0.6", "0.7")
 
 
-def by_hand(name, folder, *edits):
-    """For each of `edits`, change the parameters cell and run all. As in Jupyter, the kernel stays."""
-    notebook = nbformat.read(places.notebooks_dir() / f"{name}.ipynb", as_version=4)
-    parameters = next(cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
-    client = nbclient.NotebookClient(notebook)
-    with client.setup_kernel(cwd=str(folder)):
-        for values in edits:
-            for key, value in {"data_dir": "sample", **values}.items():
-                parameters.source = re.sub(rf"(?m)^{key} = .*$", f"{key} = {value!r}", parameters.source)
-            nbformat.write(notebook, folder / f"{name}.ipynb")
-            for position, cell in enumerate(notebook.cells):
-                client.execute_cell(cell, position)
-
-
-def test_two_backbones_by_hand_then_the_ensemble_give_a_zip(tmp_path, monkeypatch, tiny_backbone):
+@pytest.fixture(autouse=True)
+def by_hand(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("IFONLY_OUT", str(tmp_path))
-    with pytest.raises(nbclient.exceptions.CellExecutionError, match=r"run 04_transformer\.ipynb first"):
-        by_hand("06_ensemble", tmp_path, {})
-    recipe = {"frozen_layers": 0, "learning_rate": 3e-3, "head": "mean"}
-    edits = [recipe | {"backbone": str(tiny_backbone(family))} for family in ("roberta", "bert")]
-    by_hand("04_transformer", tmp_path, *edits)
-    by_hand("06_ensemble", tmp_path, {"tolerance": 1.0})
-    *members, vote = Outputs(tmp_path / "interactive").folders()
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    monkeypatch.delenv("JPY_SESSION_NAME", raising=False)
+    monkeypatch.setattr("ifonly.runs.current.load_dataset", load_dataset_once)
+    return Outputs(tmp_path / "interactive")
+
+
+@pytest.fixture
+def execute(monkeypatch):
+    """Run cells in one IPython shell, which is what a kernel holds."""
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # the shell replaces it
+    shell = InteractiveShell(config=Config({"HistoryManager": {"enabled": False}}))
+
+    def execute(*cells):
+        for cell in cells:
+            shell.run_cell(cell, store_history=True).raise_error()
+        return shell.user_ns.get("saved")
+
+    return execute
+
+
+def save_copy(folder, recipe=FOLD_RECIPE, parameters=PARAMETERS):
+    return write_notebook(folder, recipe, parameters=parameters, name="my_idea")
+
+
+def states():
+    return {status.name: str(status) for status in run_statuses(None)}
+
+
+def test_in_jupyter_an_unsaved_edit_makes_another_run(execute, tmp_path, monkeypatch):
+    monkeypatch.setenv("JPY_SESSION_NAME", str(save_copy(tmp_path)))
+    first = execute(PARAMETERS, FOLD_RECIPE, "print('a plot')")
+    assert execute(PARAMETERS, FOLD_RECIPE).name == first.name == "my_idea"
+    assert execute(OTHER_RECIPE).name == "my_idea-2"
+    # Other code is another run, even where it predicts the same.
+    assert execute(FOLD_RECIPE + "pass").name == "my_idea-3"
+    assert Outputs.of().folder("my_idea").csv("test") == first.csv("test")
+    assert [name for name, state in states().items() if state == "current"] == ["my_idea"]
+
+
+def test_a_run_of_unsaved_code_is_current_once_the_notebook_is_saved(execute, tmp_path, monkeypatch):
+    monkeypatch.setenv("JPY_SESSION_NAME", str(save_copy(tmp_path)))
+    execute(PARAMETERS, OTHER_RECIPE)
+    assert states() == {"my_idea": "outdated: its code has changed"}
+    save_copy(tmp_path, OTHER_RECIPE)
+    assert states() == {"my_idea": "current"}
+
+
+def test_the_name_says_what_differs_even_after_the_edit_is_saved(execute, tmp_path):
+    save_copy(tmp_path)
+    execute(PARAMETERS, FOLD_RECIPE)
+    save_copy(tmp_path, parameters=(edited := PARAMETERS.replace("have", "would")))
+    assert execute(edited, FOLD_RECIPE).name == "my_idea+cue=would"
+    assert execute("fold = 2", FOLD_RECIPE).name == "my_idea+cue=would+fold=2"
+    assert execute(edited, "run_name = 'best'", FOLD_RECIPE).name == "best"
+    assert execute("cue = 'if'", FOLD_RECIPE).name == "best-2"
+    with pytest.raises(IfonlyError, match="cannot be named"):
+        execute("run_name = '../best'", FOLD_RECIPE)
+
+
+def test_on_colab_a_copy_without_a_file_records_its_own_parameters_and_code(execute):
+    recipe = FOLD_RECIPE.replace('"toy"', '"02_classical"')
+    first = execute(PARAMETERS + "pooling = 'mean'", recipe)
+    assert first.record.parameters == {"fold": 0, "cue": "have", "loud": False, "pooling": "mean"}
+    second = execute(recipe.replace("0.6", "0.7"))
+    assert second.name != first.name and second.record.code != first.record.code
+    assert execute(FOLD_RECIPE.replace('"toy"', '"unheard_of"')).record.notebook == "unheard_of"
+
+
+def test_text_that_is_no_flag_is_refused(execute, tmp_path):
+    save_copy(tmp_path)
+    with pytest.raises(IfonlyError, match="loud is 'nope', but must be true or false"):
+        execute(PARAMETERS, '# Parameters\nloud = "nope"', FOLD_RECIPE)
+
+
+@pytest.mark.notebooks
+def test_papermill_runs_a_renamed_copy_as_itself_and_false_is_false(tmp_path, by_hand):
+    (tmp_path / "elsewhere").mkdir()
+    copy = save_copy(tmp_path / "elsewhere", parameters=PARAMETERS.replace("False", "True") + "added = 1")
+    subprocess.run([sys.executable, "-m", "papermill", copy, "out.ipynb", "-p", "loud", "false"], check=True)
+    [run] = by_hand.folders()
+    assert (run.name, run.record.notebook) == ("my_idea+loud=False", "my_idea")
+    assert run.record.parameters == {"fold": 0, "cue": "have", "loud": False, "added": 1}
+    assert run.predictions("test")["probability"].max() == 0.6
+    assert states() == {run.name: "current"}
+
+
+@without_kernels()
+def run_notebook(*arguments):
+    result = in_process("run", *arguments)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def test_ifonly_run_takes_a_notebook_and_an_edit_makes_another_run(tmp_path, by_hand):
+    save_copy(tmp_path)
+    assert "Subtask 1: interactive/runs/my_idea/subtask1.zip" in run_notebook("my_idea.ipynb")
+    assert "my_idea: up to date" in run_notebook("my_idea.ipynb")
+    save_copy(tmp_path, FOLD_RECIPE + "pass")
+    assert "my_idea: up to date" in run_notebook("my_idea.ipynb", "--accept")
+    save_copy(tmp_path, OTHER_RECIPE)
+    screen = run_notebook("my_idea.ipynb", "--folds")
+    assert "my_idea-2+cv: done" in screen and "--accept" in screen
+    assert "named: done" in run_notebook("my_idea.ipynb", "--set", "run_name=named", "cue=if")
+    assert not by_hand.replaced.exists()
+
+
+def test_runs_by_hand_are_stacked_and_other_members_make_another_run(tmp_path, by_hand):
+    save_copy(tmp_path)
+    vote = [places.notebooks_dir() / "06_ensemble.ipynb", "--data", "sample", "--folds"]
+    run_notebook("my_idea.ipynb", "--folds")
+    run_notebook(*vote)
+    run_notebook("my_idea.ipynb", "--folds", "--set", "run_name=other", "cue=would")
+    run_notebook(*vote)
+    assert list(by_hand.folder("06_ensemble+cv").record.needs) == ["my_idea+cv"]
+    assert list(by_hand.folder("06_ensemble-2+cv").record.needs) == ["my_idea+cv", "other+cv"]
+    run_notebook(*vote, "--set", "members=[other]")
+    assert list(by_hand.folder("06_ensemble+members=other+cv").record.needs) == ["other+cv"]
+    assert "Did you mean 'other+cv'" in in_process("run", *vote, "--set", "members=[othr]").stderr
+
+
+@pytest.mark.notebooks
+def test_two_backbones_by_hand_then_the_ensemble_give_a_zip(execute, by_hand, tiny_backbone):
+    def run_all(name, **values):
+        for cell in read_notebook(places.notebooks_dir() / f"{name}.ipynb").code:
+            source = cell.source
+            for key, value in {"data_dir": "sample", **values}.items() if "parameters" in cell.tags else ():
+                source = re.sub(rf"(?m)^{key} = .*$", f"{key} = {value!r}", source)
+            if cell.computes or "parameters" in cell.tags:
+                execute(source)
+
+    with pytest.raises(IfonlyError, match=r"run 04_transformer\.ipynb first"):
+        run_all("06_ensemble")
+    for family in ("roberta", "bert"):
+        backbone = str(tiny_backbone(family))
+        run_all("04_transformer", backbone=backbone, frozen_layers=0, learning_rate=3e-3, head="mean")
+    run_all("06_ensemble", tolerance=1.0)
+    *members, vote = by_hand.folders()
     assert [member.name.split("+")[1] for member in members] == ["backbone=bert", "backbone=roberta"]
     assert vote.record.choices["members"] == [member.name for member in members]
     assert score_files(places.SAMPLE, vote.submission).scores["f1"] > 0.7
+    assert set(states().values()) == {"current"}

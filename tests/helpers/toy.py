@@ -70,6 +70,37 @@ def predict(rows):
 
 run.save(predict(run.split.dev), predict(run.split.test))
 """
+# It remembers the sentences that it has trained on, and is sure of their labels. It serves both subtasks.
+FOLD_PARAMETERS = 'data_dir = None\nrun_name = ""\nfold = 0\ncue = "have"\nloud = False\n'
+FOLD_RECIPE = """import pandas as pd
+
+from ifonly import runs, task
+
+run = runs.start_run("toy", globals(), subtask=1)
+
+
+def detect(rows, train):
+    guess = rows["sentence"].str.contains(cue) * 0.6 + 0.01 * fold + 0.2 * loud
+    chances = rows["sentence"].map(dict(zip(train["sentence"], train["gold_label"]))).fillna(guess)
+    return pd.DataFrame({"pred_label": (chances >= 0.5).astype(int), "probability": chances})
+
+
+def point(rows, train):
+    return pd.DataFrame([[0, 5 if fold < 3 else 7, -1, -1]] * len(rows), columns=task.OFFSETS)
+
+
+def predictions(split, predict, choices=None):
+    train, held_out = task.without_fold(split.train, fold) if fold else (split.train, None)
+    out_of_fold = (held_out, predict(held_out, train)) if fold else None
+    return runs.Predictions(predict(split.dev, train), predict(split.test, train), choices, out_of_fold)
+
+
+detection = predictions(run.split, detect, {"threshold": 0.5})
+if 2 in run.dataset.splits:
+    saved = run.save_joint(detection, predictions(run.dataset.split(2), point))
+else:
+    saved = run.save(**vars(detection))
+"""
 
 
 def write_notebook(

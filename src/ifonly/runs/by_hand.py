@@ -14,7 +14,7 @@ from ifonly.runs.outputs import Outputs
 from ifonly.runs.parameters import LONGEST_SUFFIX, check_run_name, slug, suffix, unknown
 from ifonly.runs.profiles import RunSpec
 from ifonly.runs.selection import Selection
-from ifonly.runs.status import Freshness, Judge, has_parameters_of
+from ifonly.runs.status import ABOUT_ACCEPT, Freshness, Judge, RunStatus, has_parameters_of
 from ifonly.task.dataset import Dataset
 from ifonly.task.splits import FROZEN, Split
 
@@ -63,33 +63,47 @@ def find_members(outputs: Outputs, split: Split, names: Sequence[str]) -> list[R
     return [by_name[name] for name in names] or models
 
 
-def select_by_hand(run: RunSpec, dataset: Dataset, outputs: Outputs, folds: bool, accept: bool) -> Selection:
-    """Give the run of `ifonly run NOTEBOOK` its members, and the first name that no different run has."""
-    ending = ""
+def select_by_hand(
+    run: RunSpec, dataset: Dataset, outputs: Outputs, folds: bool, accept: bool
+) -> tuple[Selection, list[str]]:
+    """Give the run of `ifonly run NOTEBOOK` its members, and the first name that no different run has.
+
+    This also returns a notice, if --accept would have spared the training.
+    """
+    names = propose_names(run.notebook, run.parameters, outputs)
     if run.notebook.is_ensemble and run.notebook.subtasks:
-        run, ending = _with_members(run, dataset, outputs, folds), POOLED if folds else ""
-    acceptable = None
-    for name in propose_names(run.notebook, run.parameters, outputs):
-        named = replace(run, name=name + ending, listed_as="", is_variant=False)
-        selection = Selection([named], frozenset([named.name]))
+        run = _with_members(run, dataset, outputs, folds)
+        names = (name + POOLED if folds else name for name in names)
+    outdated: RunSpec | None = None  # the last one that has these parameters, on this data
+    while True:
+        run = replace(run, name=next(names), listed_as="", is_variant=False)
         # A name stands for one recipe, in the plain run and in its folds alike.
-        family = [named, *(fold for fold in with_folds(selection)[0].runs if not fold.is_pooled)]
+        family = [run, *(fold for fold in with_folds(_select_only(run))[0].runs if not fold.is_pooled)]
         judge = Judge(family, dataset, outputs)
-        statuses = [(judge.status(member.name), member) for member in family]
-        taken = [(status, member) for status, member in statuses if status.state is not Freshness.ABSENT]
+        taken = [member for member in family if judge.status(member.name).state is not Freshness.ABSENT]
         if not taken:
-            return acceptable or selection
-        if all(
-            status.folder and (status.current_folder or not status.folder.record.subtask)
-            for status, _ in taken
-        ):
-            return selection
-        if accept and all(
-            status.folder and status.folder.is_on(dataset) and has_parameters_of(status.folder.record, member)
-            for status, member in taken
-        ):
-            acceptable = selection
-    raise AssertionError("The names have no end.")
+            break
+        if all(_is_reusable(judge.status(member.name)) for member in taken):
+            return _select_only(run), []
+        if all(_is_acceptable(judge.status(member.name), member, dataset) for member in taken):
+            outdated = run
+    if outdated is None or accept:
+        return _select_only(outdated or run), []
+    notice = f"{outdated.name} is outdated, and is kept: this is the run {run.name}. {ABOUT_ACCEPT}"
+    return _select_only(run), [notice]
+
+
+def _select_only(run: RunSpec) -> Selection:
+    return Selection([run], frozenset([run.name]))
+
+
+def _is_reusable(status: RunStatus) -> bool:
+    return bool(status.current_folder or (status.folder and not status.folder.record.subtask))
+
+
+def _is_acceptable(status: RunStatus, run: RunSpec, dataset: Dataset) -> bool:
+    folder = status.folder
+    return bool(folder and folder.is_on(dataset) and has_parameters_of(folder.record, run))
 
 
 def _with_members(run: RunSpec, dataset: Dataset, outputs: Outputs, folds: bool) -> RunSpec:

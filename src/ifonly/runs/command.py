@@ -21,7 +21,7 @@ from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import DEFAULT, FALLBACK, Profile, RunSpec, load_profile
 from ifonly.runs.runner import Outcome, Runner, State, lacks_weights
 from ifonly.runs.selection import Selection, select
-from ifonly.runs.status import Freshness, Judge, list_runs_here
+from ifonly.runs.status import ABOUT_ACCEPT, Freshness, Judge, list_runs_here
 from ifonly.runs.vector_runs import with_available_vectors
 from ifonly.task.dataset import SAMPLE, Dataset, load_dataset
 
@@ -113,7 +113,8 @@ def _fit_selection(
     runs, new_names, notices = with_available_vectors(runs, outputs.folder)
     selection = Selection(runs, frozenset(new_names[name] for name in selection.chosen if name in new_names))
     if outputs.is_by_hand:
-        selection = select_by_hand(runs[0], dataset, outputs, options.folds, options.accept)
+        selection, about_name = select_by_hand(runs[0], dataset, outputs, options.folds, options.accept)
+        notices += about_name
     if options.folds:
         selection, about_folds = with_folds(selection, [] if outputs.is_by_hand else profile.runs)
         notices += about_folds
@@ -127,11 +128,9 @@ def _accept(console: Console, judge: Judge, selection: Selection, outputs: Outpu
     if not (options.only or options.settings or outputs.is_by_hand):
         names += outputs.names()  # also those that flags have made, and those on request
     accepted = [status for name in names for status in judge.accept(name, options.dry_run)]
-    heading = "Would be accepted as current:" if options.dry_run else "Accepted as current, without training:"
-    for line in (
-        [heading, *(f"  {status.name}, although {status.reason}." for status in accepted)] if accepted else []
-    ):
-        console.print(line)
+    verb = "would be" if options.dry_run else "is"
+    for status in accepted:
+        console.print(f"{status.name} {verb} accepted as current, although {status.reason}.")
 
 
 def _print_reasons(console: Console, judge: Judge, pending: Sequence[RunSpec], dataset: Dataset) -> None:
@@ -146,10 +145,7 @@ def _print_reasons(console: Console, judge: Judge, pending: Sequence[RunSpec], d
             faults[run.name] = "without its weights"
     summary.print_faults(console, "To be made again:", faults)
     if may_accept:
-        console.print(
-            "If you know that the change does not affect them, press Ctrl-C, and keep them with --accept.",
-            style="yellow",
-        )
+        console.print(ABOUT_ACCEPT, style="yellow")
 
 
 def _print_scores(console: Console, outcomes: Sequence[Outcome]) -> None:

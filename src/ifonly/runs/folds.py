@@ -80,8 +80,11 @@ def _on_fold(
     return run.vary(name, parameters=parameters, needs=needs)
 
 
-def pool_folds(run: RunSpec, folds: Sequence[RunFolder], dataset: Dataset) -> list[Contents]:
-    """Join the folds' out-of-fold rows, and average their beliefs on dev and test, for each subtask."""
+def pool_folds(folds: Sequence[RunFolder], dataset: Dataset, fields: dict[str, Any]) -> list[Contents]:
+    """Join the folds' out-of-fold rows, and average their beliefs on dev and test, for each subtask.
+
+    The record is that of the first fold, but for `fields`.
+    """
     contents = []
     for parts in zip(*(fold.per_subtask() for fold in folds), strict=True):
         split, first = parts[0].find_split(dataset), parts[0].record
@@ -99,11 +102,10 @@ def pool_folds(run: RunSpec, folds: Sequence[RunFolder], dataset: Dataset) -> li
         )
         record = replace(
             first,
-            parameters=recorded(run.parameters),
             seconds=round(sum(part.record.seconds for part in parts), 1),
             needs={fold.name: fold.all_predictions_hash for fold in folds},
             is_pooled=True,
-            restored_for="",
+            **fields,
         )
         contents.append(prepare_contents(record, split, predictions))
     return contents

@@ -15,7 +15,7 @@ from ifonly.errors import IfonlyError
 from ifonly.files import digest
 from ifonly.runs.assignment import Assignment
 from ifonly.runs.fingerprints import hash_file, hash_package
-from ifonly.runs.folders import NOTEBOOK, REPORT, Contents, RunFolder
+from ifonly.runs.folders import NOTEBOOK, REPORT, RunFolder
 from ifonly.runs.folds import pool_folds
 from ifonly.runs.live import LiveProgress
 from ifonly.runs.notebooks import recorded
@@ -166,18 +166,15 @@ class Runner:
 
     def _known_fields(self, run: RunSpec) -> dict[str, Any]:
         """The code is hashed before it runs, so that an edit in the meantime outdates the run."""
-        code = {"code": run.notebook.code_hash, "package": self._judge.package, "cells": []}
+        code = {"code": run.notebook.code_hash, "package": self._judge.package}
         return code | _labels(run) | {"variant_of": run.listed_as if run.is_variant else ""}
 
     def _pool(self, run: RunSpec) -> Outcome:
+        fields = self._known_fields(run) | {"parameters": recorded(run.parameters)}
         try:
-            pooled = pool_folds(run, self._judge.usable_needs(run), self._dataset)
+            contents = pool_folds(self._judge.usable_needs(run), self._dataset, fields)
         except IfonlyError as error:
             return Outcome(run, State.FAILED, error=str(error))
-        contents = [
-            Contents(dataclasses.replace(part.record, **self._known_fields(run)), part.files)
-            for part in pooled
-        ]
         folder = self._outputs.write_run(run.name, contents)
         self._judge.forget()
         return Outcome(run, State.DONE, folder)

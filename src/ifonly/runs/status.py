@@ -17,6 +17,7 @@ from ifonly.runs.profiles import Profile, RunSpec, load_profile
 from ifonly.runs.vector_runs import TRAINED_NAME, has_other_vectors, vectors_of, with_available_vectors
 from ifonly.task.dataset import Dataset, load_dataset
 
+ABOUT_ACCEPT = "If you know that the change affects no prediction, press Ctrl-C, and add --accept."
 _VECTORS = "file of word vectors"
 
 
@@ -110,6 +111,10 @@ class Judge:
     def as_of_today(self, folder: RunFolder, run: RunSpec) -> RunRecord:
         """Return the folder's record with the inputs that `run` would have if it ran now."""
         record = folder.record
+        needs = {need.name: need.all_predictions_hash for need in self.usable_needs(run)}
+        today = replace(record, parameters=recorded(run.parameters), package=self.package, needs=needs)
+        if run.is_pooled:
+            return today  # its folds answer for the rest
         # A finished run needs its downloads no longer, so one that is now absent is no change.
         present = identify_downloads(run.parameters) if record.downloads else {}
         downloads = {name: present.get(name, used) for name, used in record.downloads.items()}
@@ -117,12 +122,9 @@ class Judge:
             if not record.restored_for and has_other_vectors(run, record.choices.get("vectors")):
                 downloads[_VECTORS] = "another"
         return replace(
-            record,
-            parameters=recorded(run.parameters),
+            today,
             code=record.code if run.notebook.ran_as_saved(record.cells) else run.notebook.code_hash,
-            package=self.package,
             modules={name: hash_file(run.notebook.path.parent / name) for name in record.modules},
-            needs={need.name: need.all_predictions_hash for need in self.usable_needs(run)},
             downloads=downloads,
         )
 

@@ -1,0 +1,132 @@
+"""--folds, added runs, and data with one subtask."""
+
+import shutil
+
+import pandas as pd
+import pytest
+from helpers.in_process_runs import outputs, run
+from helpers.toy import FOLD_PARAMETERS, FOLD_RECIPE, write_notebook, write_profile
+
+from ifonly import task
+from ifonly.errors import IfonlyError
+from ifonly.runs import Predictions
+from ifonly.runs.current import add_run
+from ifonly.runs.folds import with_folds
+from ifonly.runs.profiles import load_profile
+from ifonly.runs.selection import select
+
+FOLDS = [f"toy+fold={fold}" for fold in range(1, 6)]
+
+
+def write(folder, recipe=FOLD_RECIPE, **runs):
+    write_notebook(folder, recipe, parameters=FOLD_PARAMETERS)
+    return write_profile(folder, toy="", **runs)
+
+
+@pytest.fixture(scope="module")
+def template(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("folds")
+    write(folder)
+    assert "toy+cv, subtask 2: out-of-fold F1" in run(folder, "--folds")
+    return folder
+
+
+@pytest.fixture
+def folder(template, tmp_path):
+    return shutil.copytree(template, tmp_path / "copy")
+
+
+def test_the_pool_has_every_training_row_from_the_fold_that_did_not_see_it(template, sample):
+    assert outputs(template).names() == ["toy+cv", *FOLDS]
+    pool, train = outputs(template).folder("toy+cv"), sample.splits[1].train
+    oof = pool.predictions("oof")
+    assert pool.is_cross_validated and oof["sentenceID"].tolist() == train["sentenceID"].tolist()
+    guesses = train["sentence"].str.contains("have")
+    assert pool.record.oof_scores == task.detection_scores(train["gold_label"], guesses)
+    third = task.without_fold(train, 3)[1]
+    on_third = task.detection_scores(third["gold_label"], third["sentence"].str.contains("have"))
+    assert pool.record.fold_f1s[2] == on_third["f1"]
+    assert not outputs(template).folder(FOLDS[0]).is_cross_validated
+
+
+def test_the_pool_is_the_folds_mean_in_both_subtasks_and_is_submitted_in_their_place(template, sample):
+    detection, spans = outputs(template).folder("toy+cv").per_subtask()
+    expected = sample.splits[1].test["sentence"].str.contains("have") * 0.6 + 0.03
+    assert detection.predictions("test")["probability"].tolist() == pytest.approx(expected.tolist())
+    assert set(spans.predictions("test")["antecedent_ends"]) == {"7:0.6 5:0.4"}
+    assert set(spans.predictions("test")["antecedent_endid"]) == {7}
+    assert spans.predictions("oof")["sentenceID"].tolist() == sample.splits[2].train["sentenceID"].tolist()
+    assert run(template, "--folds").count("from toy+cv: dev") == 2
+
+
+def test_a_finished_fold_is_not_trained_again(folder):
+    shutil.rmtree(outputs(folder).runs / FOLDS[1])
+    assert "toy+cv is outdated" in run(folder)
+    screen = run(folder, "--folds")
+    assert screen.count(": running") == 1 and "outdated" not in screen.partition(FOLDS[1])[2]
+
+
+def test_folds_can_be_accepted(folder):
+    write(folder, FOLD_RECIPE + "pass")
+    assert "6 of 6 runs" in run(folder, "--folds", "--dry-run")
+    assert run(folder, "--folds", "--accept").count(": up to date") == 6
+
+
+def test_the_score_says_when_the_fold_chose_something(tmp_path):
+    write(tmp_path, FOLD_RECIPE.replace('{"threshold": 0.5}', '{"fold_chose": "the checkpoint"}'))
+    assert "each fold also chose the checkpoint" in run(tmp_path, "--folds")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("choices, out_of_fold)", "choices)", "saved no out-of-fold predictions"),
+        ("split.train, fold)", "split.train, 1)", "do not hold each training row once"),
+        ("detection = ", "assert fold != 4\ndetection = ", "it needs toy+fold=4, which failed"),
+    ],
+)
+def test_faulty_folds_make_no_pool(tmp_path, old, new, message):
+    write(tmp_path, FOLD_RECIPE.replace(old, new))
+    assert message in run(tmp_path, "--folds", status=1)
+    assert outputs(tmp_path).folder("toy+cv") is None
+
+
+def test_an_ensemble_takes_the_pools_and_an_added_run(folder, sample):
+    path = write(folder, vote='notebook = "06_ensemble"\nneeds = ["toy", "mine"]')
+    split = sample.splits[1]
+    dev, test, oof = (
+        pd.DataFrame({"pred_label": rows["sentence"].str.contains("would").astype(int)})
+        for rows in (split.dev, split.test, split.train)
+    )
+    where = (sample, load_profile(path), folder / "out")
+    add_run("mine", {1: Predictions(dev, test, out_of_fold=(split.train, oof))}, *where)
+    for taken in ("mine", "toy", "toy+cv"):
+        with pytest.raises(IfonlyError, match="Choose another name"):
+            add_run(taken, {1: Predictions(dev, 1 - test)}, *where)
+    assert "outdated" not in run(folder, "--folds")
+    assert list(outputs(folder).folder("vote+cv").record.needs) == ["toy+cv", "mine"]
+
+
+def test_how_the_runs_of_a_real_profile_are_folded():
+    smoke, best = load_profile("smoke"), load_profile("best")
+    selection, notices = with_folds(select(smoke), smoke.runs)
+    runs = {run.name: run for run in selection.runs}
+    assert runs["leaders+fold=2"].needs == ("svm+fold=2", "joint+fold=2")
+    assert all(
+        need.endswith("+cv") for name in ("ensemble+cv", "ensemble-spans+cv") for need in runs[name].needs
+    )
+    assert not runs["minilm+fold=1"].parameters["keep_weights"]
+    assert {"eda", "report"} < set(runs) and "own-text is left out" in " ".join(notices)
+    # A fold that the profile lists is not made a second time.
+    [listed] = select(best, ["large-joint*"]).runs
+    first, *_, pool = with_folds(select(best, ["large-joint*"]), best.runs)[0].runs
+    assert first == listed and pool.name == "large-joint+cv"
+
+
+def test_a_table_without_spans_leaves_out_the_runs_of_subtask_2(tmp_path, sample):
+    sample.labelled[1][["sentence", "gold_label"]].to_csv(tmp_path / "mine.csv", index=False)
+    others = {"rule": 'notebook = "10_spans_deptree"', "joint": 'notebook = "14_joint"'}
+    write(tmp_path, vote='notebook = "06_ensemble"\nneeds = ["toy", "joint"]', **others)
+    assert "no spans for subtask 2: joint, rule" in run(tmp_path, "--data", tmp_path / "mine.csv")
+    assert outputs(tmp_path).names() == ["toy", "vote"]
+    assert [path.name for path in outputs(tmp_path).submission(1).parent.iterdir()] == ["subtask1.zip"]
