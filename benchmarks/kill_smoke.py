@@ -79,7 +79,7 @@ def main() -> None:
             if alive := survivors(runner, number):
                 sys.exit(f"After {number.name}, these live on: {alive}")
             done = len(list(disturbed.glob("smoke/runs/[!.]*")))
-            saved = len(list(disturbed.rglob("[0-9a-f]" * 16 + ".safetensors")))
+            saved = len(list(disturbed.rglob("*.checkpoints/*.pt")))
             print(
                 f"{kill}: {number.name} after {wait:.0f} s, with {done} runs and {saved} checkpoints",
                 flush=True,

@@ -14,6 +14,7 @@ from ifonly.runs import current, model_parts
 from ifonly.runs.assignment import VARIABLE, Assignment
 from ifonly.runs.current import start_run
 from ifonly.runs.notebooks import read_notebook
+from ifonly.runs.outputs import Outputs
 
 PARAMETERS = "data_dir = None\nkeep_weights = False\n"
 RECIPE = """import os
@@ -93,6 +94,30 @@ def test_by_hand_it_is_a_member_for_either_subtask(folder, monkeypatch):
         assert (member.name, member.record.subtask) == ("toy", subtask)
 
 
+IN_TWO_STEPS = RECIPE.replace('globals())', 'globals(), subtask=1)').replace(
+    "run.save_joint(",
+    "run.save(detect(first.dev), detect(first.test))\nassert 'TOY_STOP' not in os.environ\nrun.save_joint(",
+)
+
+
+def test_saving_one_subtask_and_then_both_makes_one_run(folder, monkeypatch):
+    monkeypatch.setenv("IFONLY_OUT", str(folder))
+    monkeypatch.chdir(folder)
+    for _ in range(2):
+        exec(IN_TWO_STEPS, {"data_dir": "sample", "keep_weights": False})
+    [made] = Outputs.of().folders()
+    assert made.record.is_joint and not Outputs.of().replaced.exists()
+
+
+def test_a_run_that_stopped_between_its_two_saves_is_finished_next_time(folder, monkeypatch):
+    write_notebook(folder, IN_TWO_STEPS, parameters=PARAMETERS)
+    write_profile(folder, both="")
+    monkeypatch.setenv("TOY_STOP", "")
+    run(folder, status=1)
+    monkeypatch.delenv("TOY_STOP")
+    assert run(folder).count("from both: dev F1") == 2
+
+
 def test_both_parts_of_a_saved_model_get_the_same_weights(folder, monkeypatch):
     write_profile(folder, 'model = { detector = "both", spans = "both" }', both="")
     monkeypatch.setattr("ifonly.runs.model_parts._export", mock.Mock())
@@ -109,6 +134,19 @@ def test_both_parts_of_a_saved_model_get_the_same_weights(folder, monkeypatch):
         assert detector.weights == spans.weights == outputs(folder).runs / "both" / "weights"
         assert detector.run == spans.run == "both"
         assert "exact_match" in spans.dev_scores and "exact_match" not in detector.dev_scores
+
+
+def test_a_model_that_another_replaces_is_kept_with_the_users_files(folder, monkeypatch):
+    write_profile(folder, 'model = { detector = "both", spans = "both" }', both="")
+    monkeypatch.setattr("ifonly.runs.model_parts._export", mock.Mock())
+    monkeypatch.setattr("ifonly.inference.record.model_card", lambda *_: "")
+    assert f"--model {outputs(folder).model}" in run(folder)
+    (outputs(folder).model / "notes.txt").write_text("Mine.")
+    run(folder, "--force")
+    assert (outputs(folder).model / "notes.txt").is_file()
+    monkeypatch.setenv("TOY_END", "6")
+    run(folder, "--force")
+    assert [path.read_text() for path in outputs(folder).replaced.glob("*/model/notes.txt")] == ["Mine."]
 
 
 def test_the_reference_keeps_both_subtasks(folder):

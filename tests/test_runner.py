@@ -77,7 +77,7 @@ def test_runs_are_skipped_forced_and_compete_on_dev(tmp_path):
 
 def test_a_failed_run_does_not_stop_the_others(tmp_path):
     troubles = {kind: f'parameters = {{ trouble = "{kind}" }}' for kind in ("raise", "exit", "die", "full")}
-    vote = 'notebook = "06_ensemble"\nneeds = ["raise", "strong"]'
+    vote = 'needs = ["raise", "strong"]'
     write_profile(tmp_path, **troubles, strong=STRONG, vote=vote, orphan='needs = ["die"]')
     result = run(tmp_path)
     assert result.returncode == 1

@@ -91,6 +91,15 @@ def test_a_hard_vote_may_stand_beside_a_single_span_model(trained, tiny_backbone
     assert (outputs(tmp_path).model / "spans").is_dir()
 
 
+def test_a_stack_with_learned_weights_is_not_saved_as_a_plain_vote(trained, tiny_backbone, tmp_path):
+    shutil.copytree(trained / "out", tmp_path / "out", ignore=shutil.ignore_patterns("model"))
+    write_voting_profile(tmp_path, tiny_backbone())
+    vote = outputs(tmp_path).folder("vote")
+    vote.update_record(choices=vote.record.choices | {"weights": {"joint+seed=1": 0.9, "joint+seed=2": 0.1}})
+    assert "No model saved: vote weighs its members unequally" in run(tmp_path)
+    assert not outputs(tmp_path).model.exists()
+
+
 def test_restored_members_are_named_as_lacking_weights(trained, tiny_backbone, tmp_path):
     write_voting_profile(tmp_path, tiny_backbone())
     shutil.copytree(trained / "out", tmp_path / "first")

@@ -201,16 +201,20 @@ class Run:
         else:
             names = propose_names(self._notebook, self._parameters, self._outputs)
             name = next(name for name in names if self._may_take(name, contents))
-        self._saved = self._outputs.write_run(name, contents, model)
+        earlier = self._outputs.folder(name)
+        if earlier and model is None and _is_first_half(contents, earlier):
+            self._saved = earlier
+        else:
+            self._saved = self._outputs.write_run(name, contents, model)
         resuming.keep_checkpoints_in(None)
         resuming.discard(self._checkpoints)
         return self._saved
 
     def _may_take(self, name: str, contents: list[Contents]) -> bool:
         """A name is free unless it holds other predictions, or the same ones from other inputs."""
-        if not self._outputs.loses_nothing(name, contents):
-            return False
         earlier = self._outputs.folder(name)
+        if not self._outputs.loses_nothing(name, contents):
+            return earlier is not None and _is_first_half(contents, earlier)
         if earlier is None or earlier.record.subtask is None:
             return True
         gains_subtask = earlier == self._saved and len(contents) > len(earlier.per_subtask())
@@ -256,6 +260,13 @@ class Run:
             if isinstance(value, str | int | float | list | tuple | dict | None):
                 self._parameters[name] = value
         return [] if self._notebook.ran_as_saved(kernel.cell_hashes) else kernel.cell_hashes
+
+
+def _is_first_half(contents: list[Contents], joint: RunFolder) -> bool:
+    """A notebook may save subtask 1, and later both. When it is run again, the first save adds nothing."""
+    new, old = contents[0].record, joint.record
+    is_same = (new.fingerprint, new.predictions_hash) == (old.fingerprint, old.predictions_hash)
+    return is_same and old.is_joint and len(contents) == 1
 
 
 def add_run(

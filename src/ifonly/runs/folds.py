@@ -86,7 +86,7 @@ def pool_folds(folds: Sequence[RunFolder], dataset: Dataset, fields: dict[str, A
     The record is that of the first fold, but for `fields`.
     """
     contents = []
-    for parts in zip(*(fold.per_subtask() for fold in folds), strict=True):
+    for parts in zip(*(fold.per_subtask() for fold in folds), strict=False):
         split, first = parts[0].find_split(dataset), parts[0].record
         if split is None or not all(OUT_OF_FOLD in part.tables() for part in parts):
             raise IfonlyError("Its folds saved no out-of-fold predictions: pass out_of_fold to run.save.")

@@ -55,7 +55,11 @@ class Notebook:
         source = "\n".join(cell.source for cell in self.code)
         if named := re.search(r"start_run\(.*subtask ?= ?([12])", source):
             return {int(named[1])}
-        return {1, 2} if ".save_joint(" in source else set()
+        return {1, 2} if self.may_be_joint else set()
+
+    @property
+    def may_be_joint(self) -> bool:
+        return any(".save_joint(" in cell.source for cell in self.code)
 
     @property
     def cell_hashes(self) -> list[str]:

@@ -120,6 +120,9 @@ class Runner:
         folder = self._judge.status(run.name).current_folder
         if folder is None or run.name in self._forced or lacks_weights(run, folder):
             return None
+        if run.notebook.may_be_joint and len(folder.per_subtask()) < len(self._dataset.splits):
+            # It may have been stopped between saving subtask 1 and saving both.
+            return None if self._outputs.unfinished_notebook(run.name).exists() else folder
         if run.notebook.is_report:
             is_whole = (folder.path / REPORT).is_file()
             return folder if is_whole and folder.record.fingerprint == self._hash_report(run) else None
