@@ -82,7 +82,7 @@ def test_given_labels_overrule_the_threshold_and_offsets_make_a_span_run(sample)
         (1, "probability", "1.2", "row 4: probability is '1.2'"),
         (1, "probability", "nan", "row 4: probability is 'nan'"),
         (1, "probability", "", "row 4: probability is ''"),
-        (1, "antecedent_startid", "0", "but not both"),
+        (1, "pred_label", "0", "and dev.csv has pred_label"),
         (2, "antecedent_endid", "999", "row 4: the offset 999 is past the last character"),
     ],
 )

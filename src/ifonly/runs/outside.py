@@ -24,8 +24,9 @@ def read_predictions(dataset: Dataset, dev: Path, test: Path, oof: Path | None) 
     split = dataset.split(_find_subtask(tables["dev"]))
     parsed = {}
     for part, table in tables.items():
-        if _find_subtask(table) != split.subtask:
-            raise IfonlyError(f"{table.name} is for another subtask than {tables['dev'].name}.")
+        # With other columns, test would be decided in another way than dev was scored.
+        if (differing := set(_COLUMNS) & (set(table.cells) ^ set(tables["dev"].cells))) - {ID}:
+            raise IfonlyError(f"Only one of {table.name} and {dev} has {', '.join(sorted(differing))}.")
         rows = getattr(split, part)
         table = _put_in_order(table, rows, f"subtask {split.subtask}'s {part} rows in {dataset.description}")
         parsed[part] = _parse(table, split.subtask, rows)
