@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ifonly.text.sentences import LongSentenceWarning, split_lines, split_text, whole_lines
+from ifonly.text.sentences import LongSentenceWarning, split_lines, split_passage, split_text, whole_lines
 
 WITHIN_A_LINE = {
     "curly quotes": "She sighed.| “We lost.| If Jo had played, we would have won.| It is over.”| He left.",
@@ -33,6 +33,14 @@ WITHIN_A_LINE = {
     "an ellipsis": "If only... well, no matter…| We left.| If I had known… I would have come.",
     "addresses": "See example.com/a?b=C or ASP.NET for 3.5 days.| It rained.|We left.",
     "a footnote": "It rained.[2]| We left.",
+    "footnote marks": 'It rained.4| We sat.5,7| "Go."8-10| It was 2019.11| It ended.²| We left. [3]| Fine.',
+    "numbers that are no footnotes": "Roy et al.12 put 3.5 Euros in Fig.2 Left, v2.12 Beta or No.5 Road.",
+    "a case": "It lost.| See Ott v. Vale Elec. Co., 9 F. Supp. 3d 1, 4 (D. Mass. 2014).| Id. at 5.| True.",
+    "a rule": "Had Fed. R. Civ. P. 56 or Pub. L. No. 9-1, 80 Stat. 7 applied, it would have won.| So be it.",
+    "a history": "Ott, 2 F.3d 8 (1st Cir.) (en banc), cert. denied, 5 S. Ct. 9 (Mass. App. 1994), differs.",
+    "a paper": "If Roy et al. (2020) had used Eqs. 2 and 3 (Fig. S1), S. aureus would have grown.| It died.",
+    "a last abbreviation": "It is in Roy et al.| Lee sued Acme Corp.| We asked the Fed.| It is art.| Go.",
+    "names like abbreviations": "I owe Ann.| Okay, ask Ed.| Let's go.",
     "a list on one line": "We need: |• more time |• less talk;| -a plan; and| -a vote.",
     "a heading on one line": "FOREIGN TRADE| Exports rose.| TAXES| The rate fell.| NASA Langley grew.",
     "shouting": "I REALLY WISH Ann had come.",
@@ -71,6 +79,12 @@ ACROSS_LINES = {
     "mixed answers": "Wish the talks had been a good deal shorter|\nnothing|\nmore coffee|\nAll good.",
     "answers with stops": "too long.|\nif the bus had come on time i would have made it|\nnothing.",
     "a whole conditional": "If it had been warmer I would have stayed|\nI would have liked more tea",
+    "a chat with p.m.": "[1/2/24, 7:02 p.m.] Al: so late|\n[1/2/24, 7:03 p.m.] Bo: you should have run",
+    "a long post": f"Hi!|\n{'come to our sale ' * 9}x.org/a|\nI wish I was there.|\nNo.|\nOk then.",
+    "posts": "Nice!|\nIf it had been a little warmer we might have swum|\nlol no.|\nSo true.|\nwhat?|\nYes.",
+    "a citation": "The court in Ott, 2 F.3d 8, 11 (1st Cir.\n1994), would have held the same.",
+    "a footnote before a break": "It rained all through the first week.12|\nWe stayed in.",
+    "wrapped twice": "If they had mended the bridge by\nlate\nautumn, we would have gone over\nit.",
     "chat": "ann: if we had left at six like i said we should,|\nbo: we would still be late|\nann: true.",
     "timed chat": "[10:02] ann: wish i had seen the|\n[10:03] bo: the what|\n10:04 <cy> the game.",
     "exported chat": "3/4/24, 10:02 - Ann: wish i had gone and|\n3/4/24, 10:03 - Bo: me too.",
@@ -130,6 +144,14 @@ def test_items_stay_apart_whatever_their_mark(mark):
         "that is all.",
     ]
     assert_split_at_bars("|\n".join(f"{mark} {item}" for item in items))
+
+
+def test_in_a_passage_line_breaks_are_spaces():
+    sentences = split_passage("Q.  Had You Left\n\nEarly?\nNo.", start=100, line=7)
+    assert [tuple(vars(sentence).values()) for sentence in sentences] == [
+        ("Q.  Had You Left\n\nEarly?", 100, 7),
+        ("No.", 125, 10),
+    ]
 
 
 def random_document(chance):

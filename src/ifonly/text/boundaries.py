@@ -27,10 +27,34 @@ LEADING_ABBREVIATION = (
     r"(?<![\w'\u2019.])(?:(?i:mrs?|dr|prof|messrs|mme|mlle|capt|lt|sgt|mt|e\.g|i\.e|cf|vs|viz|approx|incl|esp)"
     r"|Ms|Gen|Col|Sen|Rep|Rev|Gov|Hon|v)\."
 )
+# These stand within citations, and in the names of firms and journals. Only a word that opens a sentence
+# shows that one has ended there.
+_CITED = re.compile(
+    "Acad|Admin|Aff|Am|Amend|App|Assn|Assoc|Auth|Bankr|Bd|Biol|Br|Bros|Bull|Chem|Cir|Civ|Clin|Cmty|Comm|Cong"
+    "|Const|Constr|Crim|Ct|Ctr|Cty|Def|Dept|Dev|Dist|Div|Econ|Educ|Elec|Eng|Engl|Envtl|Evid|Ex|Exec|Exh|Fed"
+    "|Fin|Hosp|Hous|Ins|Inst|Indus|Int|Intl|Med|Mem|Mfg|Mgmt|Mot|Mun|Mut|Natl|Op|Pet|Pharm|Phys|Proc|Prods"
+    "|Psychol|Pub|Rec|Regs?|Res|Resp|Ry|Sav|Sch|Sci|Sec|Servs?|Sess|Soc|Stat|Sup|Super|Supp|Sys|Tech|Transp|Univ"
+)
+_STATE = re.compile(
+    "Ala|Ariz|Ark|Cal|Colo|Conn|Del|Fla|Ga|Ill|Ind|Kan|Ky|La|Mass|Md|Me|Mich|Minn|Miss|Mo|Mont|Neb|Nev|Okla"
+    "|Or|Pa|So|Tenn|Tex|Va|Vt|Wash|Wis|Wyo"
+)
+# These stand before a number or a word in lower case. Before a capital, they may end a sentence.
+_NUMBERED = re.compile(
+    "(?i:al|ann|art|ca|cert|ch|chap|cl|cmt|co|col|corp|doc|dkt|eds?|eqn?s?|est|ex|figs?|fn|ibid|id|inc|ltd"
+    "|misc|nn|nos|op|paras?|pp|pt|refs?|rev|sect?|seq|spp?|suppl?|tab|tbl|tit|tr|var|vols?|[a-hj-z]"
+    f"|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)|{_CITED.pattern}|{_STATE.pattern}"
+)
 ITEM_NUMBER = r"(?:\d{1,3}(?:\.\d{1,2}){0,3}|[A-Za-z]|[IVX]{2,5}|[ivx]{2,5})"
 SMILEY = (
     r"(?:[:;=]['-]?(?:[()]{1,5}|[\]\[/\\|DPpO*])|<3|\^_?\^|[xX]D"
     r"|[\u2600-\u27bf\U0001f300-\U0001faff][\u2600-\u27bf\U0001f300-\U0001faff\u200d\ufe0f]{0,20})"
+)
+# A raised number loses its height in plain text. After a digit it may be a decimal, unless that ends a year.
+_FOOTNOTE = (
+    r"(?:(?<![\d\s]\.)|(?<=\b[12]\d{3}\.))\d{1,3}(?:[,\u2013-]\d{1,3}){0,9}"
+    rf"(?=\s+{_OPENER}*[A-Z]|\s*$)|[\xb2\xb3\xb9\u2020\u2021\u2070\u2074-\u207b]{{1,12}}"
+    r"| ?\[\d{1,3}(?:[,\u2013-] ?\d{1,3}){0,9}\](?! [a-z])"
 )
 
 # Each replacement is one character, so positions in the copy hold in the passage too.
@@ -56,6 +80,7 @@ _OVERLOOKED_ENDS = [
         # A list has lost its line breaks.
         rf"|(?<=[;:])(?: and)?(?=\s+-[A-Za-z\d])(?<!:(?=\s+-\d))|(?<=;)(?=\s+{FIRST_WORD}))"
     ),
+    re.compile(rf"[.!?](?<=[\w{re.escape(CLOSERS)}]{{2}}.)(?={_CLOSER}*(?:{_FOOTNOTE}))"),
     # A smiley stands in for a full stop, and a bullet opens an item.
     re.compile(rf" (?:{SMILEY}(?=\s+(?!{I_WOULD})(?:{FIRST_WORD}|I\b))|(?=\u2022 ))"),
 ]
@@ -66,11 +91,18 @@ _HEADING = re.compile(
     rf"(?= (?:(?!A [A-Z]{{2}}){FIRST_WORD}|I [a-z]|(?<=[A-Z ,&'-]{{9}} )[A-Z][a-z]{{2}}))"
 )
 _TRAILING_MARKS = re.compile(
-    rf"(?:[.!?\u2026]|(?:{_CLOSER}|--++|\u2014)++(?!\w)|--++|\u2014|\[\d{{1,3}}\]"
+    rf"(?:[.!?\u2026]|(?:{_CLOSER}|--++|\u2014)++(?!\w)|--++|\u2014|{_CLOSER}*+(?:{_FOOTNOTE})"
     rf"|\s{{1,3}}(?:\.|{SMILEY}|[)\]\u201d\u00bb])(?!\w))*+"
 )
 _NEXT_WORD = re.compile(r"[^\w,;:]{0,40}(.?)", re.DOTALL)
-_FALSE_STOP = re.compile(rf"(?:{LEADING_ABBREVIATION}|:\s+1\.|;\s+(?:and\s+)?\d\d?\.)$")
+_FALSE_STOP = re.compile(rf"(?:{LEADING_ABBREVIATION}|:\s+1\.|;\s+(?:and\s+)?\d\d?\.|[ap]\.m\.\]|\bNo\.\d+)$")
+_LAST_WORD = re.compile(r"(?<![\w'\u2019])([^\W\d_]+)\.(?:\d{1,3}|\))?$")
+_OPENS_SENTENCE = re.compile(rf"\s*{_OPENER}*(?:{FIRST_WORD}|(?:See|I|Accord|Thus|Nor)\b(?!\.)|Id\.|Cf\.)")
+# Whatever is abbreviated before one of these, the name or the citation goes on.
+_REST_OF_CITATION = re.compile(r"\s+(?:(?:Co|Corp|Inc|Ltd|v|L\. ?Rev|(?<=\bL\.\s)No)\.|&|\d{4}[)\]])")
+_NUMBER_FOLLOWS = re.compile(r"\s+[(\[]?(?:[\d\u00a7\u00b6]|[A-Z]{1,2}\d|[IVX]+[,.])")
+_LOWER_CASE_FOLLOWS = re.compile(r"\s+\(?[a-z]")
+_SHORT_FORM_FOLLOWS = re.compile(r"\s+(?![MD]rs?\.)[A-Z][a-z]{0,4}\.")
 _ITEM_NUMBER = re.compile(rf"\W{{0,4}}{ITEM_NUMBER}\.")
 # A stop with no space after it ends a sentence only between ordinary words, and not within a link.
 _RUN_TOGETHER = re.compile(r"(?<=[a-z]{2}[.!?])[A-Z][a-z]*\b(?![./@]\w)|(?<=[.!?]{2})[A-Z]")
@@ -131,11 +163,11 @@ def _ends_sentence(passage: str, start: int, end: int) -> bool:
     before = passage[max(start, end - 16) : end]
     following = _NEXT_WORD.match(passage, end)
     initial = following[1] if following else ""
-    if initial in ("", ",", ";", ":"):
+    if initial in ("", ",", ";", ":") or passage[end] == "(":
         return False
     if end - start <= 16 and (_ITEM_NUMBER.fullmatch(before) or not any(map(str.isalnum, before))):
         return False
-    if _FALSE_STOP.search(before):
+    if _FALSE_STOP.search(before) or _is_within_citation(passage, before, start, end):
         return False
     if not passage[end].isspace() and before[-1] in ".!?":
         return bool(_RUN_TOGETHER.match(passage, end))
@@ -151,3 +183,23 @@ def _ends_sentence(passage: str, start: int, end: int) -> bool:
     if stop.endswith(("!", "?")) and not passage[start].islower() and _GOES_ON.match(passage, end):
         return False
     return not _INTERJECTION.search(stop)
+
+
+def _is_within_citation(passage: str, before: str, start: int, end: int) -> bool:
+    if not (last := _LAST_WORD.search(before)):
+        return False
+    word = last[1]
+    if word.istitle() and _REST_OF_CITATION.match(passage, end):
+        return True
+    if not _NUMBERED.fullmatch(word):
+        return False
+    if _CITED.fullmatch(word) and before[-1] != ")":
+        return not _OPENS_SENTENCE.match(passage, end)
+    if before[-1].isdigit() or _NUMBER_FOLLOWS.match(passage, end):
+        return True
+    if _STATE.fullmatch(word) and _SHORT_FORM_FOLLOWS.match(passage, end):
+        return True
+    # In text without capitals, a word in lower case may well open the next sentence.
+    return (
+        bool(_LOWER_CASE_FOLLOWS.match(passage, end)) and not passage[max(start, end - 200) : end].islower()
+    )

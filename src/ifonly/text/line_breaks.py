@@ -1,110 +1,108 @@
-"""Tell a line break inside a sentence from one that ends a paragraph, a heading or an item of a list."""
+"""Tell a line break inside a sentence from one that ends a paragraph, a heading, an item or a post.
+
+In wrapped prose, a line is broken only when it is full. So the breaks nearby vote on whether the text is
+wrapped, and each break is then judged by the words on its two sides.
+"""
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import islice, pairwise, takewhile
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from typing import TypeVar
 
 from ifonly.text.boundaries import CLOSERS, FIRST_WORD, I_WOULD, ITEM_NUMBER, LEADING_ABBREVIATION, SMILEY
 
-_NEARBY = 6  # A break is judged by this many lines on each side.
+_MEASURED, _VOTING = 3, 10  # So many lines on each side give the width, and vote.
 _LONGEST_GAP = 12  # No page break has more blank lines.
-_WIDEST_WRAP = 200  # A longer line is a whole paragraph.
-_USUAL_WRAP = 40  # Shorter lines count as wrapped only on further evidence.
+_WIDEST_WRAP = 130  # A longer line is a whole paragraph, unless its sentence plainly goes on.
+_USUAL_WRAP = 40  # Shorter lines are often of one length by chance.
 _FULL = 0.8  # In a proportional font, full lines differ in length by about this much.
+_PLAIN_LIST = -2  # The vote of a short line that ends in a stop, above one in lower case.
 
 _STOP = rf"[.!?\u2026][{re.escape(CLOSERS)}]*"
-_CLOSED = re.compile(rf"{_STOP}(?:\[\d+\]|\s{SMILEY})?$")
-_INNER_STOP = re.compile(rf"(?=[.!?\u2026])(?<=\w\w)(?<!^\d\d)(?i:(?<!\b(?:mr|ms|dr|st))(?<!\bmrs)){_STOP}\s")
-_LAST_STOP = re.compile(rf"[.!?\u2026:;\u2014-][{re.escape(CLOSERS)}]*$")
-_LAST_ITEM_NUMBER = re.compile(rf"{_STOP}\s+[(\[]?{ITEM_NUMBER}[)\]]$")
+_CLOSED = re.compile(rf"{_STOP}(?: ?\[\d+\]|(?<!\d\.) ?\d{{1,3}}|\s{SMILEY})?$")
+_INNER_STOP = re.compile(rf"{_STOP}\s")
+_ABBREVIATED = re.compile(rf"{LEADING_ABBREVIATION}$")
 # A line that starts in one of these ways may be a heading, an item of a list or a turn in a chat.
 _MARKERS = re.compile(
-    r"(?P<heading>#{1,6}\s)"
-    r"|(?P<rule>[\W_]+$)"
-    r"|(?P<bullet>[^\w\s\"'\u201c\u2018\u00ab(\[.,;:&$%]{1,3}\s|[-*+](?=[^\W\d])(?!.*\*)|o\s|\[[ xX]?\]\s"
-    r"|[\u00b7\u2022\u2023\u2043\u25a0-\u27bf\ue000-\uf8ff])"
-    rf"|(?P<number>[(\[]?{ITEM_NUMBER}(?:[)\]]|[.:]\)?\s|\s-\s)|\d+(?:\.\d+)+\s[A-Z])"
-    r"|(?P<time>[\[(]?\d{1,4}[:/.-]\d\d?[:/.\d, -]*(?:[AaPp][Mm])?(?:[\])]|\s.{0,30}[:>]\s)|<[^\s<>]+>\s)"
+    r"(?P<heading>#{1,6}\s|[\W_]+$)"
+    r"|(?P<bullet>[^\w\s\"'\u201c\u2018\u00ab(\[.,;:&$%\u00a7\u00b6]{1,3}\s|[-*+](?=[^\W\d])(?!.*\*)|o\s"
+    r"|\[[ xX]?\]\s|[\u00b7\u2022\u2023\u2043\u25a0-\u27bf\ue000-\uf8ff])"
+    rf"|(?P<number>(?!v\.)[(\[]?{ITEM_NUMBER}(?:[)\]]\s|[.:]\)?\s|\s-\s)|\d+(?:\.\d+)+\s[A-Z])"
+    r"|(?P<time>[\[(]?\d{1,4}[:/.-]\d\d?[:/.\d, -]*(?:[AaPp]\.?[Mm]\.?)?(?:\]|\s.{0,30}[:>]\s)|<[^\s<>]+>\s)"
     r"|(?P<speaker>(?:@?[\w.'-]+(?: [A-Z\d][\w.'-]*){0,2})(?: \([^()]{1,20}\))?:\s|@\w+\s)"
 )
 _PAGE_NUMBER = re.compile(r"[-\u2013\[ ]*(?:[Pp]age )?\d{1,4}(?: of \d{1,4})?[-\u2013\] ]*")
 _GREETING = re.compile(r"(?i:dear|hi|hello|hey|thanks|(?:\w+ )?(?:regards|sincerely|wishes))\b[\w .]{0,25},")
-_WORD = re.compile(r"[^\W_]")
+_INITIAL = re.compile(r"[^\W_]|$")
 _LOWER_CASE_WORD = re.compile(r"\b(?!(?:an?|the|and|of|in|on|to|for|at)\s)(?<!['\u2019])[a-z]")
-_FIRST_WORD, _I_WOULD = re.compile(FIRST_WORD), re.compile(I_WOULD)
-_I = re.compile(r"I\b")
-_CONDITION = re.compile(r"(?i)\b(?:if|had|were|without|unless)\b")
-_OUTCOME = re.compile(r"(?i)\b(?:would|wish)")
-_INITIAL = re.compile(r"\b(?:[A-HJ-Z]|St)\.$")
-_ABBREVIATION = re.compile(rf"{LEADING_ABBREVIATION}$|{_INITIAL.pattern}")
+_OPENS_SENTENCE = re.compile(rf"\W*{FIRST_WORD}")
+_OPEN_CONDITION = re.compile(r"(?i)(?!.*\b(?:would|wish)).*\b(?:if|had|were|without|unless)\b")
+_OUTCOME = re.compile(I_WOULD)
 # No sentence ends with one of the first words, and few end with one of the second.
 _NEEDS_MORE = re.compile(
-    r"(?:,|\w-|(?<![\w-])(?:[Tt]he|an?|and|or|but|my|your|our|their|than|[Ii]f|because))$"
+    r"(?:,|-(?<=\w-)|\b(?<![-/#@=])(?:[Tt]he|an?|and|or|but|my|your|our|their|than|[Ii]f|because))$"
 )
 _WANTS_MORE = re.compile(
-    r"(?:[;:\u2014-]|\b(?:of|to|in|on|at|by|for|with|from|as|that|when|which|who|is|was|were|be|been|had|has"
-    r"|have|would|could|should|might|his|its|I|we|he|she|they|before|after|against|into|about|until"
-    r"|between|without|during))$"
+    r"\b(?:of|to|in|on|at|by|for|with|from|as|that|when|which|who|is|was|were|be|been|had|has|have|would"
+    r"|could|should|might|his|its|I|we|he|she|they|before|after|against|into|about|until|between|without|during)$"
 )
+_T = TypeVar("_T")
 
 
-@dataclass(slots=True)
 class _Line:
-    """This is a line with words, and the blank lines and page numbers below it."""
+    """A line with words, and the blank lines and page numbers below it."""
 
-    given: str
-    gap: list[str] = field(default_factory=list)
-    text: str = field(init=False)
-    initial: str = field(init=False)  # This is its first letter or digit.
-    marker: str | None = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.text = self.given.strip().lstrip("> ")  # A quoted mail has these marks on every line.
-        initial, marker = _WORD.search(self.text), _MARKERS.match(self.text[:_WIDEST_WRAP])
-        self.initial = initial[0] if initial else ""
-        self.marker = marker.lastgroup if marker else None
-
-    @property
-    def ending(self) -> str:
-        return self.text[-16:]
+    def __init__(self, given: str) -> None:
+        self.given, self.text = given, _strip(given)
+        self.gap: list[str] = []
+        self.ending, self.indent = self.text[-16:], len(given) - len(given.lstrip())
+        # A long link cannot be wrapped, so it says nothing about the width.
+        self.width = len(self.text) if " " in self.text else 0
+        initial, marker = _INITIAL.search(self.text), _MARKERS.match(self.text[:_WIDEST_WRAP])
+        self.initial, self.marker = initial[0] if initial else "", marker and marker.lastgroup
+        self.is_abbreviated = self.text.endswith(".") and bool(_ABBREVIATED.search(self.ending))
+        self.is_closed = not self.is_abbreviated and bool(_CLOSED.search(self.ending))
 
     @property
     def has_stop(self) -> bool:
-        return bool(_LAST_STOP.search(self.ending) or _INNER_STOP.search(self.text))
-
-    @property
-    def is_unfinished(self) -> bool:
-        return bool(_NEEDS_MORE.search(self.ending) or _WANTS_MORE.search(self.ending))
+        return self.is_closed or bool(_INNER_STOP.search(self.text))
 
     @property
     def is_title(self) -> bool:
-        return self.initial.isupper() and not _LOWER_CASE_WORD.search(self.text)
+        return self.initial.isupper() and not _LOWER_CASE_WORD.search(self.text) and not self.text.isupper()
+
+
+@dataclass(slots=True)
+class _Break:
+    upper: _Line
+    lower: _Line
+    is_full: bool  # The next word would hardly have fitted on the upper line.
+    vote: int  # Above 0, it looks like wrapping. Below 0, it looks like the end of an item.
+    paragraph: int
 
 
 def mark_run_ons(lines: Iterable[str]) -> Iterator[tuple[str, bool]]:
     """Yield each line, and whether a sentence may run on from it to the next."""
-    remaining = _with_gaps(lines)
-    above: list[_Line] = []
-    ahead = list(islice(remaining, _NEARBY))
-    opening = None  # This is the first of the lines that are being joined.
-    while ahead:
-        line = ahead.pop(0)
-        ahead.extend(islice(remaining, 1))
-        opening = opening or line
-        runs_on = bool(ahead) and _runs_on(opening, above, line, ahead)
-        yield line.given, runs_on
-        for blank in line.gap:
-            yield blank, runs_on
-        above = [] if line.gap and not runs_on else [*above[1 - _NEARBY :], line]
+    opening = None  # The first of the lines that are being joined.
+    for line_break, nearby in _with_neighbours(_measure_breaks(_attach_gaps(lines)), _VOTING):
+        opening = opening or line_break.upper
+        runs_on = _runs_on(line_break, opening, nearby)
+        for line in (line_break.upper.given, *line_break.upper.gap):
+            yield line, runs_on
         opening = opening if runs_on else None
 
 
-def _with_gaps(lines: Iterable[str]) -> Iterator[_Line]:
+def _strip(line: str) -> str:
+    return line.strip().lstrip("> ")  # A quoted mail has these marks on every line.
+
+
+def _attach_gaps(lines: Iterable[str]) -> Iterator[_Line]:
     line = None
     for given in lines:
         if line and len(line.gap) < _LONGEST_GAP:
-            text = given.strip().lstrip("> ")
+            text = _strip(given)
             if not text or ((line.gap or "\f" in given) and _PAGE_NUMBER.fullmatch(text)):
                 line.gap.append(given)
                 continue
@@ -115,187 +113,114 @@ def _with_gaps(lines: Iterable[str]) -> Iterator[_Line]:
         yield line
 
 
-def _runs_on(opening: _Line, above: list[_Line], line: _Line, ahead: list[_Line]) -> bool:
-    """Judge the break between `line` and the first of the lines `ahead`."""
-    following = ahead[0]
-    if not line.text or not following.text or line.marker == "heading":
+def _with_neighbours(items: Iterable[_T], reach: int) -> Iterator[tuple[_T, deque[_T]]]:
+    """Yield each item, with those up to `reach` before and after it."""
+    nearby: deque[_T] = deque(maxlen=2 * reach + 1)
+    waiting: deque[_T] = deque()
+    for item in items:
+        nearby.append(item)
+        waiting.append(item)
+        if len(waiting) > reach:
+            yield waiting.popleft(), nearby
+    for item in waiting:
+        yield item, nearby
+
+
+def _measure_breaks(lines: Iterable[_Line]) -> Iterator[_Break]:
+    paragraph = 0
+    for (upper, lower), nearby in _with_neighbours(pairwise(chain(lines, [_Line("")])), _MEASURED):
+        # A quotation that is set off by its indent has a width of its own.
+        indent = upper.indent if upper.indent == lower.indent and not upper.gap else 0
+        widths = sorted([line.width for line, _ in nearby if line.indent >= indent])
+        # Among lines of one width, a longer one has lost a break, or holds a link.
+        is_stray = len(widths) > _MEASURED * 2 and widths[-3] > _FULL * widths[-2] > _USUAL_WRAP
+        full = _FULL * widths[-2 if is_stray else -1]
+        is_full = len(upper.text) + 1 + len(lower.text.partition(" ")[0]) > full
+        goes_on = lower.initial.islower() and not upper.is_closed
+        if (goes_on and is_full) or (not upper.is_closed and _NEEDS_MORE.search(upper.ending)):
+            vote = 1
+        elif upper.is_closed and lower.initial.islower() and not is_full:
+            vote = _PLAIN_LIST
+        elif upper.gap or not lower.text or (is_full and len(upper.text) <= _WIDEST_WRAP):
+            vote = 0
+        else:  # Text that was wrapped twice, as in a forwarded mail, has a short line after each long one.
+            vote = 0 if goes_on and len(lower.text) > full else -1
+        yield _Break(upper, lower, is_full, vote, paragraph)
+        paragraph += bool(upper.gap) and not goes_on
+
+
+def _runs_on(line_break: _Break, opening: _Line, nearby: deque[_Break]) -> bool:
+    upper, lower, is_full = line_break.upper, line_break.lower, line_break.is_full
+    if not upper.text or not lower.text or "heading" in (upper.marker, lower.marker):
         return False
-    is_abbreviated = line.text.endswith(".") and bool(_ABBREVIATION.search(line.ending))
-    is_closed = not is_abbreviated and bool(_CLOSED.search(line.ending))
-    if line.gap and is_closed:
+    if lower.marker and _opens_item(line_break):
         return False
-    if line.marker == "rule" or following.marker in ("heading", "rule"):
-        return False
-    is_long = len(line.text) >= _USUAL_WRAP and not is_closed and not line.gap
-    if is_long and line is not opening and following.initial.islower() and not following.marker:
-        return True  # This is the usual case in wrapped prose, and it needs no look at other lines.
-    below = [following, *(lower for _, lower in takewhile(_share_paragraph, pairwise(ahead)))]
-    paragraph = [*above, line, *below] if _share_paragraph((line, following)) else [*above, line]
-    # A long link cannot be wrapped, so it says nothing about the width.
-    width = max((len(near.text) for near in paragraph if " " in near.text), default=0)
-    is_full = _room_needed(line, following) > _FULL * width and len(line.text) <= _WIDEST_WRAP
-    if following.marker and _opens_item(line, following, paragraph, is_full, is_closed):
-        return False
-    if is_closed:
-        return is_full  # The rules for stops decide, as they do within a line.
-    if is_abbreviated and _INITIAL.search(line.ending):  # This may end a sentence too, as "U.S." does.
-        return following.initial.islower() or (is_full and _share_paragraph((line, following)))
-    if is_abbreviated:
+    if upper.is_abbreviated or (upper is not opening and line_break.vote > 0 and lower.initial.islower()):
         return True
-    if not _share_paragraph((line, following)):
-        return _crosses_page(opening, line, below, is_full)
-    if _turns_page(line, following) and _crosses_page(opening, line, below, is_full):
+    votes = sum([near.vote for near in nearby if near.paragraph == line_break.paragraph])
+    if upper.is_closed:  # The rules for stops decide, as they do within a line.
+        return is_full and votes >= 0 and not _ends_paragraph(line_break, nearby)
+    if opening.marker in ("bullet", "number") and not upper.gap and lower.indent > opening.indent:
         return True
-    if _LAST_ITEM_NUMBER.search(line.ending):
-        return True
-    if opening.marker in ("bullet", "number") and not line.gap and _indent(following) > _indent(opening):
-        return True
-    if _NEEDS_MORE.search(line.ending):
-        return not (line is opening and _GREETING.fullmatch(line.text) and following.initial.isupper())
-    if following.initial.isupper() and not (line.text.isupper() and following.text.isupper()):
-        return is_full and _wraps_before_capital(opening, line, below, paragraph, width)
-    if line is opening and above and _continues_list(above[-1], line):
-        return False
-    return _wraps_before_lower_case(opening, line, below, width, is_full)
-
-
-def _share_paragraph(pair: tuple[_Line, _Line]) -> bool:
-    """Blank lines part paragraphs, unless a page or double spacing accounts for them."""
-    upper, lower = pair
-    if not upper.gap:
-        return True
-    return lower.text.lstrip("(")[:1].islower() or _turns_page(upper, lower)
-
-
-def _turns_page(upper: _Line, lower: _Line) -> bool:
-    return "\f" in "".join([upper.given[-3:], *upper.gap, lower.given[:3]])
-
-
-def _continues_list(upper: _Line, lower: _Line) -> bool:
-    """Say whether two lines that were kept apart look like answers in lower case."""
-    if upper.marker or lower.marker or lower.is_unfinished:
-        return False
-    return upper.initial.islower() and (lower.initial.islower() or not upper.has_stop)
-
-
-def _room_needed(line: _Line, following: _Line) -> int:
-    """Measure how long `line` would be with the next word on it."""
-    return len(line.text) + 1 + len(following.text.partition(" ")[0])
-
-
-def _opens_item(
-    line: _Line, following: _Line, paragraph: list[_Line], is_full: bool, is_closed: bool
-) -> bool:
-    """Tell a list's marker from a dash, a number or a colon that wrapping moved to the start of a line."""
-    if line.ending.endswith(":") or sum(near.marker == following.marker for near in paragraph) > 1:
-        return True
-    if not is_full:
-        return not (following.marker == "speaker" and following.initial.islower() and line.is_unfinished)
-    if following.marker == "bullet":
-        return is_closed or following.text[0] not in "-\u2013\u2014"
-    return is_closed or (bool(line.gap) and following.marker != "speaker")
-
-
-def _crosses_page(opening: _Line, line: _Line, below: list[_Line], is_full: bool) -> bool:
-    """Decide whether a sentence goes on after blank lines, though not in lower case."""
-    following = below[0]
-    if line is opening and (line.text.count(" ") < 3 or line.is_title):
-        return False
-    if line.text[-1] in ":;-\u2014" or _FIRST_WORD.match(following.text) or following.text.isupper():
-        return False
-    # A quotation is often set apart from the words that lead to it.
-    if following.text[0] in "\"'\u201c\u2018" or not any(near.has_stop for near in below):
-        return False
-    if _completes_condition(line, following):
-        return True
-    if line.is_unfinished:
-        return is_full or not line.text.endswith(",")
-    is_prose = line is not opening or line.has_stop
-    return is_prose and is_full and len(line.text) >= _USUAL_WRAP * _FULL and line.text[-1].isalnum()
-
-
-def _completes_condition(line: _Line, following: _Line) -> bool:
-    is_waiting = _CONDITION.search(line.text) and not _OUTCOME.search(line.text)
-    return bool(is_waiting and _I_WOULD.match(following.text))
-
-
-def _wraps_before_capital(
-    opening: _Line, line: _Line, below: list[_Line], paragraph: list[_Line], width: int
-) -> bool:
-    """Tell a name or an "I" that wrapping moved down from the start of a new item."""
-    following = below[0]
-    wants_more = bool(_WANTS_MORE.search(line.ending))
-    is_prose = line is not opening or line.has_stop
-    if _FIRST_WORD.match(following.text.lstrip("\"'\u201c\u2018")):
-        return wants_more and is_prose
-    if _completes_condition(line, following) and not _CONDITION.search(following.text):
-        return True
-    if not _reaches_stop(below, _FULL * width):
-        return False
-    if wants_more or (is_prose and line is not opening):
-        return True
-    if line.is_title:
-        return False
-    # In a list every line has a capital; in wrapped prose few have.
-    if any(near.initial.islower() or _INNER_STOP.search(near.text) for near in paragraph):
-        return _room_needed(line, following) > width or (is_prose and width >= _USUAL_WRAP)
-    is_alone = line.marker is not None or (len(paragraph) == 2 and not _I.match(following.text))
-    is_clause = is_alone and line.text.count(" ") >= 5
-    return (is_prose or is_clause) and _room_needed(line, following) > width
-
-
-def _wraps_before_lower_case(
-    opening: _Line, line: _Line, below: list[_Line], width: int, is_full: bool
-) -> bool:
-    """Tell wrapped prose from answers, chat and other lines that begin in lower case."""
-    following = below[0]
-    if _turns_page(line, following) and following.initial.islower() and opening.initial.isupper():
-        return True
-    if line is opening and line.is_title and (line.gap or not is_full):
-        return False
-    has_capital = opening.initial.isupper() or opening.marker is not None
-    if has_capital or line.has_stop or (line is not opening and is_full):
-        # Text with capitals and stops may be wrapped unevenly, as subtitles and forwarded mails are.
-        is_phrase = line is not opening or line.text.count(" ") >= 2 or (is_full and not line.gap)
-        if is_phrase and following.initial.islower() and _reaches_stop_unevenly(below, width):
-            return not line.text.endswith(":") or is_full
-        is_wide = width >= _USUAL_WRAP or line is not opening or len(below) == _NEARBY
-        return is_full and (
-            _reaches_stop(below, _FULL * width) or (is_wide and _are_full(below, _FULL * width))
+    if _NEEDS_MORE.search(upper.ending):
+        is_set_apart = upper.gap and (
+            _OPENS_SENTENCE.match(lower.text) or (not is_full and upper.text[-1] == ",")
         )
-    # Without capitals, only even lines that lead to a stop tell wrapped text from a list.
-    if _WANTS_MORE.search(line.ending):
-        return is_full and _reaches_stop(below, _FULL * width)
-    is_wide = width >= _USUAL_WRAP or len(below) > 2 or any(_INNER_STOP.search(near.text) for near in below)
-    return is_wide and _room_needed(line, following) > width and _reaches_stop(below, width)
+        return lower.initial.islower() or not (is_set_apart or _GREETING.fullmatch(upper.text))
+    if upper is opening and upper.is_title:
+        return (
+            is_full and votes > 0 and not lower.initial.isupper() and not _ends_paragraph(line_break, nearby)
+        )
+    if lower.initial.islower():
+        return _wraps_before_lower_case(line_break, opening, nearby, votes)
+    return (votes >= 0 or upper is not opening) and _wraps_before_capital(line_break, opening, nearby)
 
 
-def _indent(line: _Line) -> int:
-    return len(line.given) - len(line.given.lstrip())
+def _wraps_before_lower_case(line_break: _Break, opening: _Line, nearby: deque[_Break], votes: int) -> bool:
+    """Tell wrapped prose from answers and posts that begin in lower case."""
+    all_votes = sum(near.vote for near in nearby)
+    if opening.initial.islower():  # Answers in lower case may be of one length, but have no stops.
+        return max(votes, all_votes) > 0 and any(near.upper.has_stop for near in nearby)
+    if all_votes < -_VOTING / 2 or (all_votes <= 0 and any(near.vote == _PLAIN_LIST for near in nearby)):
+        return votes > 0 and not line_break.upper.gap
+    return votes >= 0 or line_break.lower.has_stop
 
 
-def _are_full(lines: list[_Line], width: float) -> bool:
-    return all(_room_needed(upper, lower) > width for upper, lower in pairwise(lines))
+def _wraps_before_capital(line_break: _Break, opening: _Line, nearby: deque[_Break]) -> bool:
+    """Tell a name, a number or an "I" that wrapping moved down from the start of a new item."""
+    upper, lower, is_full = line_break.upper, line_break.lower, line_break.is_full
+    ends_paragraph, wants_more = _ends_paragraph(line_break, nearby), bool(_WANTS_MORE.search(upper.ending))
+    if _OPENS_SENTENCE.match(lower.text) and not lower.text.isupper():
+        return is_full and wants_more and not ends_paragraph
+    if wants_more or (_OUTCOME.match(lower.text) and _OPEN_CONDITION.match(upper.text)):
+        return is_full or upper.has_stop or not ends_paragraph
+    is_wrapped = sum(near.vote for near in nearby) > 0
+    is_prose = is_wrapped or upper is not opening or _INNER_STOP.search(f"{upper.text} {lower.text}")
+    # Two lines alone cannot vote.
+    is_one_sentence = len(nearby) == 2 and lower.is_closed and upper.text.count(" ") >= 5
+    return (
+        is_full and upper.width <= _WIDEST_WRAP and not ends_paragraph and bool(is_prose or is_one_sentence)
+    )
 
 
-def _reaches_stop(lines: list[_Line], width: float) -> bool:
-    """Say whether full lines lead to a stop, or go on out of sight as the clauses of a long sentence."""
-    for count, line in enumerate(lines, start=1):
-        if line.has_stop:
-            return _are_full(lines[:count], width)
-    has_clauses = any("," in line.text or _NEEDS_MORE.search(line.ending) for line in lines)
-    is_lower_case = sum(line.initial.islower() for line in lines) > len(lines) / 2
-    return len(lines) == _NEARBY and has_clauses and is_lower_case and _are_full(lines, width)
+def _opens_item(line_break: _Break) -> bool:
+    """Tell a list's marker from a dash, a number or a colon that wrapping moved to the start of a line."""
+    upper, lower = line_break.upper, line_break.lower
+    if upper.text.endswith(":") or not line_break.is_full:
+        return True
+    if lower.marker == "bullet" and lower.text[0] not in "-\u2013\u2014":
+        return True
+    if lower.marker == upper.marker:
+        return True
+    if lower.marker == "number":  # After a stop, the rules for stops decide. A footnote follows blank lines.
+        return bool(upper.gap) and not upper.is_closed and not _WANTS_MORE.search(upper.ending)
+    return upper.is_closed
 
 
-def _reaches_stop_unevenly(lines: list[_Line], width: int) -> bool:
-    """Say whether lines of any length lead to a stop, without looking like a list on the way."""
-    for upper, lower in pairwise(lines):
-        if upper.has_stop:
-            return True
-        is_short = not upper.is_unfinished and _room_needed(upper, lower) <= _FULL * width
-        if lower.marker or (
-            is_short and (lower.initial.isupper() or len(upper.text + lower.text) < width / 2)
-        ):
-            return False
-    return lines[-1].has_stop
+def _ends_paragraph(line_break: _Break, nearby: Iterable[_Break]) -> bool:
+    """Blank lines part paragraphs, unless a new page or double spacing accounts for them."""
+    upper, lower = line_break.upper, line_break.lower
+    if not upper.gap:
+        return False
+    turns_page = "\f" in "".join([upper.given, *upper.gap, lower.given]) or any(map(_strip, upper.gap))
+    return not turns_page and sum(near.vote > 0 and bool(near.upper.gap) for near in nearby) < 3
