@@ -1,17 +1,17 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers.notebook_cells import definitions
 from scipy import sparse
 
+from ifonly import models, task
 from ifonly.errors import IfonlyError
-from ifonly.models.classical import MODELS, Classifier, ClassifierPerGroup, new_vectorizer
+from ifonly.inference import tally
 from ifonly.models.gate import STOPPED_CEILING, Gate, sample_rows
-from ifonly.models.imbalance import RESAMPLERS, class_weights, rebalance
-from ifonly.models.members import near_best
-from ifonly.models.ngrams import ngram_features
 from ifonly.models.thresholds import choose_threshold, label_predictions
-from ifonly.models.votes import ballots, by_fold, count_threshold, cross_checked_f1, rescaled, tally
 from ifonly.task.scores import detection_scores
+
+classical, ensemble = definitions("02_classical"), definitions("06_ensemble")
 
 
 @pytest.mark.parametrize(("rule", "flagged"), [("half", 5), ("prevalence", 3), ("best_f1", 4)])
@@ -36,19 +36,19 @@ def test_cures_balance_the_classes(cure, counts):
         sparse.csr_matrix(np.random.default_rng(0).random((44, 3))),
         np.array([0] * 40 + [1] * 4),
     )
-    resampled, new_labels = rebalance(features, labels, cure, seed=0)
+    resampled, new_labels = classical.resample(features, labels, cure, seed=0)
     assert np.bincount(new_labels).tolist() == counts
     assert (len(np.unique(resampled.toarray(), axis=0)) > 44) == (cure == "smote")
 
 
-@pytest.mark.parametrize("cure", RESAMPLERS)
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("cure", classical.IMBALANCE_METHODS)
+@pytest.mark.parametrize("model", ["svm", "boosted_trees"])
 def test_classical_models_beat_flagging_everything(sample, model, cure):
     train, dev = sample.splits[1].train, sample.splits[1].dev
-    vectorizer = new_vectorizer("binary", min_sentences=5)
-    matrix = vectorizer.fit_transform(ngram_features(train["sentence"], ["words"]))
-    classifier = Classifier(model, cure).fit(matrix, train["gold_label"])
-    flags = classifier.probabilities(vectorizer.transform(ngram_features(dev["sentence"], ["words"]))) > 0.5
+    vectorizer = classical.new_vectorizer("binary", min_sentences=5)
+    matrix = vectorizer.fit_transform(classical.ngram_features(train["sentence"], ["words"]))
+    classifier = classical.fit_classifier(matrix, train["gold_label"], model, cure)
+    flags = classifier.predict(vectorizer.transform(classical.ngram_features(dev["sentence"], ["words"])))
     trivial = detection_scores(dev["gold_label"], np.ones(len(dev)))["f1"]
     assert detection_scores(dev["gold_label"], flags)["f1"] > trivial + 0.1
 
@@ -85,27 +85,31 @@ def test_a_hard_vote_counts_labels():
         name: pd.DataFrame({"pred_label": labels})
         for name, labels in zip("abc", np.tri(4, 3, -1).T, strict=True)
     }
-    shares = ballots(members, "hard").mean(axis=1).to_numpy()
+    shares = tally(ensemble.member_predictions(members, "hard"), "hard")
     for needed in (1, 2, 3):
-        labels = label_predictions(shares, count_threshold(needed, 3, "hard"))["pred_label"]
+        labels = label_predictions(shares, ensemble.count_threshold(needed, 3, "hard"))["pred_label"]
         assert labels.tolist() == [int(yeses >= needed) for yeses in range(4)]
     with pytest.raises(IfonlyError, match="there are 3 members"):
-        count_threshold(4, 3, "hard")
+        ensemble.count_threshold(4, 3, "hard")
 
 
 def test_weak_members_are_left_out():
-    assert near_best(pd.Series({"svm": 0.75, "first": 0.93, "second": 0.94}), 0.03) == ["first", "second"]
+    assert models.keep_near_best(pd.Series({"svm": 0.75, "first": 0.93, "second": 0.94}), 0.03) == [
+        "first",
+        "second",
+    ]
 
 
 def test_class_weights_are_inverse_to_the_shares():
-    assert class_weights([1, 0, 0, 0]).tolist() == pytest.approx([2, 2 / 3, 2 / 3, 2 / 3])
+    weighted = models.with_class_weights([{"label": label} for label in (1, 0, 0, 0)])
+    assert [example["weight"] for example in weighted] == pytest.approx([2, 2 / 3, 2 / 3, 2 / 3])
 
 
 def test_a_classifier_per_group_learns_what_one_cannot():
     features = sparse.csr_matrix([[1.0, 0], [0, 1]] * 4)
-    labels, groups = [1, 0, 1, 0, 0, 1, 0, 1], ["a"] * 4 + ["b"] * 4
-    classifier = ClassifierPerGroup(Classifier()).fit(features, labels, groups)
-    assert (classifier.probabilities(features, groups) > 0.5).tolist() == labels
+    labels, groups = np.array([1, 0, 1, 0, 0, 1, 0, 1]), np.repeat(["a", "b"], 4)
+    classifiers = classical.fit_per_group(features, labels, groups)
+    assert (classical.predict_per_group(classifiers, features, groups) > 0.5).tolist() == labels.tolist()
 
 
 def test_the_cross_check_exposes_a_choice_that_memorises():
@@ -114,26 +118,70 @@ def test_the_cross_check_exposes_a_choice_that_memorises():
     def memorise(seen):
         return np.where(np.isin(np.arange(len(gold)), seen), gold, 0)
 
-    assert cross_checked_f1(gold, memorise) == 0
-    assert cross_checked_f1(gold, lambda seen: gold) == 1
+    assert ensemble.cross_checked_f1(gold, memorise) == 0
+    assert ensemble.cross_checked_f1(gold, lambda seen: gold) == 1
 
 
 def test_a_vote_of_log_odds_hears_how_sure_each_member_is():
-    cast = pd.DataFrame({"a": [0.9999, 1.0, 0.9], "b": [0.1, 0.0, 0.9], "c": [0.1, 0.5, 0.9]})
-    assert tally(cast, "soft")[0] < 0.5 < tally(cast, "log_odds")[0]
-    assert tally(cast, "log_odds")[1:] == pytest.approx([0.5, 0.9])
+    votes = pd.DataFrame({"a": [0.9999, 1.0, 0.9], "b": [0.1, 0.0, 0.9], "c": [0.1, 0.5, 0.9]})
+    assert tally(votes, "soft")[0] < 0.5 < tally(votes, "log_odds")[0]
+    assert tally(votes, "log_odds")[1:] == pytest.approx([0.5, 0.9])
 
 
 def test_a_bolder_vote_is_moved_to_our_scale_by_its_ranks_on_dev():
     bold, ours = np.array([0.9, 0.5, 0.99]), np.array([0.1, 0.8, 0.4])
-    found = rescaled(np.array([0.0, 0.7, 0.9, 1.0]), bold, ours)
+    found = ensemble.match_scale(np.array([0.0, 0.7, 0.9, 1.0]), bold, ours)
     assert found == pytest.approx([0.1, 0.25, 0.4, 0.8])
 
 
 def test_only_members_that_held_out_a_fold_judge_it():
     members = {"a": {"fold": 2}, "whole": {"fold": 0}, "svm": {}, "b": {"fold": 1}, "c": {"fold": 2}}
-    assert by_fold(members, "soft") == {1: ["b"], 2: ["a", "c"]}
+    assert ensemble.group_by_fold(members, "soft") == {1: ["b"], 2: ["a", "c"]}
+    assert ensemble.group_by_fold(members, "soft", cross_validated=["whole"])[0] == ["whole"]
     with pytest.raises(IfonlyError, match="which a hard vote lacks"):
-        by_fold(members, "hard")
+        ensemble.group_by_fold(members, "hard")
     with pytest.raises(IfonlyError, match="needs a member that held out a fold"):
-        by_fold({"whole": {"fold": 0}, "svm": {}}, "soft")
+        ensemble.group_by_fold({"whole": {"fold": 0}, "svm": {}}, "soft")
+
+
+def test_a_stack_trusts_the_member_that_knows_even_if_it_has_bare_labels():
+    rng = np.random.default_rng(0)
+    gold, folds = rng.integers(0, 2, 500), np.arange(500) % 5
+    table = pd.DataFrame({"a": rng.random(500), "b": rng.random(500), "shy": 0.49 + 0.02 * gold})
+    for members in (table, table.assign(shy=gold)):
+        weights = ensemble.fit_stack(members, gold)[-1].coef_[0]
+        assert weights[2] > 10 * np.abs(weights[:2]).max()
+    stack, mean = (
+        ensemble.nested_predictions(fit, table, gold, folds, "half")["pred_label"]
+        for fit in (ensemble.learned_weights, ensemble.equal_weights)
+    )
+    assert stack.tolist() == gold.tolist() and detection_scores(gold, mean)["f1"] < 0.6
+
+
+def test_a_folds_labels_reach_neither_its_weights_nor_its_threshold():
+    rng = np.random.default_rng(0)
+    gold, folds = rng.integers(0, 2, 200), np.arange(200) % 5
+    table = pd.DataFrame(0.7 * rng.random((200, 3)) + 0.3 * gold[:, None])
+    before, after = (
+        ensemble.nested_predictions(ensemble.learned_weights, table, labels, folds, "prevalence")
+        for labels in (gold, np.where(folds == 2, 1, gold))
+    )
+    assert before[folds == 2].equals(after[folds == 2]) and not before.equals(after)
+
+
+@pytest.mark.parametrize(
+    ("cross_validated", "voters", "are_named", "expected"),
+    [("ab", "a", True, "ab"), ("a", "a", True, ""), ("ab", "ac", True, ""), ("ab", "ac", False, "ab")],
+)
+def test_a_stack_never_drops_a_good_member_that_was_named(
+    cross_validated, voters, are_named, expected, capsys
+):
+    assert models.choose_stack(list(cross_validated), list(voters), are_named) == list(expected)
+    assert ("not cross-validated: c" in capsys.readouterr().out) == ("c" in voters)
+
+
+def test_rows_are_numbered_by_the_fold_that_holds_them_out(sample):
+    train = sample.splits[1].train
+    numbers = models.fold_numbers(train)
+    assert set(numbers) == {1, 2, 3, 4, 5}
+    assert train[numbers == 4].reset_index(drop=True).equals(task.without_fold(train, 4)[1])

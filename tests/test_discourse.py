@@ -1,17 +1,16 @@
 import pytest
 import torch
 from helpers.backbones import FAMILIES
+from helpers.notebook_cells import definitions
 from helpers.vectors import write_vectors
 
+from ifonly import training
 from ifonly.models.batching import collate
-from ifonly.models.discourse import DiscourseTransformer, HierarchicalBiLstm
-from ifonly.models.discourse_arguments import argument_texts, arguments
 from ifonly.models.encoder import Encoder
 from ifonly.models.parses import parse
 from ifonly.models.vectors import Vocabulary
-from ifonly.models.word_cnn import WordCnn
-from ifonly.training import loop
 
+discourse = definitions("05_discourse_bilstm")
 SENTENCES = [
     "If we had left, we would be home, and you would be asleep.",
     "It rained.",
@@ -33,24 +32,28 @@ LABELS = [1, 0, 0, 1]
 )
 def test_an_argument_starts_where_both_sides_have_a_verb(expected):
     sentence = " ".join(expected)
-    assert argument_texts(sentence, *parse([sentence])) == expected
+    assert discourse.argument_texts(sentence, *parse([sentence])) == expected
 
 
 def test_arguments_cover_each_sentence_once_within_their_limits(sample):
     for parsed in parse(sample.splits[1].train["sentence"]):
-        covered = [token for span in arguments(parsed, most=2, longest=99) for token in span]
+        covered = [token for span in discourse.split_arguments(parsed, most=2, longest=99) for token in span]
         assert covered == list(range(len(parsed.words)))
-        assert len(arguments(parsed, most=2)) <= 2
-        assert all(0 < len(span) <= 4 for span in arguments(parsed, longest=4))
+        assert len(discourse.split_arguments(parsed, most=2)) <= 2
+        assert all(0 < len(span) <= 4 for span in discourse.split_arguments(parsed, longest=4))
 
 
 @pytest.fixture(params=["cnn", "bilstm", *FAMILIES])
 def model(request, tiny_backbone, tmp_path):
-    loop.seed_everything(0)
+    training.seed_everything(0)
     if request.param in FAMILIES:
-        return DiscourseTransformer(Encoder(tiny_backbone(request.param)))
+        return discourse.DiscourseTransformer(Encoder(tiny_backbone(request.param)))
     vocabulary = Vocabulary(write_vectors(tmp_path / "v.txt"), SENTENCES, [])
-    return WordCnn(vocabulary) if request.param == "cnn" else HierarchicalBiLstm(vocabulary, hidden_size=32)
+    return (
+        definitions("03_cnn_word_vectors").WordCnn(vocabulary)
+        if request.param == "cnn"
+        else discourse.HierarchicalBiLstm(vocabulary, hidden_size=32)
+    )
 
 
 def test_a_prediction_does_not_depend_on_its_batch(model):
@@ -60,5 +63,5 @@ def test_a_prediction_does_not_depend_on_its_batch(model):
 
 
 def test_the_model_learns(model):
-    loop.train(model, [model.examples(SENTENCES, LABELS)] * 40, lambda: 0.0, loop.Recipe(1e-2))
+    training.train(model, [model.examples(SENTENCES, LABELS)] * 40, recipe=training.Recipe(1e-2))
     assert (model.probabilities(SENTENCES) > 0.5).tolist() == LABELS

@@ -1,21 +1,28 @@
+import numpy as np
 import pandas as pd
 import pytest
 from helpers.backbones import FAMILIES
+from helpers.notebook_cells import definitions
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ifonly import models, training
 from ifonly.columns import OFFSETS, offsets_fault
 from ifonly.inference.alignment import windows
-from ifonly.inference.candidates import Candidates, average, from_columns, to_columns
-from ifonly.inference.cleanup import CLEAN_UPS, cleaned
-from ifonly.inference.decoding import decode
+from ifonly.inference.candidates import (
+    CLEAN_UPS,
+    Candidates,
+    average,
+    cleaned,
+    decode,
+    from_columns,
+    to_columns,
+)
 from ifonly.models.encoder import Encoder
-from ifonly.models.members import first_unless_beaten
 from ifonly.models.parses import parse
 from ifonly.models.pointers import Pointers
-from ifonly.models.rules import RULES, clause_rule, if_rule, overridden
-from ifonly.training import loop
 
+rules, ensemble = definitions("10_spans_deptree"), definitions("11_spans_ensemble")
 WORDS = st.sampled_from(
     ["if", "Had", "we", "would", "“quoted”", "café", "🚂", "don’t", "$3.50,", "unforeseeably"]
 )
@@ -83,9 +90,9 @@ def test_pointers_find_a_span_beyond_token_512(tiny_backbone):
         return "so " * count + statement, *(offset + 3 * count for offset in offsets)
 
     rows = pd.DataFrame([padded(count) for count in range(0, 120, 3)], columns=["sentence", *OFFSETS])
-    loop.seed_everything(0)
+    training.seed_everything(0)
     model = Pointers(Encoder(tiny_backbone(), dropout=0.0), max_length=48)
-    loop.train(model, [model.examples(rows)] * 12, lambda: 0.0, loop.Recipe(5e-3))
+    training.train(model, [model.examples(rows)] * 12, recipe=training.Recipe(5e-3))
     sentence, *expected = padded(600)
     assert list(decode(sentence, model.candidates([sentence])[0])) == expected
 
@@ -105,29 +112,31 @@ def test_pointers_find_a_span_beyond_token_512(tiny_backbone):
     ],
 )
 def test_the_clause_rule(sentence, expected):
-    assert texts(sentence, clause_rule(sentence, *parse([sentence]))) == expected
+    assert texts(sentence, rules.clause_rule(sentence, *parse([sentence]))) == expected
 
 
 def test_the_if_rule_runs_to_the_last_word_under_its_head():
     sentence = "If we had taken the early train, we would be home."
-    assert texts(sentence, if_rule(sentence, *parse([sentence])))[0] == "If we had taken the early train"
+    assert (
+        texts(sentence, rules.if_rule(sentence, *parse([sentence])))[0] == "If we had taken the early train"
+    )
 
 
 @pytest.mark.parametrize(
     "sentence", ["if", "?!", "if , would", " I  wish ", "Would if", "but for", "Had", "🚂🚂"]
 )
 def test_rules_give_a_legal_row_for_anything(sentence):
-    for rule in RULES.values():
+    for rule in rules.RULES.values():
         assert offsets_fault(rule(sentence, *parse([sentence])), len(sentence)) is None
 
 
 def test_the_override_replaces_the_antecedent_only_after_an_if():
     with_if, wish = "We would be home if we had left.", "I wish it had snowed."
-    assert texts(with_if, overridden(with_if, *parse([with_if]), (3, 7, 0, 15))) == [
+    assert texts(with_if, rules.override_antecedent(with_if, *parse([with_if]), (3, 7, 0, 15))) == [
         "if we had left",
         "We would be home",
     ]
-    assert overridden(wish, *parse([wish]), (2, 9, -1, -1)) == (2, 9, -1, -1)
+    assert rules.override_antecedent(wish, *parse([wish]), (2, 9, -1, -1)) == (2, 9, -1, -1)
 
 
 def test_clean_ups():
@@ -142,11 +151,32 @@ def test_a_clean_up_leaves_a_legal_row(candidates, sentence, clean_up):
 
 
 def test_a_small_gain_on_dev_does_not_change_a_setting():
-    assert first_unless_beaten({"plain": 0.700, "rival": 0.704}, 0.005) == "plain"
-    assert first_unless_beaten({"plain": 0.700, "rival": 0.704, "better": 0.71}, 0.005) == "better"
+    assert models.choose_setting({"plain": 0.700, "rival": 0.704}, 0.005) == "plain"
+    assert models.choose_setting({"plain": 0.700, "rival": 0.704, "better": 0.71}, 0.005) == "better"
 
 
 @pytest.mark.parametrize("start, end", [(27, 27), (0, 26)], ids=["the full stop", "the antecedent"])
 def test_a_consequent_that_adds_no_word_is_none(start, end):
     beliefs = Candidates(({0: 1.0}, {26: 1.0}, {start: 1.0}, {end: 1.0}), no_consequent=0.0)
     assert decode("Anyone else would have quit.", beliefs) == (0, 26, -1, -1)
+
+
+def test_a_stack_of_spans_follows_the_member_that_is_right_against_two_that_agree():
+    gold = pd.DataFrame([(0, 9, 12, 20), (0, 9, -1, -1)] * 10, columns=OFFSETS)
+    rows = list(gold.itertuples(index=False, name=None))
+    wrong = Candidates.certain((0, 5, 14, 20))
+    beliefs = [(Candidates.certain(row), wrong, wrong) for row in rows]
+    chances = ensemble.gold_chances(beliefs, gold)
+    assert ensemble.fit_weights(chances) == pytest.approx([1, 0, 0], abs=0.01)
+    stack = ensemble.nested_mix(beliefs, chances, np.arange(20) % 5)
+    assert [decode("x" * 30, mixed) for mixed in stack] == rows
+    assert {decode("x" * 30, mixed) for mixed in ensemble.mix(beliefs)} == {(0, 5, 14, 20)}
+
+
+def test_a_fold_of_spans_is_mixed_with_weights_from_the_other_folds():
+    """Each member is right on one fold alone, so honest weights must favour the one that is wrong."""
+    gold = pd.DataFrame([(0, 9, -1, -1)] * 4, columns=OFFSETS)
+    right, wrong = Candidates.certain((0, 9, -1, -1)), Candidates.certain((0, 5, -1, -1))
+    beliefs = [(right, wrong)] * 2 + [(wrong, right)] * 2
+    stack = ensemble.nested_mix(beliefs, ensemble.gold_chances(beliefs, gold), np.array([1, 1, 2, 2]))
+    assert {decode("x" * 30, mixed) for mixed in stack} == {(0, 5, -1, -1)}

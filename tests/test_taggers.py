@@ -7,23 +7,21 @@ import pandas as pd
 import pytest
 import torch
 from gensim.models import KeyedVectors
+from helpers.notebook_cells import definitions
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ifonly import training
 from ifonly.columns import OFFSETS, ROLES, offsets_fault
 from ifonly.errors import IfonlyError
 from ifonly.inference.alignment import Window
-from ifonly.inference.decoding import decode
+from ifonly.inference.candidates import decode
 from ifonly.models.batching import collate
-from ifonly.models.bilstm_crf import TAGS, BiLstmCrf, legal_moves
-from ifonly.models.crf import Crf
 from ifonly.models.encoder import Encoder
-from ifonly.models.questions import QuestionAnswering, null_chance
-from ifonly.models.tagger import Tagger, joined
-from ifonly.models.tags import BEGIN, INSIDE, OUTSIDE, longest_span, span_beliefs
 from ifonly.models.vectors import Vocabulary
-from ifonly.training import loop
 
+ner, bilstm, qa = map(definitions, ["07_spans_ner", "08_spans_crf", "09_spans_qa"])
+BEGIN, INSIDE, OUTSIDE, TAGS = ner.BEGIN, ner.INSIDE, ner.OUTSIDE, bilstm.TAGS
 SEEDS = st.integers(0, 10**6)
 STATEMENT, STATEMENT_OFFSETS = "if it had snowed, we would ski", (0, 15, 18, 29)
 
@@ -37,7 +35,7 @@ PADDED_ROWS = pd.DataFrame([padded(count) for count in range(0, 120, 3)], column
 
 def random_crf(seed):
     torch.manual_seed(seed)
-    crf = Crf(*legal_moves()).double()
+    crf = bilstm.Crf().double()
     for weights in crf.parameters():
         torch.nn.init.normal_(weights)
     return crf
@@ -64,11 +62,11 @@ def test_the_crf_agrees_with_brute_force(seed, length):
     crf = random_crf(seed)
     emissions = 3 * torch.randn(6, len(TAGS), dtype=torch.double)  # the last rows are padding
     paths = every_path(crf, emissions[:length])
-    assert tuple(crf.viterbi(emissions[:length])) == max(paths, key=paths.get)
+    assert tuple(bilstm.viterbi(crf, emissions[:length])) == max(paths, key=paths.get)
     path = list(paths)[seed % len(paths)]
     tags, mask = torch.tensor([[*path] + [0] * (6 - length)]), (torch.arange(6) < length)[None]
     expected = paths[path] - np.logaddexp.reduce(list(paths.values()))
-    assert crf.log_likelihood(emissions[None], tags, mask).item() == pytest.approx(expected)
+    assert bilstm.log_likelihood(crf, emissions[None], tags, mask).item() == pytest.approx(expected)
 
 
 @given(SEEDS, st.integers(1, 6))
@@ -83,7 +81,7 @@ def test_span_beliefs_agree_with_brute_force(seed, length):
         for i, j in itertools.combinations_with_replacement(range(length), 2)
     }
     total, empty = sum(spans.values()), weight([OUTSIDE] * length)
-    starts, ends, none = span_beliefs([(at, at) for at in range(length)], np.log(chances))
+    starts, ends, none = ner.span_beliefs([(at, at) for at in range(length)], np.log(chances))
     assert none == pytest.approx(empty / (empty + total))
     for side, found in enumerate((starts, ends)):
         expected = {
@@ -96,7 +94,8 @@ def test_span_beliefs_agree_with_brute_force(seed, length):
     ("tags", "expected"), [("OOOO", (-1, -1)), ("BOBI", (20, 35)), ("IIOB", (0, 15)), ("BIBO", (0, 15))]
 )
 def test_the_longest_span_wins(tags, expected):
-    assert longest_span([(10 * at, 10 * at + 5) for at in range(4)], list(map("OBI".index, tags))) == expected
+    names = [tag if tag == "O" else f"{tag}-consequent" for tag in tags]
+    assert bilstm.longest_span([(10 * at, 10 * at + 5) for at in range(4)], names, "consequent") == expected
 
 
 @given(SEEDS)
@@ -104,12 +103,12 @@ def test_the_null_answer_wins_when_it_outscores_every_span(seed):
     logits = np.random.default_rng(seed).normal(size=(2, 8)) + np.eye(1, 8)
     window = Window({"cls_index": 0}, {token: (token, token) for token in range(3, 7)})
     best = max(logits[0, i] + logits[1, j] for i in range(3, 7) for j in range(i, 7))
-    assert (null_chance(window, logits) > 0.5) == (logits[:, 0].sum() > best)
+    assert (qa.null_chance(window, logits) > 0.5) == (logits[:, 0].sum() > best)
 
 
 @pytest.mark.parametrize("family", ["bert", "roberta", "xlnet"])
 def test_an_answer_lies_in_the_statement_or_is_null(tiny_backbone, family):
-    model = QuestionAnswering(Encoder(tiny_backbone(family)), "definition")
+    model = qa.QuestionAnswering(Encoder(tiny_backbone(family)), "definition")
     rows = pd.DataFrame([("I wish it had snowed", 0, 19, -1, -1)], columns=["sentence", *OFFSETS])
     antecedent, consequent = model.examples(rows)
     assert consequent["targets"].tolist() == [consequent["cls_index"]] * 2
@@ -123,27 +122,27 @@ def test_an_answer_lies_in_the_statement_or_is_null(tiny_backbone, family):
 
 def test_bad_queries_are_named(tiny_backbone):
     with pytest.raises(IfonlyError, match="none, name, definition"):
-        QuestionAnswering(Encoder(tiny_backbone()), "names")
+        qa.QuestionAnswering(Encoder(tiny_backbone()), "names")
     with pytest.raises(IfonlyError, match="no room"):
-        QuestionAnswering(Encoder(tiny_backbone()), "definition", max_length=12).candidates(["If so"])
+        qa.QuestionAnswering(Encoder(tiny_backbone()), "definition", max_length=12).candidates(["If so"])
 
 
 def trained(model, epochs):
-    loop.train(model, [model.examples(PADDED_ROWS)] * epochs, lambda: 0.0, loop.Recipe(5e-3))
+    training.train(model, [model.examples(PADDED_ROWS)] * epochs, recipe=training.Recipe(5e-3))
     return model
 
 
 def test_taggers_find_a_span_beyond_token_512(tiny_backbone):
-    loop.seed_everything(0)
-    taggers = [trained(Tagger(Encoder(tiny_backbone(), dropout=0.0), role, 48), 8) for role in ROLES]
+    training.seed_everything(0)
+    taggers = [trained(ner.Tagger(Encoder(tiny_backbone(), dropout=0.0), role, 48), 8) for role in ROLES]
     sentence, *expected = padded(600)
-    [candidates] = joined(*(tagger.beliefs([sentence]) for tagger in taggers))
+    [candidates] = ner.combine_roles(*(ner.beliefs_of(tagger, [sentence]) for tagger in taggers))
     assert list(decode(sentence, candidates)) == expected
 
 
 def test_questions_find_a_span_beyond_token_512(tiny_backbone):
-    loop.seed_everything(0)
-    model = trained(QuestionAnswering(Encoder(tiny_backbone("bert"), dropout=0.0), "name", 32), 12)
+    training.seed_everything(0)
+    model = trained(qa.QuestionAnswering(Encoder(tiny_backbone("bert"), dropout=0.0), "name", 32), 12)
     sentence, *expected = padded(600)
     assert list(decode(sentence, model.candidates([sentence])[0])) == expected
 
@@ -152,23 +151,23 @@ def test_questions_find_a_span_beyond_token_512(tiny_backbone):
 def bilstm_crf():
     vectors = KeyedVectors(4)
     vectors.add_vectors(["if", "we"], np.eye(2, 4))
-    return BiLstmCrf(Vocabulary(vectors, [STATEMENT], []), hidden_size=4)
+    return bilstm.BiLstmCrf(Vocabulary(vectors, [STATEMENT], []), hidden_size=4)
 
 
 @given(st.lists(st.integers(0, 30), min_size=4, max_size=4))
 def test_overlapping_spans_still_give_the_crf_legal_tags(bilstm_crf, edges):
     offsets = (*sorted(edges[:2]), *sorted(edges[2:]))
     rows = pd.DataFrame([("if it had  snowed, we would ski", *offsets)], columns=["sentence", *OFFSETS])
-    assert is_legal(bilstm_crf.examples(rows)[0]["tags"])
+    assert is_legal(bilstm.training_examples(rows, bilstm_crf.vocabulary)[0]["tags"])
 
 
 @pytest.mark.parametrize("sentence", ["if", "?!", " I  wish ", "🚂🚂", "“Café”, if only"])
 def test_every_model_gives_a_legal_row_for_anything(tiny_backbone, bilstm_crf, sentence):
     encoder = Encoder(tiny_backbone())
-    tagged = joined(*(Tagger(encoder, role).beliefs([sentence]) for role in ROLES))
+    tagged = ner.combine_roles(*(ner.beliefs_of(ner.Tagger(encoder, role), [sentence]) for role in ROLES))
     for [candidates] in (
         tagged,
-        QuestionAnswering(encoder).candidates([sentence]),
-        bilstm_crf.candidates([sentence]),
+        qa.QuestionAnswering(encoder).candidates([sentence]),
+        bilstm.find_spans(bilstm_crf, [sentence]),
     ):
         assert offsets_fault(decode(sentence, candidates), len(sentence)) is None

@@ -3,13 +3,15 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from helpers.notebook_cells import definitions
 
+from ifonly import models
 from ifonly.errors import IfonlyError
-from ifonly.models import parses, spacy_model
-from ifonly.models.ngrams import commonest_trigrams, ngram_features, skeleton
-from ifonly.models.verbs import verb_forms
+from ifonly.models import ngrams, parses, spacy_model
 from ifonly.show.display import highlight, table, worst_spans
 from ifonly.text.forms import cue_is_quoted, sentence_form
+
+classical = definitions("02_classical")
 
 
 def test_each_sentence_is_parsed_once(tmp_path, monkeypatch):
@@ -64,13 +66,15 @@ def test_with_no_way_to_get_spacys_model_both_ways_are_named(no_spacy_download):
 
 def test_the_skeleton_keeps_the_grammar_and_drops_the_topic():
     [parsed] = parses.parse(["If we had taken the train, they would have seen us."])
-    assert " ".join(skeleton(parsed)) == "if we had VBN the NN , they would have VBN us ."
+    assert " ".join(classical.skeleton(parsed)) == "if we had VBN the NN , they would have VBN us ."
 
 
 def test_ngrams_are_named_by_their_view():
-    assert ngram_features(["Dogs bark"], ["words"], 2) == [["words: dogs", "words: bark", "words: dogs bark"]]
+    assert classical.ngram_features(["Dogs bark"], ["words"], 2) == [
+        ["words: dogs", "words: bark", "words: dogs bark"]
+    ]
     with pytest.raises(IfonlyError, match="some of: words"):
-        ngram_features(["Dogs bark"], ["letters"])
+        classical.ngram_features(["Dogs bark"], ["letters"])
 
 
 @pytest.mark.parametrize(
@@ -108,14 +112,19 @@ def test_text_goes_into_html_as_text():
     ],
 )
 def test_tense_and_aspect(sentence, forms):
-    assert verb_forms(*parses.parse([sentence])) == forms
+    assert classical.verbs(*parses.parse([sentence])) == forms
 
 
 def test_the_commonest_trigrams_are_of_words_and_of_tags():
     sentences = ["We would have won", "They would have won", "Dogs bark"]
-    assert commonest_trigrams(sentences, count=1) == ["words: would have won", "pos: PRP MD VB"]
+    assert models.commonest_trigrams(sentences, count=1) == ["words: would have won", "pos: PRP MD VB"]
 
 
 def test_a_cue_counts_as_quoted_only_inside_quotes():
     assert cue_is_quoted("He said: “I would have gone.”")
     assert not cue_is_quoted('If the "expert" had come, we would know.')
+
+
+def test_the_gate_reads_the_ngrams_that_notebook_02_explains(sample):
+    sentences, views = sample.splits[1].dev["sentence"], ["words", "pos", "skeleton"]
+    assert ngrams.ngram_features(sentences, views) == classical.ngram_features(sentences, views)

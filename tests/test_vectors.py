@@ -2,20 +2,21 @@ import hashlib
 
 import numpy as np
 import pytest
+from helpers.notebook_cells import definitions
 from helpers.toy import write_profile
 from helpers.vectors import WORDS, write_vectors
 
+from ifonly import training
 from ifonly.errors import IfonlyError
 from ifonly.models import vector_sources, vectors
-from ifonly.models.imbalance import RESAMPLERS
 from ifonly.models.parses import parse
 from ifonly.models.vector_sources import find_source, resolve_vectors
 from ifonly.models.vectors import Vocabulary, load_vectors, read_vectors
-from ifonly.models.word_cnn import WordCnn, cured_examples
 from ifonly.runs.profiles import load_profile
 from ifonly.runs.selection import select
 from ifonly.runs.vector_runs import has_other_vectors, with_available_vectors
-from ifonly.training import loop
+
+notebook = definitions("03_cnn_word_vectors")
 
 
 @pytest.fixture
@@ -133,15 +134,17 @@ def test_an_unknown_word_stands_in_as_its_tag(vocabulary):
 
 @pytest.mark.parametrize("fine_tune", [False, True])
 def test_static_vectors_do_not_move(vocabulary, fine_tune):
-    cnn = WordCnn(vocabulary, fine_tune)
-    loop.train(cnn, [cnn.examples(["If Paris yodelled", "Paris"], [1, 0])], lambda: 0.0, loop.Recipe(1e-2))
+    cnn = notebook.WordCnn(vocabulary, fine_tune)
+    training.train(cnn, [cnn.examples(["If Paris yodelled", "Paris"], [1, 0])], recipe=training.Recipe(1e-2))
     assert np.array_equal(cnn.embeddings.weight.detach().cpu(), vocabulary.matrix) != fine_tune
 
 
-@pytest.mark.parametrize("cure", RESAMPLERS)
+@pytest.mark.parametrize("cure", notebook.IMBALANCE_METHODS)
 def test_each_cure_evens_the_classes_for_the_cnn(vocabulary, sample, cure):
-    train, cnn = sample.splits[1].train, WordCnn(vocabulary)
-    cured = cured_examples(cnn.examples(train["sentence"], train["gold_label"]), cure, vocabulary, seed=0)
+    train, cnn = sample.splits[1].train, notebook.WordCnn(vocabulary)
+    cured = notebook.balance_classes(
+        cnn.examples(train["sentence"], train["gold_label"]), cure, vocabulary, seed=0
+    )
     totals = [
         sum(example.get("weight", 1) for example in cured if example["label"] == label) for label in (0, 1)
     ]
@@ -149,4 +152,4 @@ def test_each_cure_evens_the_classes_for_the_cnn(vocabulary, sample, cure):
     blended = [example for example in cured if example.get("partner_share")]
     assert {example["label"] for example in blended} == ({1} if cure == "smote" else set())
     assert all(example["partner_ids"] != example["input_ids"] for example in blended)
-    assert loop.train(cnn, [cured], lambda: 0.0, loop.Recipe(1e-3, batch_size=200))["loss"].notna().all()
+    assert training.train(cnn, [cured], recipe=training.Recipe(1e-3, batch_size=200))["loss"].notna().all()

@@ -1,14 +1,55 @@
-"""Choose how a span model's predictions are tidied, on held-out rows."""
+"""Choose an ensemble's members, or a model's settings, without fitting the noise of a small dev set."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import TypeVar
 
+import numpy as np
 import pandas as pd
 
-from ifonly.columns import SENTENCE
-from ifonly.inference.candidates import Candidates
-from ifonly.inference.decoding import span_predictions
-from ifonly.models.members import first_unless_beaten
+from ifonly.columns import ID, SENTENCE
+from ifonly.errors import IfonlyError
+from ifonly.inference.candidates import Candidates, span_predictions
 from ifonly.task.scores import span_quality
+from ifonly.task.splits import FOLDS, without_fold
+
+Setting = TypeVar("Setting")
+
+
+def check_choice(parameter: str, value: str, allowed: Collection[str]) -> str:
+    """Return a parameter's `value`, or refuse it if it is not allowed."""
+    if value not in allowed:
+        raise IfonlyError(f"{parameter} is {value!r}, but must be one of: {', '.join(allowed)}.")
+    return value
+
+
+def keep_near_best(quality: pd.Series, tolerance: float) -> list[str]:
+    """Name the members within `tolerance` of the best. A search over subsets would fit noise instead."""
+    if tolerance < 0:
+        raise IfonlyError(f"tolerance is {tolerance}, but must be 0 or more.")
+    return list(quality.index[quality >= quality.max() - tolerance])
+
+
+def choose_stack(cross_validated: list[str], voters: list[str], are_named: bool) -> list[str]:
+    """Name the members of a stack, or none. One of the plain `voters` that the user named is never lost."""
+    if len(cross_validated) < 2:
+        return []
+    if others := ", ".join(name for name in voters if name not in cross_validated):
+        outcome = "Nothing is stacked" if are_named else "Some runs stay out of the stack"
+        print(f"{outcome}, since these are not cross-validated: {others}.")
+    return [] if others and are_named else cross_validated
+
+
+def fold_numbers(train: pd.DataFrame) -> np.ndarray:
+    """Return the fold that holds each row out."""
+    return sum(
+        fold * train[ID].isin(without_fold(train, fold)[1][ID]).to_numpy() for fold in range(1, FOLDS + 1)
+    )
+
+
+def choose_setting(quality: Mapping[Setting, float], least_gain: float) -> Setting:
+    """Return the best setting if it leads the first by `least_gain`, and otherwise the first."""
+    first, best = next(iter(quality)), max(quality, key=lambda setting: quality[setting])
+    return best if quality[best] - quality[first] >= least_gain else first
 
 
 def choose_clean_up(
@@ -23,7 +64,7 @@ def choose_clean_up(
         name: span_quality(gold, span_predictions(gold[SENTENCE], candidates, no_consequent_threshold, name))
         for name in clean_ups or ["none"]
     }
-    return first_unless_beaten(quality, least_gain)
+    return choose_setting(quality, least_gain)
 
 
 def choose_no_consequent_threshold(
@@ -34,4 +75,4 @@ def choose_no_consequent_threshold(
         cut: span_quality(gold, span_predictions(gold[SENTENCE], candidates, cut))
         for cut in thresholds or [0.5]
     }
-    return first_unless_beaten(quality, least_gain)
+    return choose_setting(quality, least_gain)

@@ -18,13 +18,18 @@ _COMMIT_EVERY = 1000
 
 
 class Parse(NamedTuple):
-    """A parse has an entry per token in each list. Lists load from the cache far faster than spaCy's Doc."""
+    """A sentence, with an entry per token in each list. Lists load far faster than spaCy's Doc."""
 
     words: list[str]
     starts: list[int]  # character offsets
     tags: list[str]  # Penn Treebank tags, such as VBD
     heads: list[int]  # a root is its own head
     relations: list[str]  # each token's relation to its head, such as advcl
+
+    @property
+    def lowered(self) -> list[str]:
+        """The words in lower case, with straight apostrophes."""
+        return [word.lower().replace("\u2019", "'") for word in self.words]
 
     def children(self, token: int) -> list[int]:
         return [child for child, head in enumerate(self.heads) if head == token and child != token]
@@ -41,12 +46,8 @@ class Parse(NamedTuple):
         return self.starts[first], self.starts[last] + len(self.words[last]) - 1
 
 
-def words(parsed: Parse) -> list[str]:
-    """Return the words in lower case, with straight apostrophes."""
-    return [word.lower().replace("\u2019", "'") for word in parsed.words]
-
-
 def parse(sentences: Iterable[str]) -> list[Parse]:
+    """Return each sentence's parse, from the cache if it is there."""
     wanted = list(sentences)
     version = spacy_model.installed_version() or spacy_model.VERSION
     path = places.cache_dir() / f"parses-v{CACHE_VERSION}-{spacy_model.NAME}-{version}.sqlite"

@@ -8,9 +8,8 @@ import torch
 from torch import nn
 
 from ifonly.columns import OFFSETS, ROLES, SENTENCE, role_spans
-from ifonly.inference.alignment import windows
+from ifonly.inference.alignment import FORBIDDEN, pointed_candidates, pointer_input, pointer_targets, windows
 from ifonly.inference.candidates import Candidates
-from ifonly.inference.pointing import FORBIDDEN, pointed_candidates, pointer_input, pointer_targets
 from ifonly.models.batching import Batch, Example
 from ifonly.models.device import full_precision
 from ifonly.models.encoder import Encoder
@@ -19,7 +18,7 @@ from ifonly.models.stored import EncoderModel
 
 
 class Pointers(EncoderModel):
-    """This span model points at the first and the last token of each span.
+    """A span model that points at the first and the last token of each span.
 
     Pointing at the classification token means "not here": there is no consequent, or not in this window.
     """
@@ -40,11 +39,7 @@ class Pointers(EncoderModel):
         self.clean_up = clean_up
 
     def settings(self) -> dict[str, Any]:
-        return {
-            "max_length": self.max_length,
-            "no_consequent_threshold": self.no_consequent_threshold,
-            "clean_up": self.clean_up,
-        }
+        return {name: getattr(self, name) for name in ("max_length", "no_consequent_threshold", "clean_up")}
 
     def examples(self, rows: pd.DataFrame) -> list[Example]:
         """Make a training example per window of each labelled row."""
@@ -57,13 +52,13 @@ class Pointers(EncoderModel):
         ]
 
     def forward(self, batch: Batch) -> torch.Tensor:
-        """Return logits of shape (sentences, pointers, tokens)."""
-        tokens = self.encoder(batch)
+        tokens = self.encoder(batch)  # (windows, tokens, width)
         with full_precision(tokens):
-            logits = self.head(tokens.float()).transpose(1, 2)
+            logits = self.head(tokens.float()).transpose(1, 2)  # (windows, pointers, tokens)
             return logits.masked_fill(batch["allowed"][:, None] == 0, FORBIDDEN)
 
     def loss(self, logits: torch.Tensor, batch: Batch) -> torch.Tensor:
+        """Treat each pointer as a choice among the tokens. `targets` is (windows, pointers)."""
         return nn.functional.cross_entropy(logits.flatten(0, 1), batch["targets"].flatten())
 
     def candidates(self, sentences: Iterable[str], step: str | None = None) -> list[Candidates]:

@@ -7,16 +7,13 @@ import pandas as pd
 from sklearn.metrics import average_precision_score, precision_recall_curve
 
 from ifonly.columns import PRED_LABEL, PROBABILITY
-from ifonly.errors import IfonlyError
+from ifonly.models.choices import check_choice
 from ifonly.task.scores import detection_scores
-
-RULES = ("half", "prevalence", "best_f1")
 
 
 def check_rule(rule: str) -> None:
     """Refuse an unknown rule. Call this before training, so that a typo does not surface after it."""
-    if rule not in RULES:
-        raise IfonlyError(f"threshold_rule is {rule!r}, but must be one of: {', '.join(RULES)}.")
+    check_choice("threshold_rule", rule, ["half", "prevalence", "best_f1"])
 
 
 def choose_threshold(labels: Iterable[int], probabilities: np.ndarray, rule: str) -> float:
@@ -63,8 +60,6 @@ def label_predictions(probabilities: np.ndarray, threshold: float) -> pd.DataFra
 
 def checkpoint_metric(name: str) -> Callable[[Iterable[int], np.ndarray], float]:
     """Return the function that gives the score by which a training keeps its best checkpoint."""
-    if name == "f1":
+    if check_choice("checkpoint_by", name, ["average_precision", "f1"]) == "f1":
         return lambda labels, probabilities: detection_scores(labels, probabilities >= 0.5)["f1"]
-    if name == "average_precision":
-        return average_precision_score
-    raise IfonlyError(f"checkpoint_by is {name!r}, but must be average_precision or f1.")
+    return average_precision_score

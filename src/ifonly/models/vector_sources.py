@@ -14,6 +14,7 @@ TRAINED = "trained"
 # The families that `vectors` may name, and what gensim's downloader calls the full release of each.
 DOWNLOADS = {"glove": "glove-wiki-gigaword-100", "word2vec": "word2vec-google-news-300"}
 _FILE_PREFIXES = {"glove": ("glove",), "word2vec": ("word2vec", "googlenews")}
+_FILE_SUFFIXES = (".txt", ".bin", ".vec", ".gz")
 # The smallest full release has 400,000 words in 170 MB; anything under this is a part of one.
 _CUT_DOWN_BYTES = 40_000_000
 
@@ -27,7 +28,7 @@ class VectorSource:
 
     @property
     def identity(self) -> str:
-        """This changes when the vectors do. It holds no path, so it means the same on every machine."""
+        """A name that changes when the vectors do. It holds no path, so all machines agree on it."""
         if self.file is None:
             return self.download or TRAINED
         with self.file.open("rb") as file:
@@ -36,10 +37,8 @@ class VectorSource:
 
     def for_the_record(self) -> dict[str, str]:
         """Describe the vectors for a run's `choices`, from which the tables of results name substitutes."""
-        return {
-            "vectors": self.identity,
-            "substitute_vectors": self.description if self.is_substitute else "",
-        }
+        substitute = self.description if self.is_substitute else ""
+        return {"vectors": self.identity, "substitute_vectors": substitute}
 
 
 def find_source(vectors: str) -> VectorSource | None:
@@ -49,17 +48,10 @@ def find_source(vectors: str) -> VectorSource | None:
     if vectors not in DOWNLOADS:
         path = Path(vectors).expanduser()
         if not path.is_file():
-            raise IfonlyError(
-                f"vectors is {vectors!r}, which is neither a file nor glove, word2vec or trained."
-            )
+            raise IfonlyError(f"vectors is {vectors!r}, but must be glove, word2vec, trained or a file.")
         return _from_file(path)
     for path in sorted(_vectors_dir().glob("*")):
-        if path.name.lower().startswith(_FILE_PREFIXES[vectors]) and path.suffix in (
-            ".txt",
-            ".bin",
-            ".vec",
-            ".gz",
-        ):
+        if path.name.lower().startswith(_FILE_PREFIXES[vectors]) and path.suffix in _FILE_SUFFIXES:
             return _from_file(path)
     name = DOWNLOADS[vectors]
     return VectorSource(f"{name}, from gensim", download=name) if _can_download(name) else None
@@ -91,9 +83,8 @@ def _vectors_dir() -> Path:
 
 def _from_file(path: Path) -> VectorSource:
     is_cut_down = path.stat().st_size < _CUT_DOWN_BYTES
-    return VectorSource(
-        f"{'cut-down ' * is_cut_down}vectors {path.name}", file=path, is_substitute=is_cut_down
-    )
+    kind = "cut-down vectors" if is_cut_down else "vectors"
+    return VectorSource(f"{kind} {path.name}", file=path, is_substitute=is_cut_down)
 
 
 @cache

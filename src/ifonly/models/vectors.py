@@ -13,7 +13,7 @@ from gensim.models import KeyedVectors, Word2Vec
 from smart_open import open as open_maybe_compressed
 
 from ifonly.errors import IfonlyError, remedy
-from ifonly.models.parses import Parse, parse, words
+from ifonly.models.parses import Parse, parse
 from ifonly.models.vector_sources import VectorSource, find_source, why_missing
 
 # Files list their commonest words first; the 3 million of the full word2vec would take 3.6 GB.
@@ -22,9 +22,8 @@ _LEAST_COUNT_FOR_OWN_VECTOR = 5
 _PADDING, _UNKNOWN = "<padding>", "<unknown>"
 
 
-def load_vectors(
-    vectors: str, training_sentences: Iterable[str], seed: int = 0
-) -> tuple[KeyedVectors, VectorSource]:
+def load_vectors(vectors: str, train: Iterable[str], seed: int = 0) -> tuple[KeyedVectors, VectorSource]:
+    """Read or download the vectors of that name, or learn them from the sentences of `train`."""
     source = find_source(vectors)
     if source is None:
         raise IfonlyError(why_missing(vectors))
@@ -32,11 +31,10 @@ def load_vectors(
         return read_vectors(source.file), source
     if source.download:
         return read_vectors(_downloaded(source.download, vectors)), source
-    texts = [words(parsed) for parsed in parse(training_sentences)]
+    texts = [parsed.lowered for parsed in parse(train)]
     # One worker and a fixed hash, or the result would differ from run to run.
-    trained = Word2Vec(
-        texts, min_count=3, sg=1, window=3, epochs=10, workers=1, seed=seed, hashfxn=_stable_hash
-    )
+    repeatable = {"workers": 1, "seed": seed, "hashfxn": lambda word: zlib.crc32(word.encode())}
+    trained = Word2Vec(texts, min_count=3, sg=1, window=3, epochs=10, **repeatable)
     return trained.wv, source
 
 
@@ -59,13 +57,8 @@ def read_vectors(path: Path) -> KeyedVectors:
             first, second = file.readline().split(), file.readline().split()
         has_header = len(first) == 2 and all(map(bytes.isdigit, first))
         is_text = not has_header or (len(second) == int(first[1]) + 1 and all(map(bytes.isascii, second[1:])))
-        loaded = KeyedVectors.load_word2vec_format(
-            str(path),
-            binary=not is_text,
-            no_header=not has_header,
-            limit=_MOST_WORDS,
-            unicode_errors="replace",
-        )
+        layout = {"binary": not is_text, "no_header": not has_header, "unicode_errors": "replace"}
+        loaded = KeyedVectors.load_word2vec_format(str(path), limit=_MOST_WORDS, **layout)
     except (ValueError, EOFError, TypeError, OSError) as error:
         raise IfonlyError(f"{path} is not a file of GloVe or word2vec vectors: {error}") from None
     if not len(loaded) or not loaded.vector_size:
@@ -74,22 +67,18 @@ def read_vectors(path: Path) -> KeyedVectors:
 
 
 class Vocabulary:
-    """Give every word of `sentences` a row of `matrix`. Row 0 is for padding.
+    """Give every word of `train` and the other `sentences` a row of `matrix`. Row 0 is for padding.
 
     A word without a vector gets a random one if it is common in training, and else shares its tag's.
     So an unknown participle still reads as a participle.
     """
 
     def __init__(
-        self,
-        vectors: KeyedVectors,
-        training_sentences: Iterable[str],
-        sentences: Iterable[str],
-        seed: int = 0,
+        self, vectors: KeyedVectors, train: Iterable[str], sentences: Iterable[str], seed: int = 0
     ) -> None:
         self._vectors = vectors
-        training = parse(training_sentences)
-        counts = Counter(word for parsed in training for word in words(parsed))
+        training = parse(train)
+        counts = Counter(word for parsed in training for word in parsed.lowered)
         self._common = {word for word, count in counts.items() if count >= _LEAST_COUNT_FOR_OWN_VECTOR}
         # Training words come first, so their random vectors do not depend on the other sentences.
         keys = [key for parsed in (*training, *parse(sentences)) for key in self.keys(parsed)]
@@ -106,7 +95,7 @@ class Vocabulary:
                 self.matrix[row] = (vectors[key] - centre) / scale
 
     def keys(self, parsed: Parse) -> list[str]:
-        return [self._key(*token) for token in zip(parsed.words, words(parsed), parsed.tags, strict=True)]
+        return [self._key(*token) for token in zip(parsed.words, parsed.lowered, parsed.tags, strict=True)]
 
     def ids(self, parsed: Parse) -> list[int]:
         return [self._rows.get(key, self._rows[_UNKNOWN]) for key in self.keys(parsed)]
@@ -114,20 +103,11 @@ class Vocabulary:
     def coverage(self, sentences: Sequence[str]) -> dict[str, float]:
         """Measure the share of the tokens that get each kind of vector."""
         keys = [key for parsed in parse(sentences) for key in self.keys(parsed)]
-        own = sum(key in self._vectors for key in keys)
-        random = sum(key not in self._vectors and key in self._common for key in keys)
-        counts = {
-            "its own vector": own,
-            "a random vector": random,
-            "its tag's vector": len(keys) - own - random,
-        }
-        return {kind: count / len(keys) for kind, count in counts.items()}
+        own = sum(key in self._vectors for key in keys) / len(keys)
+        random = sum(key not in self._vectors and key in self._common for key in keys) / len(keys)
+        return {"its own vector": own, "a random vector": random, "its tag's vector": 1 - own - random}
 
     def _key(self, word: str, lowered: str, tag: str) -> str:
         if word in self._vectors:
             return word
         return lowered if lowered in self._vectors or lowered in self._common else f"<{tag}>"
-
-
-def _stable_hash(text: str) -> int:
-    return zlib.crc32(text.encode())

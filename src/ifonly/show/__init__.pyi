@@ -21,13 +21,11 @@ from .plots import ROLE_COLOURS as ROLE_COLOURS
 from .plots import bars as bars
 from .plots import canvas as canvas
 from .plots import confusion as confusion
-from .plots import dependency_arcs as dependency_arcs
-from .plots import disagreements as disagreements
 from .plots import f1_by_threshold as f1_by_threshold
 from .plots import loss_curve as loss_curve
-from .plots import precision_recall as precision_recall
 from .plots import ranking as ranking
 from .plots import score_against_time as score_against_time
+from .plots import shared_errors as shared_errors
 from .plots import training_curves as training_curves
 from .showcase import detections as detections
 from .showcase import kept as kept

@@ -1,7 +1,7 @@
 """Draw the plots that notebooks and the report share. Each function returns a figure for a cell to end on."""
 
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -10,9 +10,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
-from sklearn.metrics import average_precision_score, confusion_matrix, precision_recall_curve
-
-from ifonly.models.parses import Parse
+from sklearn.metrics import confusion_matrix, precision_recall_curve
 
 BLUE, ORANGE, GREY = "#1f66b3", "#d9822b", "#7f7f7f"
 CLASS_COLOURS = {"counterfactual": BLUE, "other": GREY}
@@ -65,18 +63,6 @@ def confusion(gold: Iterable[int], predicted: Iterable[int], title: str = "Dev s
     return figure
 
 
-def precision_recall(gold: Iterable[int], probabilities: Mapping[str, Any]) -> Figure:
-    figure, axes = canvas(width=7.5, height=3.6)
-    labels = list(gold)
-    for name, values in probabilities.items():
-        precision, recall, _ = precision_recall_curve(labels, values)
-        label = f"{name} ({100 * average_precision_score(labels, values):.1f})"
-        axes.step(100 * recall, 100 * precision, where="post", label=label)
-    axes.set(title="Every threshold, on dev", xlabel="recall (%)", ylabel="precision (%)", ylim=(0, 102))
-    figure.legend(title="run (average precision)", loc="outside right upper")
-    return figure
-
-
 def f1_by_threshold(gold: Iterable[int], probabilities: Any, chosen: float) -> Figure:
     figure, axes = canvas(height=3)
     precision, recall, thresholds = precision_recall_curve(list(gold), probabilities)
@@ -88,13 +74,17 @@ def f1_by_threshold(gold: Iterable[int], probabilities: Any, chosen: float) -> F
     return figure
 
 
-def disagreements(labels: pd.DataFrame) -> Figure:
-    """Plot how often each two runs differ. `labels` has a column of 0 and 1 for each run."""
-    side = 0.7 + 0.42 * len(labels.columns) + 0.085 * max(map(len, labels.columns))  # room for the names
-    figure, axes = canvas(width=side + 2, height=side + 0.5)
-    counts = pd.DataFrame({name: labels.ne(column, axis=0).sum() for name, column in labels.items()})
-    sns.heatmap(counts, annot=True, fmt="d", cmap="Blues", cbar=False, square=True, ax=axes)
-    axes.set_title("Dev sentences on which two runs differ")
+def shared_errors(is_wrong: pd.DataFrame) -> Figure:
+    """Plot how alike the errors of each two runs are. `is_wrong` has a column of booleans for each run."""
+    side = 0.7 + 0.42 * len(is_wrong.columns) + 0.085 * max(map(len, is_wrong.columns))  # room for the names
+    figure, axes = canvas(width=side + 2.5, height=side + 0.7)
+    both = is_wrong.T.astype(int) @ is_wrong.astype(int)
+    either = np.add.outer(np.diag(both), np.diag(both)) - both
+    shares = 100 * both / either.clip(lower=1)
+    sns.heatmap(
+        shares, annot=True, fmt=".0f", cmap="Blues", vmin=0, vmax=100, cbar=False, square=True, ax=axes
+    )
+    axes.set_title("Of the dev sentences that either run gets wrong,\nthe share that both do (%)")
     axes.tick_params(axis="x", rotation=90)
     axes.tick_params(axis="y", rotation=0)
     return figure
@@ -112,30 +102,6 @@ def bars(values: pd.Series, title: str, xlabel: str, decimals: int = 0) -> Figur
     axes.margins(x=0.12, y=0.02)
     axes.invert_yaxis()
     axes.grid(axis="y", visible=False)
-    return figure
-
-
-def dependency_arcs(parsed: Parse) -> Figure:
-    """Draw a sentence with an arrow from each word to those that depend on it."""
-    links = [
-        (head, word, relation)
-        for word, (head, relation) in enumerate(zip(parsed.heads, parsed.relations, strict=True))
-        if word != head and relation != "punct"
-    ]
-    longest = max((abs(head - word) for head, word, _ in links), default=1)
-    figure, axes = canvas(width=0.5 + 0.7 * len(parsed.words), height=1.3 + 0.22 * longest)
-    for head, word, relation in links:
-        height, top = abs(head - word), head + 0.1 * np.sign(word - head)
-        colour = BLUE if relation == "mark" else GREY
-        axes.plot([top, top, word, word], [0, height, height, 0.3], color=colour, linewidth=1)
-        axes.plot(word, 0.2, "v", color=colour, markersize=5)
-        axes.text((top + word) / 2, height + 0.1, relation, ha="center", size="small", color=colour)
-    labels = [
-        f"{word}\n{tag}".replace("$", r"\$") for word, tag in zip(parsed.words, parsed.tags, strict=True)
-    ]
-    axes.set_xticks(range(len(labels)), labels)
-    axes.set(yticks=[], xlim=(-0.5, len(labels) - 0.5), ylim=(0, longest + 1), frame_on=False)
-    axes.grid(visible=False)
     return figure
 
 
