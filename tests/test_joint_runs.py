@@ -94,7 +94,7 @@ def test_by_hand_it_is_a_member_for_either_subtask(folder, monkeypatch):
         assert (member.name, member.record.subtask) == ("toy", subtask)
 
 
-IN_TWO_STEPS = RECIPE.replace('globals())', 'globals(), subtask=1)').replace(
+IN_TWO_STEPS = RECIPE.replace("globals())", "globals(), subtask=1)").replace(
     "run.save_joint(",
     "run.save(detect(first.dev), detect(first.test))\nassert 'TOY_STOP' not in os.environ\nrun.save_joint(",
 )
@@ -146,7 +146,9 @@ def test_a_model_that_another_replaces_is_kept_with_the_users_files(folder, monk
     assert (outputs(folder).model / "notes.txt").is_file()
     monkeypatch.setenv("TOY_END", "6")
     run(folder, "--force")
-    assert [path.read_text() for path in outputs(folder).replaced.glob("*/model/notes.txt")] == ["Mine."]
+    assert [path.read_text() for path in outputs(folder).root.glob("**/model/notes.txt")] == ["Mine."] * 2
+    [earlier] = outputs(folder).replaced.glob("*/model/model.json")
+    assert earlier.read_text() != (outputs(folder).model / "model.json").read_text()
 
 
 def test_the_reference_keeps_both_subtasks(folder):

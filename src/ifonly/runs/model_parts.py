@@ -58,7 +58,7 @@ def save_model(
         return
     parts = {part: as_part_or_vote(folder, current) for part, folder in folders.items()}
     if outputs.model.exists() and not _holds(outputs.model, parts):
-        outputs.retire(outputs.model)  # with its short cuts, and whatever else the user keeps in it
+        outputs.back_up_model()  # its short cuts took long to make, and its runs may be gone
     write_model(outputs.model, parts, dataset.kind)
     if not (outputs.model / SPEED_RECORD).is_file():
         _export(console, outputs.model)

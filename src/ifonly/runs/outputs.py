@@ -120,7 +120,11 @@ class Outputs:
 
     def retire(self, path: Path) -> None:
         """Move a folder to replaced/, where it stays until the user deletes it."""
-        _move_to_free_place(path, self.replaced, "version")
+        shutil.move(path, _find_free_place(self.replaced, "version", path.name))
+
+    def back_up_model(self) -> None:
+        copy = _find_free_place(self.replaced, "version", self.model.name)
+        shutil.copytree(self.model, copy, symlinks=True, copy_function=link_or_copy)
 
     def place_of(self, run: str, dataset: Dataset) -> Path:
         """Find the folder that `run` has on `dataset`: the one in runs/, unless it was set aside."""
@@ -135,7 +139,7 @@ class Outputs:
         folder = _open_if_readable(self.runs / run)
         if folder is None or folder.record.subtask is None or folder.is_on(dataset):
             return None
-        return _move_to_free_place(folder.path, self.other_data, folder.record.data)
+        return folder.path.rename(_find_free_place(self.other_data, folder.record.data, run))
 
     def bring_back(self, dataset: Dataset) -> dict[str, Path | None]:
         """Put the runs on `dataset` back in runs/. Return each with the place of the run that made room."""
@@ -172,11 +176,11 @@ class Outputs:
         _write_if_changed(self.report, (folder.path / REPORT).read_bytes())
 
 
-def _move_to_free_place(path: Path, parent: Path, label: str) -> Path:
-    targets = (parent / f"{label}-{number}" / path.name for number in itertools.count(1))
-    target = next(target for target in targets if not target.exists())
-    target.parent.mkdir(parents=True, exist_ok=True)
-    return Path(shutil.move(path, target))
+def _find_free_place(parent: Path, label: str, name: str) -> Path:
+    paths = (parent / f"{label}-{number}" / name for number in itertools.count(1))
+    path = next(path for path in paths if not path.exists())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
 
 
 def _open_if_readable(path: Path) -> RunFolder | None:
