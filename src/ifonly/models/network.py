@@ -1,1 +1,0 @@
-from ifonly.models.detector import DetectorNetwork as DetectorNetwork
