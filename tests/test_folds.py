@@ -127,6 +127,6 @@ def test_a_table_without_spans_leaves_out_the_runs_of_subtask_2(tmp_path, sample
     sample.labelled[1][["sentence", "gold_label"]].to_csv(tmp_path / "mine.csv", index=False)
     others = {"rule": 'notebook = "10_spans_deptree"', "joint": 'notebook = "14_joint"'}
     write(tmp_path, vote='notebook = "06_ensemble"\nneeds = ["toy", "joint"]', **others)
-    assert "no spans for subtask 2: joint, rule" in run(tmp_path, "--data", tmp_path / "mine.csv")
+    assert "no labels for subtask 2: joint, rule" in run(tmp_path, "--data", tmp_path / "mine.csv")
     assert outputs(tmp_path).names() == ["toy", "vote"]
     assert [path.name for path in outputs(tmp_path).submission(1).parent.iterdir()] == ["subtask1.zip"]

@@ -103,9 +103,9 @@ def _fit_selection(
     """Fit the runs to the data's subtasks, to the word vectors that can be had, and to --folds."""
     lacking = [run for run in selection.runs if not run.notebook.subtasks <= set(dataset.splits)]
     if lacking:
-        notice = (
-            f"Left out, as the data has no spans for subtask 2: {', '.join(run.name for run in lacking)}."
-        )
+        [subtask] = set(SUBTASKS) - set(dataset.splits)
+        names = ", ".join(run.name for run in lacking)
+        notice = f"Left out, as the data has no labels for subtask {subtask}: {names}."
         if len(lacking) == len(selection.runs):
             raise IfonlyError(notice)
         console.print(notice, style="yellow")
