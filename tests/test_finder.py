@@ -3,8 +3,8 @@
 import json
 import pickle
 import shutil
+import sys
 import unicodedata
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +15,16 @@ from hypothesis import strategies as st
 
 import ifonly
 from ifonly.errors import IfonlyError
+from ifonly.inference import engines, tally
+from ifonly.inference.lengths import detect_in_windows
+from ifonly.inference.results import Result
 from ifonly.text.forms import has_strong_cue
-from ifonly.text.language import LanguageWarning
 from ifonly.text.normalising import normalise
 
 # Its weights are random. They happen to flag the first of these sentences, and not the second.
 MODEL = Path(__file__).with_name("released") / "model"
 YES, NO = "If we had left earlier, we would have caught the train.", "We will take the bus if it rains."
+GERMAN = "Wenn wir früher losgefahren wären, hätten wir den Zug erreicht."
 
 
 @pytest.fixture
@@ -56,7 +59,7 @@ def test_another_threshold_changes_the_verdicts_and_survives_pickling(finder):
 
 
 def test_an_explanation_finds_the_word_that_the_verdict_rests_on(finder, monkeypatch):
-    def detect(sentences):
+    def detect(sentences, span_logits):
         return np.array([0.9 if "wish" in sentence else 0.1 for sentence in sentences])
 
     monkeypatch.setattr(finder._detector, "probabilities", detect)
@@ -66,23 +69,71 @@ def test_an_explanation_finds_the_word_that_the_verdict_rests_on(finder, monkeyp
     assert "<b>" not in explanation._repr_html_() and ">wish</span>" in explanation._repr_html_()
 
 
-@pytest.mark.parametrize(
-    "text",
-    ["Wenn wir früher losgefahren wären, hätten wir den Zug erreicht.", "如果我们早点出发就能赶上火车了"],
-)
-def test_another_language_gets_one_warning(finder, text):
-    with pytest.warns(LanguageWarning, match="German|Chinese") as caught:
-        finder([YES, *[text] * 40])
-    assert len(caught) == 1
+def test_another_language_gets_no_verdict_by_any_way_in(finder):
+    from ifonly.inference.saved_model import load_model
+
+    texts = [YES, GERMAN, "如果我们早点出发就能赶上火车了", NO]
+    results = finder(texts)
+    assert results[1] == Result(GERMAN, None, None, text_index=1, is_english=False)
+    assert results._repr_html_().count("not English") == 2
+    for found in (results.to_frame(), load_model(MODEL).predict(texts)):
+        assert found["is_english"].tolist() == found["probability"].notna().tolist() == [1, 0, 0, 1]
+        assert found["is_counterfactual"].mean() == 0.5
+        assert found["sentence"][~found["is_counterfactual"]].tolist() == [NO]
+    with pytest.raises(IfonlyError, match="not English"):
+        finder.explain(GERMAN)
 
 
-def test_english_gets_no_warning(finder, sample):
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        finder(
-            [*sample.labelled[1]["sentence"], "Oui, oui.", "A bell \x07 and half an emoji \ud83d"],
-            spans=False,
-        )
+def test_english_gets_a_verdict(finder, sample):
+    texts = [*sample.labelled[1]["sentence"], "Oui, oui.", "A bell \x07 and half an emoji \ud83d"]
+    assert all(result.is_english for result in finder(texts, spans=False))
+
+
+@given(st.text(st.sampled_from(list("ab é🙂")), max_size=60), st.integers(0, 60))
+def test_windows_fit_the_model_and_one_holds_any_short_phrase_whole(filler, at):
+    text, read = normalise(f"{filler[:at]}WISH{filler[at:]}").text, []
+
+    def detect(windows):
+        read.extend(windows)
+        return np.array([float("WISH" in window) for window in windows])
+
+    # Each byte is a token.
+    assert detect_in_windows([text], str.encode, 15, detect).tolist() == [1]
+    assert max(len(window.strip().encode()) for window in read) <= 15
+    assert (read == [text]) == (len(text.encode()) <= 15)
+
+
+def test_the_end_of_a_very_long_sentence_is_read_and_marked(finder, monkeypatch):
+    def detect(pieces, span_logits):
+        return np.array([float("would have" in piece) for piece in pieces])
+
+    monkeypatch.setattr(finder._detector, "probabilities", detect)
+    filler = f"{NO} " * 100
+    plain, ending = finder([filler, filler + YES], split=False)
+    assert not plain.is_counterfactual and ending.antecedent.start > len(filler) // 2
+
+
+def test_graphs_torch_and_votes_all_read_the_last_token(finder):
+    from ifonly.inference.saved_model import load_model
+
+    module = load_model(MODEL).detector
+    dense = ["we, " * 100 + ending for ending in ("if we had", "the train")]
+    assert np.ptp(module.probabilities(dense)) == 0  # it reads only the start, as it did in training
+    for model in (finder._detector, module, engines.VotingDetector([finder._detector, module], "soft", 0.5)):
+        assert np.ptp(engines.detect(model, dense)) > 0
+
+
+@pytest.mark.parametrize(("vote", "expected"), [("soft", 0.7), ("log_odds", 0.75)])
+def test_a_vote_is_tallied(vote, expected):
+    assert tally([[0.5, 0.9], [0, 1]], vote) == pytest.approx([expected, 0.5])
+
+
+def test_a_machine_with_a_gpu_and_no_torch_uses_the_cpu(monkeypatch):
+    monkeypatch.delenv("IFONLY_DEVICE", raising=False)
+    monkeypatch.setattr(shutil, "which", lambda program: program)
+    for name in ("torch", "ifonly.models.device"):
+        monkeypatch.setitem(sys.modules, name, None)
+    assert not engines.has_cuda.__wrapped__()
 
 
 @given(st.text(st.sampled_from(list("ae. \n\xa0\u0301\u0323é🙂"))))
@@ -137,6 +188,8 @@ def test_the_spacy_component_batches_spawns_and_survives_saving(tmp_path, monkey
     component = nlp.add_pipe("ifonly", config={"model": str(shutil.copytree(MODEL, tmp_path / "model"))})
     expected = marks(map(nlp, texts))
     assert [bool(spans) for spans, _ in expected] == [True, False, True, False]
+    doc = nlp(f"{GERMAN} {NO}")
+    assert [span.text for span in doc.spans["ifonly_not_english"]] == [GERMAN] and not doc.spans["ifonly"]
 
     nlp.to_disk(tmp_path / "pipeline")
     shutil.rmtree(tmp_path / "model")
@@ -146,6 +199,8 @@ def test_the_spacy_component_batches_spawns_and_survives_saving(tmp_path, monkey
 
     batches, detect = [], component.finder._detector.probabilities
     monkeypatch.setattr(
-        component.finder._detector, "probabilities", lambda batch: batches.append(batch) or detect(batch)
+        component.finder._detector,
+        "probabilities",
+        lambda batch, kept: batches.append(batch) or detect(batch),
     )
     assert marks(nlp.pipe(texts)) == expected and len(batches) == 1

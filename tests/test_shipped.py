@@ -1,16 +1,20 @@
 """The model in the package, on sentences of every kind. The first test fetches its backbone."""
 
 import io
+import json
 import os
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import ifonly
 from ifonly import places
+from ifonly.inference.record import find_model
 from ifonly.task.prose import written_sentences
 from ifonly.task.splits import sentence_key
 
@@ -61,25 +65,54 @@ def test_base_judges_sentences_of_every_kind(base):
     ]
 
 
-def test_with_no_model_of_its_own_predict_answers_offline_and_without_torch(base, tmp_path):
-    command = [sys.executable, "-X", "importtime", "-m", "ifonly", "predict"]
-    environment = os.environ | {"IFONLY_OUT": str(tmp_path), "HF_HUB_OFFLINE": "1", "IFONLY_DEVICE": "cpu"}
-    text = "If we had left earlier, we would have caught the train."
-    result = subprocess.run(
-        command, input=text, capture_output=True, text=True, env=environment, cwd=tmp_path
+def test_the_short_cuts_keep_each_finding_as_exact_gives_it(base):
+    mild = ["Would be handy if the handle folded away.", "Without your notes, the talk was doomed."]
+    sentences = [*COUNTERFACTUAL.values(), *mild]
+    found = base(sentences)
+    assert found == ifonly.load(exact=True)(sentences) and all(row.is_counterfactual for row in found)
+    # A sentence without a cue is read only where the threshold is lower than the one the cues were set for.
+    assert base(PLAIN["fact"])[0].probability == 0 < ifonly.load(threshold=0.5)(PLAIN["fact"])[0].probability
+
+
+@pytest.mark.parametrize("filler", ["🎉" * 90, " ".join(f"£{7 * n},0{n}.9k;" for n in range(10, 40))])
+def test_a_counterfactual_is_found_and_marked_after_many_dense_tokens(base, filler):
+    [found] = base(f"Look: {filler} and if the bank had opened, I would have paid the rent.", split=False)
+    assert (found.antecedent.text, found.consequent.text) == (
+        "if the bank had opened",
+        "I would have paid the rent",
     )
+
+
+def test_predict_assembles_base_and_answers_offline_without_the_heavy_libraries(base, tmp_path):
+    absent = ["torch", "transformers", "peft", "pandas", "scipy", "sklearn", "matplotlib", "spacy", "IPython"]
+    program = f"import sys; sys.modules.update(dict.fromkeys({absent})); from ifonly.cli import main; main()"
+    environment = os.environ | {"IFONLY_CACHE": str(tmp_path / "cache"), "HF_HUB_OFFLINE": "1"}
+    text = "If we had left earlier, we would have caught the train."
+    command = [sys.executable, "-c", program, "predict"]
+    result = subprocess.run(command, input=text, capture_output=True, text=True, env=environment)
+    shutil.rmtree(tmp_path / "cache", ignore_errors=True)  # it takes over half a gigabyte
+    assert result.returncode == 0 and "First use" in result.stderr, result.stderr
     [found] = pd.read_csv(io.StringIO(result.stdout)).itertuples()
     assert (found.antecedent, found.consequent) == (
         "If we had left earlier",
         "we would have caught the train",
     )
-    assert not re.search(r"\| +(torch|transformers|huggingface_hub|pandas)$", result.stderr, re.MULTILINE)
 
 
-def test_a_folder_named_base_wins_over_the_shipped_model(tmp_path, monkeypatch):
+def test_the_default_is_base_whatever_lies_around(base, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "base").symlink_to(places.home() / "tests" / "released" / "model")
-    assert ifonly.load("base").record["data"] == "own"
+    monkeypatch.setenv("IFONLY_OUT", str(tmp_path))
+    for folder in ("base", "quick/model"):
+        shutil.copytree(Path(__file__).with_name("released") / "model", folder)
+    (tmp_path / "large").mkdir()
+    assert ifonly.load().version == base.version
+    assert ifonly.load("base").record["data"] == "own"  # a saved model that is named wins
+    assert find_model("large") == places.SHIPPED / "large"
+
+
+def test_each_shipped_backbone_has_a_revision():
+    records = [json.loads(path.read_bytes()) for path in places.SHIPPED.rglob("head.json")]
+    assert records and all(re.fullmatch("[0-9a-f]{40}", record["backbone"]["revision"]) for record in records)
 
 
 def test_the_shipped_models_stay_small():

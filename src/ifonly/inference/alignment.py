@@ -1,4 +1,4 @@
-"""Align character offsets with tokens, an encoder's or spaCy's. Every span model uses this one alignment."""
+"""Align character offsets with tokens, an encoder's or spaCy's, and read pointers' logits as characters."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -9,19 +9,21 @@ import numpy as np
 from ifonly.columns import NO_SPAN, Bounds
 from ifonly.errors import IfonlyError
 from ifonly.inference.candidates import Candidates, Distribution
+from ifonly.inference.lengths import Example, overlap
 from ifonly.text.normalising import Normalised, normalise
 
 if TYPE_CHECKING:  # exported models align without torch
     from ifonly.models.encoder import Encoder
 
+FORBIDDEN = -1e4  # the logit of a token that no pointer may rest on
 _LEAST_ROOM = 4
 
 
 @dataclass(frozen=True)
 class Window:
-    """A window is as much of a sentence as the model reads at once."""
+    """As much of a sentence as the model reads at once."""
 
-    example: dict[str, Any]
+    example: Example
     # This maps a token's position to its first and last character. Special and blank tokens are left out,
     # since no span may start or end on one.
     characters: dict[int, Bounds]
@@ -82,36 +84,23 @@ def windows(
     for row, index in enumerate(encoding["overflow_to_sample_mapping"]):
         is_text = [sequence == (0 if query is None else 1) for sequence in encoding.sequence_ids(row)]
         offsets = encoding["offset_mapping"][row]
-        result[index].append(aligned(encoder.example(encoding, row), normalised[index], offsets, is_text))
+        result[index].append(align(encoder.example(encoding, row), normalised[index], offsets, is_text))
     return result
 
 
-def aligned(
-    example: dict[str, Any], sentence: Normalised, offsets: Sequence[Bounds], is_text: Sequence[bool]
+def align(
+    example: Example, sentence: Normalised, offsets: Sequence[Bounds], is_text: Iterable[bool]
 ) -> Window:
     """Make a window from tokens of the normalised `sentence`, with offsets into the text as it was given."""
-    characters = token_characters(sentence.text, offsets, is_text)
-    return Window(example, {token: sentence.as_given(bounds) for token, bounds in characters.items()})
-
-
-def overlap(window_length: int) -> int:
-    """Count the tokens that two neighbouring windows share."""
-    return window_length // 3
-
-
-def token_characters(sentence: str, offsets: Sequence[Bounds], is_text: Sequence[bool]) -> dict[int, Bounds]:
-    """Build `Window.characters` from a tokenizer's offsets."""
-    return {
-        token: span
-        for token, (start, stop) in enumerate(offsets)
-        if is_text[token] and (span := trim(sentence, start, stop - 1))
+    characters = {
+        token: sentence.as_given(span)
+        for token, ((start, stop), counts) in enumerate(zip(offsets, is_text, strict=True))
+        if counts and (span := trim(sentence.text, start, stop - 1))
     }
+    return Window(example, characters)
 
 
-FORBIDDEN = -1e4  # the logit of a token that no pointer may rest on
-
-
-def pointer_input(window: Window) -> dict[str, Any]:
+def pointer_input(window: Window) -> Example:
     """Make a window's input. Pointers may rest on the text, or on the classification token for "not here"."""
     allowed = window.text_mask()
     allowed[window.example["cls_index"]] = 1
@@ -145,7 +134,7 @@ def four_pointer_candidates(its_windows: Sequence[Window], logits: Sequence[np.n
 
 
 def pointed_candidates(
-    by_sentence: Sequence[Sequence[Window]], model: Callable[[list[dict[str, Any]]], list[np.ndarray]]
+    by_sentence: Sequence[Sequence[Window]], model: Callable[[list[Example]], list[np.ndarray]]
 ) -> list[Candidates]:
     """Give `model` the windows of all sentences at once, and gather each sentence's candidates."""
     logits = iter(model([pointer_input(window) for windows in by_sentence for window in windows]))

@@ -1,4 +1,4 @@
-"""Candidates are a model's beliefs about spans. They count in characters, so any two models can be mixed."""
+"""Hold a model's beliefs about spans, in characters so that any two models can be mixed, and decode them."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -25,7 +25,7 @@ RoleBeliefs = tuple[Distribution, Distribution, float]
 
 @dataclass(frozen=True)
 class Candidates:
-    """This holds the likeliest characters for each of the four offsets, and the chance of no consequent.
+    """The likeliest characters for each of the four offsets, and the chance of no consequent.
 
     The consequent's probabilities assume that there is one.
     """
@@ -133,7 +133,7 @@ def span_predictions(
 
     pairs = zip(sentences, candidates, strict=True)
     offsets = [
-        cleaned(sentence, decode(sentence, beliefs, no_consequent_threshold), clean_up)
+        clean_offsets(sentence, decode(sentence, beliefs, no_consequent_threshold), clean_up)
         for sentence, beliefs in pairs
     ]
     return pd.concat([pd.DataFrame(offsets, columns=OFFSETS), to_columns(candidates)], axis=1)
@@ -178,7 +178,7 @@ CLEAN_UPS: dict[str, Callable[[str, Bounds], Bounds]] = {
 }
 
 
-def cleaned(sentence: str, offsets: Offsets, clean_up: str) -> Offsets:
+def clean_offsets(sentence: str, offsets: Offsets, clean_up: str) -> Offsets:
     """Apply one of CLEAN_UPS to `offsets`, unless that would make the row illegal."""
     if clean_up not in CLEAN_UPS:
         raise IfonlyError(f"{clean_up!r} is not a clean-up. There are: {', '.join(CLEAN_UPS)}.")

@@ -1,10 +1,10 @@
-"""Choose what runs a saved model: its graph on a CPU; torch on CUDA, or where there is no graph."""
+"""Open a saved model's parts: as graphs on a CPU; on torch for CUDA or without a graph; or as a vote."""
 
 import os
 import shutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -14,41 +14,69 @@ from numpy.typing import ArrayLike
 
 from ifonly.inference.adapters import assemble_if_needed
 from ifonly.inference.candidates import Candidates, average
-from ifonly.inference.graphs import GRAPH, GraphDetector, GraphPointers
-from ifonly.inference.record import MEMBERS, part_folders, read_model_record
+from ifonly.inference.graphs import GraphDetector, GraphPointers, SpanLogits
+from ifonly.inference.lengths import detect_in_windows
+from ifonly.inference.parts import GRAPH
+from ifonly.inference.record import is_vote, part_folders, read_model_record
+
+_GPU_LIBRARIES = ("torch", "accelerate", "transformers", "pandas", "sklearn")
 
 
 @cache
 def has_cuda() -> bool:
+    """Say whether to predict on a GPU. That takes torch and its libraries, which a plain install lacks."""
     chosen = os.environ.get("IFONLY_DEVICE")
     # Asking torch takes seconds, so it is asked only on a machine with NVIDIA's driver.
-    if chosen == "cpu" or not (
-        chosen or (shutil.which("nvidia-smi") and find_spec("accelerate") and find_spec("torch"))
-    ):
+    may_have = shutil.which("nvidia-smi") and all(map(find_spec, _GPU_LIBRARIES))
+    if chosen == "cpu" or not (chosen or may_have):
         return False
     from ifonly.models.device import device_type
 
     return device_type() == "cuda"
 
 
-def open_detector(folder: Path, int8: bool = False) -> Any:
-    """Open an engine that has `probabilities(sentences)` and `threshold`."""
+def open_detector(folder: Path) -> Any:
+    """Open a model that has a `threshold`, and that `detect` can run."""
     folder = assemble_if_needed(folder)
     if (folder / GRAPH).is_file() and not has_cuda():
-        return GraphDetector(folder, int8)
+        return GraphDetector(folder)
     from ifonly.models.detector import Detector  # it predicts in half precision on CUDA
 
     return Detector.load(folder)
 
 
-def open_pointers(folder: Path, int8: bool = False) -> Any:
-    """Open an engine that has `candidates(sentences)`, `no_consequent_threshold` and `clean_up`."""
+def open_pointers(folder: Path) -> Any:
+    """Open a model that has `candidates(sentences)`, `no_consequent_threshold` and `clean_up`."""
     folder = assemble_if_needed(folder)
     if (folder / GRAPH).is_file() and not has_cuda():
-        return GraphPointers(folder, int8)
+        return GraphPointers(folder)
     from ifonly.models.pointers import Pointers
 
     return Pointers.load(folder)
+
+
+def open_part(folder: Path, part: str, open_one: Callable[[Path], Any]) -> Any:
+    """Open the "detector" or the "spans" of the saved model in `folder`, be it one model or a vote."""
+    record, models = read_model_record(folder), [open_one(path) for path in part_folders(folder, part)]
+    if not is_vote(record, part):
+        return models[0]
+    return (VotingDetector if part == "detector" else VotingPointers)(models, **record[part]["settings"])
+
+
+def detect(model: Any, sentences: list[str], span_logits: SpanLogits | None = None) -> np.ndarray:
+    """Return a detector's probabilities. On torch it would read only as many tokens as it did in training."""
+    if isinstance(model, GraphDetector | VotingDetector):
+        return model.probabilities(sentences, span_logits)
+    tokenizer = model.encoder.tokenizer
+    encode = partial(tokenizer.encode, truncation=False, verbose=False)
+    max_length = min(model.max_length, tokenizer.model_max_length)
+    return detect_in_windows(sentences, encode, max_length, model.probabilities)
+
+
+def find_candidates(model: Any, sentences: list[str], span_logits: SpanLogits | None) -> list[Candidates]:
+    if isinstance(model, GraphPointers | VotingPointers):
+        return model.candidates(sentences, span_logits)
+    return model.candidates(sentences)
 
 
 def tally(opinions: ArrayLike, vote: str) -> np.ndarray:
@@ -69,9 +97,9 @@ class VotingDetector:
     vote: str
     threshold: float
 
-    def probabilities(self, sentences: Iterable[str]) -> np.ndarray:
+    def probabilities(self, sentences: Iterable[str], span_logits: SpanLogits | None = None) -> np.ndarray:
         texts = list(sentences)
-        opinions = np.column_stack([member.probabilities(texts) for member in self.members])
+        opinions = np.column_stack([detect(member, texts, span_logits) for member in self.members])
         if self.vote == "hard":
             opinions = opinions >= [member.threshold for member in self.members]
         return tally(opinions, self.vote)
@@ -83,16 +111,7 @@ class VotingPointers:
     no_consequent_threshold: float
     clean_up: str
 
-    def candidates(self, sentences: Iterable[str]) -> list[Candidates]:
+    def candidates(self, sentences: Iterable[str], span_logits: SpanLogits | None = None) -> list[Candidates]:
         texts = list(sentences)
-        beliefs = [member.candidates(texts) for member in self.members]
+        beliefs = [find_candidates(member, texts, span_logits) for member in self.members]
         return [average(opinions) for opinions in zip(*beliefs, strict=True)]
-
-
-def open_part(folder: Path, part: str, open_one: Callable[[Path], Any]) -> Any:
-    """Open the "detector" or the "spans" of the saved model in `folder`, be it one model or a vote."""
-    entry = read_model_record(folder)[part]
-    models = [open_one(path) for path in part_folders(folder, part)]
-    if MEMBERS not in entry:
-        return models[0]
-    return (VotingDetector if part == "detector" else VotingPointers)(models, **entry["settings"])

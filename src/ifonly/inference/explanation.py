@@ -24,7 +24,7 @@ class Word:
 
 @dataclass(frozen=True)
 class Explanation:
-    """An explanation gives each word's effect. Jupyter shows the sentence with its words shaded by those."""
+    """Each word's effect on the verdict. Jupyter shows the sentence with its words shaded by those."""
 
     sentence: str
     probability: float

@@ -13,8 +13,8 @@ from ifonly import __version__, places
 from ifonly.errors import IfonlyError
 from ifonly.files import digest
 from ifonly.inference import engines, reading
-from ifonly.inference.engines import open_part
 from ifonly.inference.explanation import Explanation, explain
+from ifonly.inference.graphs import GraphDetector, SpanLogits
 from ifonly.inference.record import (
     SPEED_RECORD,
     find_model,
@@ -23,7 +23,7 @@ from ifonly.inference.record import (
     read_speed_check,
 )
 from ifonly.inference.results import Result, Results
-from ifonly.inference.shortcuts import SHORTCUTS, Shortcuts
+from ifonly.inference.shortcuts import Shortcuts
 from ifonly.text.language import is_foreign
 from ifonly.text.normalising import normalise
 from ifonly.text.sentences import Sentence, split_text
@@ -55,14 +55,15 @@ class Finder:
         self._absolute_folder = folder.resolve()  # the working directory may change before it is read again
         self.has_spans = "spans" in self.record
         self.is_accelerated = (folder / SPEED_RECORD).is_file()
-        is_fast = not exact and not engines.has_cuda()  # on a GPU, the short cuts would be no faster
-        self._int8 = is_fast and bool((read_speed_check(folder) or {}).get("int8"))
-        self._detector = open_part(folder, "detector", partial(engines.open_detector, int8=self._int8))
+        self._detector = engines.open_part(folder, "detector", engines.open_detector)
         self.threshold: float = self._detector.threshold if threshold is None else threshold
-        # The SVM and the student stop sentences that a lower threshold than the model's own would flag.
-        may_stop = is_fast and self.threshold >= self._detector.threshold and (folder / SHORTCUTS).is_dir()
-        self._shortcuts = Shortcuts.load(folder / SHORTCUTS, self._int8) if may_stop else None
-        self.uses_shortcuts = may_stop or self._int8
+        # On a GPU the model runs on torch, where the short cuts would be no faster.
+        has_graph = isinstance(self._detector, GraphDetector)
+        allowed = (read_speed_check(folder) or {}) if has_graph and not exact else {}
+        # The cues were chosen for the model's own threshold, and a lower one flags sentences without any.
+        cues = bool(allowed.get("cues")) and self.threshold >= self._detector.threshold
+        int8 = GraphDetector(self._detector.folder, int8=True) if allowed.get("int8") else None
+        self._shortcuts, self.uses_shortcuts = Shortcuts(self.threshold, cues, int8), bool(cues or int8)
 
     def __repr__(self) -> str:
         return f"Finder({str(self.folder)!r}, exact={not self.uses_shortcuts})"
@@ -80,9 +81,8 @@ class Finder:
     @property
     def identity(self) -> str:
         """Return a hash that changes whenever the answers could."""
-        return digest(
-            [__version__, self.version.rpartition("@")[2], self.record, self.uses_shortcuts, self.threshold]
-        )
+        weights = self.version.rpartition("@")[2]
+        return digest([__version__, weights, self.record, self.uses_shortcuts, self.threshold])
 
     @property
     def warning(self) -> str | None:
@@ -105,11 +105,10 @@ class Finder:
         """Yield the results of calling the finder one by one, in constant memory."""
         pointers = (lambda: self._pointers) if spans and self.has_spans else None
         # Texts that are all at hand gain nothing from an early answer.
-        for group in _groups(
-            _sentences(texts, split), _LARGEST_GROUP if isinstance(texts, list) else _FIRST_GROUP
-        ):
+        first_size = _LARGEST_GROUP if isinstance(texts, list) else _FIRST_GROUP
+        for group in _groups(_sentences(texts, split), first_size):
             sentences = [sentence.text for _, sentence in group]
-            results = reading.read(sentences, self._probabilities, self.threshold, pointers)
+            results = reading.read(sentences, self._detect, self.threshold, pointers)
             for (index, sentence), result in zip(group, results, strict=True):
                 yield replace(result, text_index=index, start=sentence.start)
 
@@ -120,17 +119,17 @@ class Finder:
 
         def probabilities(versions: list[str]) -> list[float]:
             texts = [normalise(version).text for version in versions]
-            return reading.likeliest_pieces(texts, self._detector.probabilities)[0]
+            return reading.judge(texts, partial(engines.detect, self._detector))[0]
 
         return explain(sentence, probabilities)
 
-    def _probabilities(self, sentences: list[str]) -> np.ndarray:
-        exact: reading.Probabilities = self._detector.probabilities
-        return self._shortcuts.probabilities(sentences, exact) if self._shortcuts else exact(sentences)
+    def _detect(self, sentences: list[str], span_logits: SpanLogits) -> np.ndarray:
+        exact = partial(engines.detect, self._detector, span_logits=span_logits)
+        return self._shortcuts.probabilities(sentences, exact)
 
     @cached_property
     def _pointers(self) -> Any:
-        return open_part(self._absolute_folder, "spans", partial(engines.open_pointers, int8=self._int8))
+        return engines.open_part(self._absolute_folder, "spans", engines.open_pointers)
 
 
 def _reopen(model: str | Path, exact: bool, threshold: float) -> Finder:

@@ -17,7 +17,7 @@ _TAGS = {"antecedent": "strong", "consequent": "em"}
 
 
 class Html(Markup):
-    """This string is HTML that is safe to embed, and Jupyter shows it as such."""
+    """HTML that is safe to embed, and that Jupyter shows as such."""
 
     def _repr_html_(self) -> str:
         # Without these classes, Jupyter would set whatever lies between two dollar signs as mathematics.

@@ -1,12 +1,18 @@
-"""Sort examples by length and pad them. It needs no torch, so exported models share it."""
+"""Fit text to a model: cut it into windows, sort examples by length, and pad them. It needs no torch."""
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Sequence, Sized
 from typing import Any
 
 import numpy as np
 
+from ifonly.text.normalising import normalise
+
 # An example is one input of a model. A list has an entry per token, and is padded; the rest has a fixed size.
 Example = dict[str, Any]
+Probabilities = Callable[[list[str]], np.ndarray]
+
+_MOST_PIECES_AT_ONCE = 2048
 
 
 def length(example: Example) -> int:
@@ -37,3 +43,47 @@ def padded_arrays(examples: Sequence[Example]) -> dict[str, np.ndarray]:
         array = np.array(values)
         batch[field] = array.astype(np.float32) if array.dtype == np.float64 else array
     return batch
+
+
+def overlap(window_length: int) -> int:
+    """Count the tokens that two neighbouring windows share."""
+    return window_length // 3
+
+
+def detect_in_windows(
+    sentences: Iterable[str], encode: Callable[[str], Sized], max_length: int, detect: Probabilities
+) -> np.ndarray:
+    """Give each sentence its highest probability in any window of `max_length` tokens. Most need only one."""
+
+    def count(text: str) -> int:
+        return len(encode(normalise(text).text))
+
+    def count_fitting(text: str, tokens: int, from_end: bool = False) -> int:
+        """Count the characters that fit, by trial: a cut word can take more tokens than a whole one."""
+        sizes = range(1, len(text))
+        return bisect_right(sizes, tokens, key=lambda size: count(text[-size:] if from_end else text[:size]))
+
+    def cut(text: str) -> Iterable[slice]:
+        start = 0
+        while count(text[start:]) > max_length:
+            stop = start + max(1, count_fitting(text[start:], max_length))
+            yield slice(start, stop)
+            start = stop - count_fitting(text[start:stop], overlap(max_length), from_end=True)
+        yield slice(start, None)
+
+    return np.array(find_likeliest(list(sentences), cut, detect)[0])
+
+
+def find_likeliest(
+    texts: list[str], cut: Callable[[str], Iterable[slice]], detect: Probabilities
+) -> tuple[list[float], list[int]]:
+    """Cut each text into pieces. Return its highest probability, and where the piece that has it starts."""
+    pieces = [(row, piece) for row, text in enumerate(texts) for piece in cut(text)]
+    highest, starts = [0.0] * len(texts), [0] * len(texts)
+    for first in range(0, len(pieces), _MOST_PIECES_AT_ONCE):
+        batch = pieces[first : first + _MOST_PIECES_AT_ONCE]
+        found = detect([texts[row][piece] for row, piece in batch])
+        for (row, piece), probability in zip(batch, found.tolist(), strict=True):
+            if probability > highest[row]:
+                highest[row], starts[row] = probability, piece.start
+    return highest, starts

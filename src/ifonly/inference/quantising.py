@@ -10,9 +10,9 @@ Four things keep the answers close to those in float32:
   two neighbouring channels in 16 bits, so it is each such pair that must stay small, not each weight.
 """
 
+import secrets
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,17 @@ from ifonly.inference.adapters import ENCODER_PREFIX
 from ifonly.inference.graphs import Graph
 from ifonly.inference.lengths import Example
 
+# These show which channels are large. Those are the same in nearly any text.
+CALIBRATION = (
+    "If the council had mended the dam in 2019, the valley would not have flooded.",
+    "Shares fell 3% on Tuesday, after the company (based in Ohio) warned of weaker sales.",
+    '"I wish you\'d told me," she said, and closed the door behind her.',
+    "We shall not rest until every child in this Nation can read; that is our duty.",
+    "great kettle but the lid should've been wider lol",
+    "Patients who stop the treatment may relapse, so ask your doctor first.",
+    "Would it have mattered?",
+    "The committee met twice, heard nine witnesses, and published nothing.",
+)
 LARGEST_PAIR = 128  # 255 times this still fits in 16 bits
 _SMOOTHING = 0.5  # how much of a channel's excess moves into its weights
 _CONSTANTS: dict[str, Any] = {
@@ -94,13 +105,13 @@ def _values_of(
         helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names
     )
     # The graph finds its weights by paths relative to itself, so this one must lie beside the source.
-    with NamedTemporaryFile(dir=source.parent, prefix=".", suffix=".partial", delete=False) as file:
-        file.write(watched.SerializeToString())
+    draft = source.with_name(f".{secrets.token_hex(6)}.partial")
     try:
-        graph = Graph(Path(file.name))
+        draft.write_bytes(watched.SerializeToString())
+        graph = Graph(draft)
         found = [graph.outputs([example])[len(model.graph.output) :] for example in examples]
     finally:
-        Path(file.name).unlink()
+        draft.unlink(missing_ok=True)
     return dict(zip(names, map(np.concatenate, zip(*found, strict=True)), strict=True))
 
 

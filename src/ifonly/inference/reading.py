@@ -2,76 +2,71 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ifonly.columns import ABSENT
-from ifonly.inference.candidates import cleaned, decode
+from ifonly.inference.candidates import clean_offsets, decode
+from ifonly.inference.engines import find_candidates
+from ifonly.inference.graphs import SpanLogits
+from ifonly.inference.lengths import Probabilities, find_likeliest
 from ifonly.inference.results import Result, Span
 from ifonly.text.language import is_foreign
 from ifonly.text.normalising import Normalised, normalise
 
-Probabilities = Callable[[list[str]], np.ndarray]
-
-# A detector reads about this many characters, so a longer sentence is read in pieces that overlap.
+# A very long sentence is judged in pieces of this many characters, so that its counterfactual can be
+# placed. Each model then cuts a piece by its own tokens, if it holds more than the model can read at once.
 _PIECE, _PIECE_STEP = 500, 300
-_MOST_PIECES_AT_ONCE = 2048
 
 
 def read(
-    sentences: list[str], detect: Probabilities, threshold: float, pointers: Callable[[], Any] | None
+    sentences: list[str],
+    detect: Callable[..., np.ndarray],
+    threshold: float,
+    pointers: Callable[[], Any] | None,
 ) -> list[Result]:
-    """Judge each sentence, and mark the spans of the counterfactual ones.
+    """Judge each English sentence with `detect(texts, span_logits)`, and mark the counterfactuals' spans.
 
     `pointers` gives the span model, and is called only if that is needed. With None, there are no spans.
     """
+    span_logits: SpanLogits = {}
     normalised = [normalise(sentence) for sentence in sentences]
-    foreign = [is_foreign(sentence.text) for sentence in normalised]
-    texts = ["" if skip else sentence.text for sentence, skip in zip(normalised, foreign, strict=True)]
-    probabilities, starts = likeliest_pieces(texts, detect)
-    results = [
-        Result(sentence, None, None, is_english=False)
-        if skip
-        else Result(sentence, probability >= threshold, float(f"{probability:.4g}"))
-        for sentence, probability, skip in zip(sentences, probabilities, foreign, strict=True)
-    ]
-    flagged = [row for row, result in enumerate(results) if result.is_counterfactual]
-    if not (flagged and pointers):
+    english = [row for row, sentence in enumerate(normalised) if not is_foreign(sentence.text)]
+    found = judge([normalised[row].text for row in english], partial(detect, span_logits=span_logits))
+    results = [Result(sentence, None, None, is_english=False) for sentence in sentences]
+    stretches = {}
+    for row, probability, piece_start in zip(english, *found, strict=True):
+        results[row] = Result(sentences[row], probability >= threshold, float(f"{probability:.4g}"))
+        if probability >= threshold:
+            stretches[row] = _stretch_to_mark(normalised[row], piece_start)
+    if not (stretches and pointers):
         return results
-    model = pointers()
-    stretches = [_stretch_to_mark(normalised[row], starts[row]) for row in flagged]
-    texts = [sentences[row][stretch] for row, stretch in zip(flagged, stretches, strict=True)]
-    for row, stretch, text, candidates in zip(
-        flagged, stretches, texts, model.candidates(texts), strict=True
+    model, texts = pointers(), [sentences[row][stretch] for row, stretch in stretches.items()]
+    for row, text, candidates in zip(
+        stretches, texts, find_candidates(model, texts, span_logits), strict=True
     ):
-        offsets = cleaned(text, decode(text, candidates, model.no_consequent_threshold), model.clean_up)
+        offsets = clean_offsets(text, decode(text, candidates, model.no_consequent_threshold), model.clean_up)
+        shift = stretches[row].start
         antecedent, consequent = (
-            None
-            if start == ABSENT
-            else Span(text[start : end + 1], stretch.start + start, stretch.start + end)
+            None if start == ABSENT else Span(text[start : end + 1], shift + start, shift + end)
             for start, end in (offsets[:2], offsets[2:])
         )
         results[row] = replace(results[row], antecedent=antecedent, consequent=consequent)
     return results
 
 
-def likeliest_pieces(sentences: list[str], detect: Probabilities) -> tuple[list[float], list[int]]:
-    """Find each sentence's highest probability, and where the piece that has it starts."""
-    pieces = [
-        (row, start)
-        for row, sentence in enumerate(sentences)
-        if any(map(str.isalpha, sentence))  # without a letter, its probability stays 0
-        for start in range(0, max(1, len(sentence) - _PIECE + _PIECE_STEP), _PIECE_STEP)
-    ]
-    highest, starts = [0.0] * len(sentences), [0] * len(sentences)
-    for first in range(0, len(pieces), _MOST_PIECES_AT_ONCE):
-        batch = pieces[first : first + _MOST_PIECES_AT_ONCE]
-        found = detect([sentences[row][start : start + _PIECE] for row, start in batch])
-        for (row, start), probability in zip(batch, found.tolist(), strict=True):
-            if probability > highest[row]:
-                highest[row], starts[row] = probability, start
-    return highest, starts
+def judge(sentences: list[str], detect: Probabilities) -> tuple[list[float], list[int]]:
+    """Find each normalised sentence's probability, and where the piece that has it starts."""
+    return find_likeliest(sentences, _cut_into_pieces, detect)
+
+
+def _cut_into_pieces(sentence: str) -> list[slice]:
+    if not any(map(str.isalpha, sentence)):
+        return []  # without a letter, its probability stays 0
+    starts = range(0, max(1, len(sentence) - _PIECE + _PIECE_STEP), _PIECE_STEP)
+    return [slice(start, start + _PIECE) for start in starts]
 
 
 def _stretch_to_mark(sentence: Normalised, likeliest_start: int) -> slice:

@@ -15,7 +15,7 @@ from ifonly.files import digest, link_or_copy, read_record, staged_folder, write
 from ifonly.inference.backbones import hash_file
 from ifonly.inference.parts import JOINT, file_sizes
 
-FORMAT_VERSION = 2
+FORMAT_VERSION, _SPEED_VERSION = 2, 3
 RECORD, SPEED_RECORD, _CARD = "model.json", "speed.json", "README.md"
 MEMBERS = "members"
 SMALL_BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
@@ -30,6 +30,7 @@ DESCRIPTIONS = {
 _METRICS = {"f1": "F1", "exact_match": "exact match"}
 
 # Besides its card, these files are a model's own. Whatever else its folder holds is the user's.
+# Only a model from an earlier release has shortcuts/, which is no longer read.
 _PART_FILES = ("head.json", "head.safetensors", "graph.onnx", "int8.onnx", "unbound.onnx")
 _MODEL_FILES = [RECORD, SPEED_RECORD, "shortcuts/shortcuts.json"] + [
     f"{part}/{file}"
@@ -119,16 +120,16 @@ def model_version(folder: Path) -> str:
 
 
 def read_speed_check(folder: Path) -> dict[str, Any] | None:
-    """Read how the model's short cuts did on dev, if it has them."""
+    """Read which short cuts the model may take ("int8", "cues"), and how they did on dev."""
     path = folder / SPEED_RECORD
-    return read_record(path, FORMAT_VERSION).get("shortcuts") if path.is_file() else None
+    return read_record(path, _SPEED_VERSION).get("shortcuts") if path.is_file() else None
 
 
 def write_speed_record(folder: Path, check: dict[str, Any] | None) -> None:
     """Mark the model as accelerated. `check` says how its short cuts did, if it has them."""
     if not _has_users_readme(folder):
         write_whole(folder / _CARD, model_card(read_model_record(folder), check))
-    write_record(folder / SPEED_RECORD, FORMAT_VERSION, {"shortcuts": check})
+    write_record(folder / SPEED_RECORD, _SPEED_VERSION, {"shortcuts": check})
 
 
 def write_model(folder: Path, parts: Mapping[str, Part | Vote], data: str, description: str = "") -> None:

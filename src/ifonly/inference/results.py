@@ -1,4 +1,4 @@
-"""These classes hold what a model says about each sentence."""
+"""Hold what a model says about each sentence."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ _MOST_SHOWN = 50
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """A span is part of a sentence. Offsets count from 0 in the sentence, and `end` is inclusive."""
+    """Part of a sentence. Offsets count from 0 in the sentence, and `end` is inclusive."""
 
     text: str
     start: int
@@ -26,7 +26,7 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """A result is the verdict on one sentence, with its spans.
+    """The verdict on one sentence, with its spans.
 
     `sentence` begins at character `start` of text number `text_index`. Both count from 0.
     A sentence that is not English gets no verdict: `is_counterfactual` and `probability` are None.
@@ -66,7 +66,7 @@ class Result:
 
 
 class Results(list[Result]):
-    """This is a list of results that Jupyter shows as a table, with the spans highlighted."""
+    """A list of results that Jupyter shows as a table, with the spans highlighted."""
 
     row_labels: "pd.Index | None" = None  # the index of the pandas column that was read
 

@@ -1,4 +1,4 @@
-"""This module is the spaCy component that `nlp.add_pipe("ifonly")` adds."""
+"""Define the spaCy component that `nlp.add_pipe("ifonly")` adds."""
 
 import shutil
 from collections.abc import Iterable, Iterator
@@ -14,15 +14,15 @@ if TYPE_CHECKING:  # spaCy imports this module whenever it starts, so it must st
 
 
 class Component:
-    """This fills `doc.spans[spans_key]` with spans labelled COUNTERFACTUAL, ANTECEDENT and CONSEQUENT.
+    """It fills `doc.spans[spans_key]` with spans labelled COUNTERFACTUAL, ANTECEDENT and CONSEQUENT.
 
     The spans of one sentence share an `id_`. The group's `attrs["probabilities"]` has that sentence's
-    probability for each span.
+    probability for each span. Sentences without a verdict go to `doc.spans[spans_key + "_not_english"]`.
     """
 
     def __init__(self, finder: "Finder | partial[Finder]", spans_key: str) -> None:
         # A partial call opens the model on first use. By then, `from_disk` may have found it elsewhere.
-        self._finder, self._spans_key = finder, spans_key
+        self._finder, self._spans_key, self._foreign_key = finder, spans_key, f"{spans_key}_not_english"
 
     @property
     def finder(self) -> "Finder":
@@ -39,16 +39,16 @@ class Component:
             sentences = [(doc, *sentence) for doc in batch for sentence in _sentences(doc)]
             results = self.finder.stream((text for *_, text in sentences), split=False)
             for doc in batch:
-                doc.spans[self._spans_key] = []
+                doc.spans[self._spans_key], doc.spans[self._foreign_key] = [], []
                 doc.spans[self._spans_key].attrs["probabilities"] = []
-            for (doc, number, start, _), result in zip(sentences, results, strict=True):
+            for (doc, number, start, text), result in zip(sentences, results, strict=True):
+                # A span expands to whole tokens, as it may end inside one of spaCy's.
+                make_span = partial(doc.char_span, alignment_mode="expand", span_id=str(number))
+                if not result.is_english:
+                    doc.spans[self._foreign_key].append(make_span(start, start + len(text), "NOT_ENGLISH"))
                 group = doc.spans[self._spans_key]
                 for label, span in result.marks().items():
-                    first, stop = start + span.start, start + span.end + 1
-                    # The span expands to whole tokens, as it may end inside one of spaCy's.
-                    group.append(
-                        doc.char_span(first, stop, label, alignment_mode="expand", span_id=str(number))
-                    )
+                    group.append(make_span(start + span.start, start + span.end + 1, label))
                     group.attrs["probabilities"].append(result.probability)
             yield from batch
 
