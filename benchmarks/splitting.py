@@ -2,7 +2,7 @@
 
 python benchmarks/splitting.py PROSE [--against sentencex pysbd blingfire syntok nupunkt spacy] [--errors]
 
-PROSE is a folder that holds novels/ and addresses/.
+PROSE is a folder that holds novels/, addresses/, opinions/, gao/ and posts/.
 """
 
 import argparse
@@ -18,7 +18,9 @@ from pathlib import Path
 from ifonly.text.sentences import split_text
 
 LABELS = Path(__file__).with_name("splitting_boundaries.csv")
-KINDS = ("novels", "addresses")
+# Ends are compared by the count of these characters before them, so closing marks may fall on either side.
+# In opinions and reports, so may the numbers of pages and footnotes.
+COUNTED = {"novels": r"[^\W_]", "addresses": r"[^\W_]", "opinions": r"[^\W\d_]", "gao": r"[^\W\d_]"}
 MARGIN = 1_500  # A library reads this many characters on each side of a stretch; pysbd is too slow for more.
 Splitter = Callable[[str], Iterable[str]]
 
@@ -26,7 +28,7 @@ Splitter = Callable[[str], Iterable[str]]
 @dataclass(frozen=True)
 class Stretch:
     document: str
-    text: str  # This is the whole document.
+    text: str  # The whole document.
     start: int
     stop: int
     ends: list[int]
@@ -77,13 +79,13 @@ def by_paragraph(split: Splitter, text: str) -> list[str]:
     return [sentence for paragraph in paragraphs if paragraph for sentence in split(paragraph)]
 
 
-def letters(text: str) -> int:
-    """Count letters and digits. Ends are compared by this count, so closing marks may fall on either side."""
-    return len(re.sub(r"[\W_]+", "", text))
-
-
 def score(name: str, split: Splitter, stretches: list[Stretch], margin: int, show_errors: bool) -> None:
     right = wrong = missed = 0
+    counted = re.compile(COUNTED[Path(stretches[0].document).parent.name])
+
+    def letters(text: str) -> int:
+        return len(counted.findall(text))
+
     for stretch in stretches:
         first = max(0, stretch.start - margin)
         text = stretch.text[first : stretch.stop + margin]
@@ -100,7 +102,7 @@ def score(name: str, split: Splitter, stretches: list[Stretch], margin: int, sho
         wrong += len(found - labelled)
         missed += len(labelled - found)
         if show_errors and found != labelled:
-            positions = [letter.end() for letter in re.finditer(r"[^\W_]", text)]
+            positions = [letter.end() for letter in counted.finditer(text)]
             for end in sorted(found ^ labelled):
                 at = positions[end - 1]
                 print("  ", "wrong" if end in found else "missed", repr(text[max(0, at - 40) : at + 30]))
@@ -122,13 +124,19 @@ def seconds(split: Splitter, texts: list[str], repeats: int = 1) -> float:
 
 
 def report_corpus(prose: Path) -> None:
-    for kind in KINDS:
+    for kind in COUNTED:
         texts = {path.name: read(path) for path in sorted((prose / kind).glob("*.txt"))}
         began = time.process_time()
         lengths = [(len(sentence), name) for name, text in texts.items() for sentence in ours(text)]
         rate = len(lengths) / (time.process_time() - began)
         long = sorted((entry for entry in lengths if entry[0] > 1_000), reverse=True)
         print(f"{kind}: {len(lengths):,} sentences, {rate:,.0f} a second; {len(long)} over 1,000: {long[:3]}")
+
+
+def report_posts(prose: Path) -> None:
+    texts = [read(path) for path in sorted((prose / "posts").glob("*.txt"))]
+    joined = sum(sentence.count("\n") for text in texts for sentence in ours(text))
+    print(f"posts: {joined:,} of {sum(len(text.splitlines()) for text in texts):,} are joined to the next")
 
 
 def report_growth() -> None:
@@ -151,13 +159,14 @@ def main() -> None:
     }
     samples = [stretch.text[stretch.start : stretch.stop] for stretch in stretches]
     for name, split in splitters.items():
-        for kind in KINDS:
+        for kind in COUNTED:
             chosen = [stretch for stretch in stretches if stretch.document.startswith(kind)]
             # ifonly reads whole documents, as it does in use.
             margin = max(len(stretch.text) for stretch in chosen) if split is ours else MARGIN
             score(f"{name}, {kind}", split, chosen, margin, options.errors and split is ours)
         print(f"{name}: {sum(map(len, samples)) / seconds(split, samples, 3):,.0f} characters a second")
     report_corpus(options.prose)
+    report_posts(options.prose)
     report_growth()
 
 

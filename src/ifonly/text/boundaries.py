@@ -80,6 +80,8 @@ _OVERLOOKED_ENDS = [
         # A list has lost its line breaks.
         rf"|(?<=[;:])(?: and)?(?=\s+-[A-Za-z\d])(?<!:(?=\s+-\d))|(?<=;)(?=\s+{FIRST_WORD}))"
     ),
+    # Without its brackets, the end of "Rule 8(b)." looks like an initial.
+    re.compile(rf"\.(?<=\S[( ]\w\)\.){_CAPITAL_FOLLOWS}"),
     re.compile(rf"[.!?](?<=[\w{re.escape(CLOSERS)}]{{2}}.)(?={_CLOSER}*(?:{_FOOTNOTE}))"),
     # A smiley stands in for a full stop, and a bullet opens an item.
     re.compile(rf" (?:{SMILEY}(?=\s+(?!{I_WOULD})(?:{FIRST_WORD}|I\b))|(?=\u2022 ))"),
@@ -95,7 +97,9 @@ _TRAILING_MARKS = re.compile(
     rf"|\s{{1,3}}(?:\.|{SMILEY}|[)\]\u201d\u00bb])(?!\w))*+"
 )
 _NEXT_WORD = re.compile(r"[^\w,;:]{0,40}(.?)", re.DOTALL)
-_FALSE_STOP = re.compile(rf"(?:{LEADING_ABBREVIATION}|:\s+1\.|;\s+(?:and\s+)?\d\d?\.|[ap]\.m\.\]|\bNo\.\d+)$")
+_FALSE_STOP = re.compile(
+    rf"(?:{LEADING_ABBREVIATION}|:\s+1\.|;\s+(?:and\s+)?\d\d?\.|[ap]\.m\.\]|,\s+cert\.|\bNo\.\d+)$"
+)
 _LAST_WORD = re.compile(r"(?<![\w'\u2019])([^\W\d_]+)\.(?:\d{1,3}|\))?$")
 _OPENS_SENTENCE = re.compile(rf"\s*{_OPENER}*(?:{FIRST_WORD}|(?:See|I|Accord|Thus|Nor)\b(?!\.)|Id\.|Cf\.)")
 # Whatever is abbreviated before one of these, the name or the citation goes on.

@@ -167,10 +167,9 @@ def _runs_on(line_break: _Break, opening: _Line, nearby: deque[_Break]) -> bool:
             _OPENS_SENTENCE.match(lower.text) or (not is_full and upper.text[-1] == ",")
         )
         return lower.initial.islower() or not (is_set_apart or _GREETING.fullmatch(upper.text))
-    if upper is opening and upper.is_title:
-        return (
-            is_full and votes > 0 and not lower.initial.isupper() and not _ends_paragraph(line_break, nearby)
-        )
+    is_wrapped = is_full and votes > 0
+    if upper is opening and upper.is_title and (not is_wrapped or _ends_paragraph(line_break, nearby)):
+        return False
     if lower.initial.islower():
         return _wraps_before_lower_case(line_break, opening, nearby, votes)
     return (votes >= 0 or upper is not opening) and _wraps_before_capital(line_break, opening, nearby)
