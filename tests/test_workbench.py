@@ -1,11 +1,13 @@
 """`ifonly add`, `list` and `compare` by name, and a competitor's whole path on the sample."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers.commands import in_process
+from helpers.in_process_runs import without_kernels
 
 from ifonly import places
 from ifonly.columns import OFFSETS
@@ -139,3 +141,37 @@ def test_compare_takes_names_and_prefers_out_of_fold_rows(sample):
     assert f"F1 on {len(split.train)} out-of-fold rows" in in_process("compare", "good", "bad").stdout
     add("bad", guesses(sample), "--profile", "quick")
     assert "quick, smoke. Name one in --profile" in in_process("compare", "good", "bad").stderr
+
+
+def test_from_a_copy_of_the_starter_to_a_stacked_submission(sample, tiny_backbone, tmp_path):
+    starter = (places.notebooks_dir() / "00_starter.ipynb").read_text(encoding="utf-8")
+    copy, edits = re.subn(r"pooled = [^#]+", "pooled = tokens[:, 0]  ", starter)
+    assert edits == 1
+    (tmp_path / "mine.ipynb").write_text(copy, encoding="utf-8")
+    settings = [f"backbone={tiny_backbone('bert')}", "learning_rate=3e-3"]
+
+    def run(notebook, *options):
+        with without_kernels():
+            result = in_process("run", notebook, "--folds", *options)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+    run(places.notebooks_dir() / "00_starter.ipynb", "--set", *settings, "run_name=mean")
+    run("mine.ipynb", "--set", *settings, "run_name=first-token", "seed=1")
+    runs = {run["name"]: run for run in listed() if run["subtask"] == 1}
+    assert set(runs) == {"mean+cv", "first-token+cv"}
+    assert [run["status"] for run in runs.values()] == ["current"] * 2
+    assert runs["first-token+cv"]["notebook"] == "mine"
+    shown = in_process("list").stdout
+    assert "seed=1" in shown and "learning_rate" not in shown
+
+    found = json.loads(in_process("compare", "first-token+cv", "mean+cv", "--json").stdout)
+    assert found["on"] == "oof" and found["differing"]
+    assert found["f1s"] == [runs[name]["oof_f1"] for name in ("first-token+cv", "mean+cv")]
+
+    add("outside", guesses(sample, wrong_every=20))
+    printed = run(places.notebooks_dir() / "06_ensemble.ipynb")
+    stack = opened("06_ensemble+cv")
+    assert set(stack.record.needs) == {*runs, "outside"} and places.shown(stack.submission) in printed
+    assert stack.record.oof_scores["f1"] > max(run["oof_f1"] for run in runs.values())
+    assert score_files(places.SAMPLE, stack.submission).scores["f1"] > 0.85

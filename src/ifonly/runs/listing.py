@@ -10,7 +10,7 @@ from ifonly.inference.record import DESCRIPTIONS
 from ifonly.runs.folders import RunFolder, without_pooled_folds
 from ifonly.runs.live import duration
 from ifonly.runs.status import RunStatus
-from ifonly.runs.summary import format_percent, make_table
+from ifonly.runs.summary import format_percent, make_table, print_table
 
 
 def rank_runs(folders: Sequence[RunFolder]) -> list[list[RunFolder]]:
@@ -58,9 +58,7 @@ def print_ranking(console: Console, runs: Sequence[RunFolder], statuses: Mapping
             record.notebook,
             " ".join(f"{name}={record.parameters[name]}" for name in _find_differences(run, runs)),
         )
-    # A narrow terminal would break the names, which people copy.
-    console.width = console.measure(table, options=console.options.update_width(10_000)).maximum
-    console.print(table)
+    print_table(console, table)
     if any(run.is_cross_validated and "fold_chose" in run.record.choices for run in runs):
         print("* Optimistic: each fold also chose something, such as its checkpoint.\n")
 

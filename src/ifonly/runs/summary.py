@@ -25,7 +25,7 @@ def print_plan(console: Console, runs: Sequence[RunSpec], pending: Sequence[RunS
     for run in runs:
         costs = ["run", duration(run.minutes * 60), f"{run.megabytes:.0f} MB"] if run in pending else ["skip"]
         table.add_row(run.name, run.notebook.name, *costs)
-    console.print(table)
+    print_table(console, table)
     seconds = 60 * sum(run.minutes for run in pending)
     console.print(
         f"{len(pending)} of {len(runs)} runs would run: about {duration(seconds)} "
@@ -55,7 +55,7 @@ def print_outcomes(console: Console, outcomes: Sequence[Outcome]) -> None:
             figures = [str(folder.record.subtask or ""), duration(folder.record.seconds)]
             figures += map(format_percent, scores)
             table.add_row(outcome.run.name, outcome.state.value, *figures, style=style)
-    console.print(table)
+    print_table(console, table)
 
 
 def print_submissions(
@@ -117,9 +117,15 @@ def format_percent(fraction: float | None) -> str:
     return "" if fraction is None else f"{100 * fraction:.1f}"
 
 
+def print_table(console: Console, table: Table) -> None:
+    """Print each row on one line, however narrow the terminal is: people copy the runs' names."""
+    table.width = console.measure(table, options=console.options.update_width(10_000)).maximum
+    console.print(table, crop=False)
+
+
 def make_table(texts: Sequence[str], numbers: Sequence[str], more_texts: Sequence[str] = ()) -> Table:
     columns = [
-        Column(name, justify="right" if name in numbers else "left", overflow="fold")
+        Column(name, justify="right" if name in numbers else "left")
         for name in (*texts, *numbers, *more_texts)
     ]
     return Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=True, pad_edge=False)
