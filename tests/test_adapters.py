@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers.agreement import assert_same_spans, assert_same_verdicts
+from helpers.by_hand import run_by_hand
 from helpers.commands import in_process
 from huggingface_hub import constants
 
 import ifonly
-from ifonly import places
 from ifonly.errors import IfonlyError
 from ifonly.inference import assembly
 from ifonly.inference.adapters import assemble_if_needed
@@ -27,7 +27,6 @@ from ifonly.models.detector import Detector
 from ifonly.models.encoder import Encoder
 from ifonly.models.thresholds import threshold_at_rate
 from ifonly.runs.folders import SECOND_SUBTASK, RunFolder
-from ifonly.runs.notebooks import read_notebook
 from ifonly.task.splits import has_copy
 from ifonly.training.acceleration import accelerate
 
@@ -37,18 +36,17 @@ YES = "If we had left earlier, we would have caught the train."
 @pytest.fixture(scope="module")
 def joint(tmp_path_factory, tiny_backbone):
     """The real notebook's run on a tiny backbone, its variables, and its saved model."""
-    root, notebook = (
-        tmp_path_factory.mktemp("joint"),
-        read_notebook(places.notebooks_dir() / "14_joint.ipynb"),
-    )
-    variables = notebook.defaults | {"data_dir": "sample", "backbone": str(tiny_backbone()), "fold": 2}
-    variables |= {"frozen_layers": 1, "epochs": 4, "learning_rate": 1e-2, "head_learning_rate": 1e-2}
-    variables |= {"lora_rank": 4, "keep_weights": True}
+    root, backbone = tmp_path_factory.mktemp("joint"), str(tiny_backbone())
+    recipe = {
+        "frozen_layers": 1,
+        "lora_rank": 4,
+        "epochs": 4,
+        "learning_rate": 1e-2,
+        "head_learning_rate": 1e-2,
+    }
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("IFONLY_OUT", str(root))
-        for cell in notebook.code:
-            if set(cell.tags) <= {"definitions"}:
-                exec(cell.source, variables)
+        variables = vars(run_by_hand("14_joint", backbone=backbone, fold=2, keep_weights=True, **recipe))
     run = variables["saved"]
     write_model(root / "model", dict.fromkeys(["detector", "spans"], run.as_part()), "own")
     accelerate(root / "model", pytest.fail)
@@ -158,11 +156,11 @@ def test_without_a_network_a_backbone_can_be_brought_as_a_folder_and_is_checked(
 def test_an_adapter_keeps_its_backbones_revision_when_the_branch_moves_on(
     tiny_backbone, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     cached = tmp_path / "models--us--tiny"
     for family, revision in (("bert", "a" * 40), ("roberta", "b" * 40)):
         shutil.copytree(tiny_backbone(family), cached / "snapshots" / revision)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     (cached / "refs").mkdir()
     (cached / "refs" / "main").write_text("a" * 40)
     Detector(Encoder("us/tiny", lora_rank=2)).save(tmp_path / "first")

@@ -1,26 +1,24 @@
 """The stages of 16_leaders: what each trains on, and what must not reach it."""
 
 from contextlib import nullcontext
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from helpers.agreement import assert_same_spans
+from helpers.by_hand import run_by_hand
 from helpers.in_process_runs import load_dataset_once
 from helpers.notebook_cells import definitions
 
 import ifonly
-from ifonly import places, training
+from ifonly import training
 from ifonly.errors import IfonlyError
 from ifonly.inference.record import write_model
-from ifonly.runs.notebooks import read_notebook
 from ifonly.task.splits import has_copy
 from ifonly.training.acceleration import accelerate
 
-NOTEBOOK = read_notebook(places.notebooks_dir() / "16_leaders.ipynb")
-TINY = {"data_dir": "sample", "frozen_layers": 1, "lora_rank": 4, "epochs": 1, "negatives": [30, 5, 5]}
+TINY = {"frozen_layers": 1, "lora_rank": 4, "epochs": 1, "negatives": [30, 5, 5]}
 TINY |= {"learning_rate": 1e-2, "head_learning_rate": 1e-2, "last_fit": [], "head": "mean"}
 
 
@@ -34,17 +32,14 @@ def train(tmp_path, monkeypatch, tiny_backbone):
     real_train = training.train
 
     def run(**parameters):
-        variables = NOTEBOOK.defaults | TINY | {"backbone": str(tiny_backbone()), "stages": []} | parameters
+        stages = []
 
         def watched(model, epochs, **options):
-            variables["stages"].append([example for epoch in epochs for example in epoch])
+            stages.append([example for epoch in epochs for example in epoch])
             return real_train(model, epochs, **options)
 
         monkeypatch.setattr(training, "train", watched)
-        for cell in NOTEBOOK.code:
-            if set(cell.tags) <= {"definitions"}:
-                exec(cell.source, variables)
-        return SimpleNamespace(**variables)
+        return run_by_hand("16_leaders", **TINY | parameters, backbone=str(tiny_backbone()), stages=stages)
 
     return run
 
@@ -77,6 +72,11 @@ def test_a_fold_is_taught_only_by_runs_that_held_it_out(train):
     assert teacher.predictions("oof")["pred_label"].tolist() != list(
         student.held_out["fold"][1]["gold_label"]
     )
+
+
+def test_a_fold_that_a_teacher_has_learned_is_owned_up_to(train):
+    assert "fold_chose" not in train(fold=1, span_share=0.0, last_fit=["fold"]).saved.record.choices
+    assert "fold_chose" in train(fold=1, span_share=0.0, pseudo_epochs=1).saved.record.choices
 
 
 def test_a_round_takes_the_models_hardest_negatives_and_the_weights_are_averaged(train):
