@@ -157,13 +157,11 @@ def test_from_a_copy_of_the_starter_to_a_stacked_submission(sample, tiny_backbon
         return result.stdout
 
     run(places.notebooks_dir() / "00_starter.ipynb", "--set", *settings, "run_name=mean")
-    run("mine.ipynb", "--set", *settings, "run_name=first-token", "seed=1")
+    run("mine.ipynb", "--set", *settings, "run_name=first-token")
     runs = {run["name"]: run for run in listed() if run["subtask"] == 1}
     assert set(runs) == {"mean+cv", "first-token+cv"}
     assert [run["status"] for run in runs.values()] == ["current"] * 2
     assert runs["first-token+cv"]["notebook"] == "mine"
-    shown = in_process("list").stdout
-    assert "seed=1" in shown and "learning_rate" not in shown
 
     found = json.loads(in_process("compare", "first-token+cv", "mean+cv", "--json").stdout)
     assert found["on"] == "oof" and found["differing"]
@@ -175,3 +173,7 @@ def test_from_a_copy_of_the_starter_to_a_stacked_submission(sample, tiny_backbon
     assert set(stack.record.needs) == {*runs, "outside"} and places.shown(stack.submission) in printed
     assert stack.record.oof_scores["f1"] > max(run["oof_f1"] for run in runs.values())
     assert score_files(places.SAMPLE, stack.submission).scores["f1"] > 0.85
+
+    run(places.notebooks_dir() / "06_ensemble.ipynb", "--set", "learn_weights=false", "run_name=vote")
+    shown = in_process("list").stdout
+    assert "learn_weights=True" in shown and "learn_weights=False" in shown and "learning_rate" not in shown

@@ -48,9 +48,6 @@ def score_runs(
     return pd.DataFrame(rows).sort_values(["is_frozen", "dev_f1", "name"], ascending=[False, False, True])
 
 
-measure = score_runs  # until its users have switched
-
-
 def runs_table(scored: pd.DataFrame, half: str) -> pd.DataFrame:
     """Lay out the rows of `score_runs` for a reader. `half` says whether they are of "dev" or "test"."""
     columns = {"run": scored["name"], "method": scored["method"]}

@@ -14,7 +14,6 @@ from .scores import span_quality as span_quality
 from .scores import span_scores_by_row as span_scores_by_row
 from .splits import FOLDS as FOLDS
 from .splits import has_copy as has_copy
-from .splits import sentence_key as sentence_key
 from .splits import unseen_in as unseen_in
 from .splits import without_fold as without_fold
 from .task_files import ROLES as ROLES

@@ -72,9 +72,6 @@ def parse_gold(table: Table, subtask: int) -> pd.DataFrame:
     return rows.reset_index(drop=True)
 
 
-labelled_rows = parse_gold  # until its users have switched
-
-
 def _choose_copy(copies: list[Source], subtask: int) -> Table:
     """Copies must hold the same sentences; one with labels is preferred."""
     tables = [read_table(source) for source in copies]
