@@ -17,7 +17,7 @@ from huggingface_hub import constants
 
 import ifonly
 from ifonly.errors import IfonlyError
-from ifonly.inference import assembly
+from ifonly.inference import adapters
 from ifonly.inference.adapters import assemble_if_needed
 from ifonly.inference.backbones import Backbone
 from ifonly.inference.record import write_model
@@ -119,14 +119,14 @@ def test_the_threshold_rises_where_counterfactuals_are_rare():
 
 
 def test_assembly_survives_an_interruption_happens_once_and_then_needs_no_backbone(joint, monkeypatch):
-    part, calls, assemble = joint.model / "joint", [], assembly.assemble
+    part, calls, assemble = joint.model / "joint", [], adapters.assemble
 
     def interrupted_at_first(*arguments):
         calls.append(assemble(*arguments))
         if len(calls) == 1:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(assembly, "assemble", interrupted_at_first)
+    monkeypatch.setattr(adapters, "assemble", interrupted_at_first)
     with pytest.raises(KeyboardInterrupt):
         assemble_if_needed(part)
     with ThreadPoolExecutor() as pool:

@@ -37,7 +37,7 @@ def test_the_starter_is_short():
 
 def test_the_starter_learns_without_its_fold_and_writes_both_zips(run, sample):
     starter = run("00_starter", fold=3, run_name="first", **LEARNS)
-    assert starter.saved.name == "first"
+    assert starter.saved.name == "first+fold=3"
     for subtask, folder in enumerate(starter.saved.per_subtask(), start=1):
         held_out = task.without_fold(sample.splits[subtask].train, 3)[1]
         assert folder.submission.is_file() and folder.record.dev_scores["f1"] > 0.6

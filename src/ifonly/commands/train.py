@@ -34,7 +34,7 @@ def train(
     learning_rate: Annotated[float | None, typer.Option(help="Default: to suit the backbone.")] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For new weights and the batches.")] = 0,
     shortcuts: Annotated[
-        bool, typer.Option("--shortcuts", help="Also build the short cuts, for faster predictions.")
+        bool, typer.Option("--shortcuts", help="Predict faster, in int8 first, if dev loses nothing.")
     ] = False,
     force: Annotated[
         bool, typer.Option("--force", help="Replace the model in --out. Your other files there stay.")

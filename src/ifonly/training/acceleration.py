@@ -1,21 +1,17 @@
-"""`ifonly accelerate` adds graphs and short cuts to a saved model, which also predicts without them."""
+"""`ifonly accelerate` adds graphs and the int8 short cut to a saved model, which also works without."""
 
-import dataclasses
-import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import filterfalse
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ifonly.columns import GOLD_LABEL, SENTENCE
-from ifonly.errors import IfonlyError
-from ifonly.files import link_or_copy, staged_folder
 from ifonly.inference.adapters import assemble_if_needed
-from ifonly.inference.graphs import GraphDetector, GraphPointers
+from ifonly.inference.graphs import GraphDetector
 from ifonly.inference.record import (
-    SMALL_BACKBONE,
     SPEED_RECORD,
     is_vote,
     part_folder,
@@ -24,34 +20,17 @@ from ifonly.inference.record import (
     read_speed_check,
     write_speed_record,
 )
-from ifonly.inference.shortcuts import SHORTCUTS
+from ifonly.inference.shortcuts import Shortcuts
 from ifonly.models.detector import Detector
 from ifonly.models.pointers import Pointers
-from ifonly.task.dataset import Dataset
-from ifonly.task.splits import unseen_in
-from ifonly.training.distillation import Check, build_shortcuts
+from ifonly.task.scores import detection_scores
 from ifonly.training.export import ExportError, export, has_graph
 
-# An encoder's time follows its layers times its squared width. This is three times MiniLM-L6's.
-_SMALLEST_TEACHER = 3 * 6 * 384**2
 _FEWEST_POSITIVES = 50
 
 
-class _Disagrees(Exception):
-    pass
-
-
-def accelerate(
-    folder: Path,
-    say: Callable[[str], None],
-    rows: tuple[pd.DataFrame, pd.DataFrame] | None = None,
-    unlabelled: Iterable[str] = (),
-    student: str | None = None,
-) -> None:
-    """Export the graphs. Given `rows`, the detector's train and dev, also build the short cuts.
-
-    A `student` that is named is used even for a small detector or a small dev.
-    """
+def accelerate(folder: Path, say: Callable[[str], None], dev: pd.DataFrame | None = None) -> None:
+    """Export the graphs. Given the detector's `dev`, also let it read in int8 first, if none is lost."""
     record = read_model_record(folder)
     kinds: dict[str, type[Detector] | type[Pointers]] = {"detector": Detector, "spans": Pointers}
     # A joint model serves both parts from one folder, and is exported once.
@@ -61,81 +40,42 @@ def accelerate(
             export(path, kinds[parts[path]])
         except ExportError as error:
             say(f"The {path.name} model will run on torch, which is slower: {error}.")
-    check = _add_shortcuts(folder, say, *rows, unlabelled, student) if rows else None
+    check = None
+    if dev is not None and (obstacle := _find_obstacle(folder, dev)):
+        say(f"No short cuts: {obstacle}.")
+    elif dev is not None:
+        say("Checking the detector in int8 ...")
+        check = check_shortcuts(folder, dev)
+        outcome = "dropped" if check["changed"] else "kept"
+        say(f"Short cuts {outcome}: on dev they lose {check['changed']} of {check['flagged']:,} findings.")
     if check or not (folder / SPEED_RECORD).is_file():
-        write_speed_record(folder, dataclasses.asdict(check) if check and check.agrees else None)
+        write_speed_record(folder, check if check and not check["changed"] else None)
 
 
-def accelerate_on_task(
-    folder: Path, say: Callable[[str], None], dataset: Dataset, student: str | None = None
-) -> None:
-    """Accelerate a model of the task's data. The student also learns from subtask 2's training sentences."""
-    split = dataset.splits[1]
-    unlabelled = unseen_in(split, dataset.splits[2].train[SENTENCE]) if 2 in dataset.splits else ()
-    accelerate(folder, say, (split.train, split.dev), unlabelled, student)
+def _find_obstacle(folder: Path, dev: pd.DataFrame) -> str | None:
+    if is_vote(read_model_record(folder), "detector"):
+        return "they are built for a single detector, and this is a vote"
+    if not has_graph(part_folder(folder, "detector")):
+        return "the detector has no graph"
+    if dev[GOLD_LABEL].sum() < _FEWEST_POSITIVES:
+        return f"it takes {_FEWEST_POSITIVES} positives in dev to check them"
+    return None
+
+
+def check_shortcuts(folder: Path, dev: pd.DataFrame, cues: bool = False) -> dict[str, Any]:
+    """Count the findings on `dev` that the short cuts would lose. The result is what speed.json stores."""
+    part, sentences = assemble_if_needed(part_folder(folder, "detector")), dev[SENTENCE].to_numpy()
+    detector = GraphDetector(part)
+    exact = detector.probabilities(sentences) >= detector.threshold
+    # The short cuts only ever say no, so it is enough to show them the findings.
+    shortcuts, fast = Shortcuts(detector.threshold, cues, GraphDetector(part, int8=True)), exact.copy()
+    fast[exact] = shortcuts.probabilities(list(sentences[exact]), lambda passed: np.ones(len(passed))) == 1
+    exact_f1, fast_f1 = (detection_scores(dev[GOLD_LABEL], verdicts)["f1"] for verdicts in (exact, fast))
+    counts = {"sentences": len(dev), "flagged": int(exact.sum()), "changed": int((fast != exact).sum())}
+    return counts | {"exact_f1": exact_f1, "fast_f1": fast_f1, "int8": True, "cues": cues}
 
 
 def copy_shortcuts(source: Path, target: Path) -> None:
-    """Copy the short cuts between two saved models with the same detector."""
-    if not (source / SPEED_RECORD).is_file():
-        return
-    if (source / SHORTCUTS).is_dir():
-        with staged_folder(target / SHORTCUTS) as draft:
-            shutil.copytree(source / SHORTCUTS, draft, copy_function=link_or_copy, dirs_exist_ok=True)
-    write_speed_record(target, read_speed_check(source))
-
-
-def check_int8(detector: GraphDetector, dev: pd.DataFrame, exact: np.ndarray) -> Check:
-    """Compare a detector in int8 with `exact`, its probabilities on `dev` at full precision."""
-    fast = detector.probabilities(dev[SENTENCE])
-    return Check.of(dev, exact >= detector.threshold, fast >= detector.threshold, int8=True)
-
-
-def _add_shortcuts(
-    folder: Path,
-    say: Callable[[str], None],
-    train: pd.DataFrame,
-    dev: pd.DataFrame,
-    unlabelled: Iterable[str],
-    student: str | None,
-) -> Check | None:
-    if is_vote(read_model_record(folder), "detector"):
-        say("No short cuts: they are built for a single detector, and this is a vote.")
-        return None
-    teacher = Detector.load(part_folder(folder, "detector"))
-    if not student and teacher.encoder.depth * teacher.encoder.width**2 < _SMALLEST_TEACHER:
-        say("No short cuts: the detector is small already.")
-        return None
-    if not student and dev[GOLD_LABEL].sum() < _FEWEST_POSITIVES:
-        say(f"No short cuts: it takes {_FEWEST_POSITIVES} positives in dev to check them.")
-        return None
-    part, int8_check, in_int8 = part_folder(folder, "detector"), None, None
-    if has_graph(part):
-        say("Checking the detector in int8 ...")
-        exact = GraphDetector(assemble_if_needed(part)).probabilities(dev[SENTENCE])
-        in_int8 = GraphDetector(assemble_if_needed(part), int8=True)
-        if not (int8_check := check_int8(in_int8, dev, exact)).agrees:
-            say(f"It stays in float32: int8 changes {int8_check.changed} verdicts on dev.")
-            int8_check = in_int8 = None
-    else:
-        exact = teacher.probabilities(dev[SENTENCE], "checking")
-    say("Training a small model to stop the easy sentences ...")
-    try:
-        with staged_folder(folder / SHORTCUTS) as draft:
-            backbone = student or SMALL_BACKBONE
-            check = build_shortcuts(draft, teacher, backbone, train, dev, unlabelled, exact, in_int8)
-            if not check.agrees:
-                raise _Disagrees
-    except _Disagrees:
-        shutil.rmtree(folder / SHORTCUTS, ignore_errors=True)
-    except ExportError as error:
-        raise IfonlyError(f"The student cannot be used: {error}.") from None
-    say(
-        f"Short cuts {'kept' if check.agrees else 'dropped'}: on dev they change {check.changed} of "
-        f"{check.sentences:,} verdicts, and F1 from {100 * check.exact_f1:.1f} to {100 * check.fast_f1:.1f}. "
-        f"The detector reads {check.detector_share:.0%} of the sentences."
-    )
-    if int8_check and (folder / "spans").is_dir() and has_graph(folder / "spans"):
-        # The first use makes the graph in int8, and by then the folder may be read-only.
-        GraphPointers(assemble_if_needed(folder / "spans"), int8=True)
-    return check if check.agrees else int8_check or check
+    """Allow `target` the short cuts of `source`, which has the same detector."""
+    if (source / SPEED_RECORD).is_file():
+        write_speed_record(target, read_speed_check(source))

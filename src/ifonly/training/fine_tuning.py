@@ -95,7 +95,7 @@ def fine_tune(
         write_model(draft, parts, *_describe_data(labels, record, earlier.keys() - trained.keys()))
         if start and "detector" not in trained:
             copy_shortcuts(start, draft)
-        accelerate(draft, say, rows.get("detector") if options.shortcuts else None)
+        accelerate(draft, say, labels.dev if options.shortcuts and "detector" in trained else None)
         copy_model(draft, out)
     return trained
 
