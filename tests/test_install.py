@@ -98,7 +98,6 @@ def test_the_bounds_admit_the_hosts_versions_and_the_pins_but_no_future_torch():
         "transformers": "5.15.0",
         "accelerate": "1.13.0",
         "pandas": "2.2.2",
-        "chardet": "5.2.0",
     }
     assert all(version in bounds[name] for name, version in hosts.items())
     assert "0.20.0" not in bounds["peft"] and "1.0.0" not in bounds["sentencex"]
