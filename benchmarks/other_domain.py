@@ -9,23 +9,17 @@ from pathlib import Path
 import pandas as pd
 
 import ifonly
-from ifonly.corpus.own_labels import read_own_labels
-from ifonly.inference.shortcuts import SHORTCUTS, Shortcuts
+from ifonly.corpus.labels import read_own_labels
 from ifonly.task.scores import detection_scores
 
 
 def report(model: Path, rows: pd.DataFrame) -> None:
-    has_shortcuts = (model / SHORTCUTS).is_dir()
+    has_shortcuts = ifonly.load(model).uses_shortcuts
     for exact in (True, False) if has_shortcuts else (True,):
         found = ifonly.load(model, exact)(rows["sentence"], split=False, spans=False)
         scores = detection_scores(rows["gold_label"], [result.is_counterfactual for result in found])
         figures = ", ".join(f"{metric} {100 * value:.1f}" for metric, value in scores.items())
         print(f"{model}, {'exact' if exact else 'with short cuts'}: {figures}")
-    if has_shortcuts:
-        shortcuts = Shortcuts.load(model / SHORTCUTS)
-        passed = shortcuts.gate.scores(rows["sentence"]) >= shortcuts.cut
-        positives = passed[rows["gold_label"] == 1]
-        print(f"Its gate passes {passed.mean():.0%}, and {positives.sum()} of {len(positives)} positives.")
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 import ifonly
-from ifonly.corpus.own_labels import read_labelled_rows
+from ifonly.corpus.labels import read_labelled_rows
 from ifonly.corpus.weighted import scores_with_intervals
 from ifonly.inference.finder import Finder
 from ifonly.task.dataset import load_dataset, load_test_labels

@@ -1,6 +1,6 @@
 """How fast is the whole `ifonly predict` beside two baselines on the same weights, and what does that cost?
 
-    python benchmarks/speed.py [MODEL] [--reviews EN_valid.tsv] [--only rates quality]
+    python benchmarks/speed.py [MODEL] [--reviews EN_valid.tsv] [--prose DIR ...] [--only rates quality]
 
 Measure the rates on an idle machine. The addresses need the prose: set IFONLY_PROSE, or let it be downloaded.
 """
@@ -18,12 +18,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ifonly.corpus.own_labels import read_labelled_rows
+from ifonly.corpus.labels import read_labelled_rows
+from ifonly.inference.adapters import assemble_if_needed
 from ifonly.inference.finder import Finder
-from ifonly.inference.record import find_model
+from ifonly.inference.graphs import GraphDetector
+from ifonly.inference.record import find_model, part_folder
 from ifonly.runs import machine
-from ifonly.task import prose
 from ifonly.task.dataset import load_dataset, load_test_labels
+from ifonly.task.prose import fetch_documents
 from ifonly.task.scores import detection_scores, score
 
 # A process counts its parent's memory in its own peak, so a small one in between starts the command.
@@ -38,7 +40,7 @@ _FAR_BELOW = 0.005  # int8 moves no sentence from above the threshold to below t
 def command(model: Path, inputs: list[Path], scratch: Path) -> tuple[float, float, pd.DataFrame]:
     """Run a whole `ifonly predict`, with spans. Return its seconds, its peak megabytes and its findings."""
     output = scratch / "found.jsonl"
-    arguments = ["-m", "ifonly", "predict", *inputs, "--model", model, "--output", output]
+    arguments = ["-m", "ifonly", "predict", *inputs, "--model", model, "--output", output, "--force"]
     started = time.perf_counter()
     peak = subprocess.check_output([sys.executable, "-c", _LAUNCHER, sys.executable, *arguments])
     seconds = time.perf_counter() - started
@@ -89,7 +91,7 @@ def report_rates(model: Path, rows: pd.DataFrame, addresses: list[Path], scratch
 
 
 def report_quality(
-    model: Path, tables: dict[str, pd.DataFrame], addresses: list[Path], scratch: Path
+    model: Path, tables: dict[str, pd.DataFrame], prose: dict[str, list[Path]], scratch: Path
 ) -> None:
     def read(sentences: pd.Series, exact: bool, threshold: float | None = None) -> pd.DataFrame:
         return Finder(model, exact, threshold)(sentences, split=False).to_frame()
@@ -104,15 +106,13 @@ def report_quality(
             found = (read(rows["sentence"], exact, _FLAG_ALL) for exact in (False, True))
             matches = (f"{100 * score(2, rows, spans)['exact_match']:.2f}" for spans in found)
             print(f"  {title}: exact match {' and '.join(matches)}")
-    # Reading every sentence in float32 would take three times as long, to find the same few.
-    found = command(model, addresses, scratch)[2]
-    in_int8 = Finder(model, threshold=_FLAG_ALL)(found["sentence"], split=False, spans=False).to_frame()
-    possible = found[in_int8["probability"] >= _FAR_BELOW]
-    exact, fast = read(possible["sentence"], exact=True)["is_counterfactual"], possible["is_counterfactual"]
-    print(
-        f"  The addresses: {(fast & exact).sum()} of the {exact.sum()} findings of --exact are kept "
-        f"({fast[exact].mean():.1%}), and {(fast & ~exact).sum()} are added"
-    )
+    for title, documents in prose.items():
+        sentences = command(model, documents, scratch)[2]["sentence"]
+        # Reading every sentence in float32 would take three times as long, to find the same few.
+        in_int8 = GraphDetector(assemble_if_needed(part_folder(model, "detector")), int8=True)
+        possible = sentences[in_int8.probabilities(sentences) >= _FAR_BELOW]
+        fast, exact = (read(possible, exact)["is_counterfactual"] for exact in (False, True))
+        print(f"  {title}: {(fast != exact).sum()} verdicts differ, where --exact has {exact.sum()} findings")
 
 
 def main() -> None:
@@ -121,6 +121,7 @@ def main() -> None:
     parser.add_argument("--data", help="the task's files")
     parser.add_argument("--dev", action="store_true", help="use dev and a novel: for tuning")
     parser.add_argument("--reviews", type=Path, help="EN_valid.tsv, of the Amazon counterfactual dataset")
+    parser.add_argument("--prose", type=Path, nargs="+", default=[], help="more folders to compare on")
     parser.add_argument("--only", nargs="+", choices=["rates", "quality"], default=["rates", "quality"])
     options = parser.parse_args()
     os.environ["IFONLY_DEVICE"] = "cpu"
@@ -128,9 +129,8 @@ def main() -> None:
     model, dataset = find_model(options.model), load_dataset(options.data)
     rows = {number: split.dev for number, split in dataset.splits.items()}
     rows = rows if options.dev else load_test_labels(dataset)
-    names = pd.read_csv(prose.LABELS / "documents.csv")["document"]
-    chosen = ["novels/the_secret_adversary.txt"] if options.dev else names[names.str.startswith("addresses/")]
-    addresses = list(prose.documents(chosen).values())
+    chosen = "novels/the_secret_adversary.txt" if options.dev else "addresses/"
+    addresses = list(fetch_documents(chosen).values())
     print(f"{options.model}, on {machine.hardware()}")
     if options.dev:
         print("For tuning, dev stands in for test, and a novel for the addresses.")
@@ -140,7 +140,8 @@ def main() -> None:
         if "quality" in options.only:
             tables = {f"Subtask {number}": table for number, table in rows.items()}
             tables |= {"Reviews": read_labelled_rows(options.reviews).rows} if options.reviews else {}
-            report_quality(model, tables, addresses, Path(scratch))
+            prose = {"The addresses": addresses} | {folder.name: [folder] for folder in options.prose}
+            report_quality(model, tables, prose, Path(scratch))
 
 
 if __name__ == "__main__":

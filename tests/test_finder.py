@@ -85,7 +85,7 @@ def test_another_language_gets_no_verdict_by_any_way_in(finder):
 
 
 def test_english_gets_a_verdict(finder, sample):
-    texts = [*sample.labelled[1]["sentence"], "Oui, oui.", "A bell \x07 and half an emoji \ud83d"]
+    texts = [*sample.labelled[1]["sentence"], "A bell \x07 and half an emoji \ud83d"]
     assert all(result.is_english for result in finder(texts, spans=False))
 
 

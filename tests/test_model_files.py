@@ -5,6 +5,8 @@ import itertools
 import json
 import os
 import shutil
+import subprocess
+import sys
 import threading
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -19,7 +21,7 @@ from ifonly.errors import IfonlyError
 from ifonly.inference import graphs
 from ifonly.inference.adapters import assemble_if_needed
 from ifonly.inference.backbones import Backbone
-from ifonly.inference.record import Part, copy_model, read_model_record, write_model, write_speed_record
+from ifonly.inference.record import Part, Vote, copy_model, read_model_record, write_model, write_speed_record
 
 RELEASED = Path(__file__).with_name("released") / "model"
 YES = "If we had left earlier, we would have caught the train."
@@ -123,6 +125,25 @@ def test_any_file_of_an_assembled_model_is_made_again_if_it_is_cut_off_or_missin
             damage(folder / name)
             assert ifonly.load(adapter, exact=name != "int8.onnx")(YES) == expected
             assert (folder / name).stat().st_size == len(whole[name])
+
+
+def test_a_vote_of_adapters_is_assembled_and_answers_without_the_heavy_libraries(adapter, tmp_path):
+    members = dict.fromkeys("ab", adapter / "joint")
+    settings = {
+        "detector": {"vote": "hard", "threshold": 0.5},
+        "spans": {"no_consequent_threshold": 0.5, "clean_up": "none"},
+    }
+    write_model(
+        tmp_path / "vote",
+        {part: Vote(members, settings[part], "run", {}, {}, "") for part in settings},
+        "task",
+    )
+    absent = ["torch", "transformers", "peft", "pandas", "scipy", "sklearn", "matplotlib", "spacy", "IPython"]
+    program = f"import sys; sys.modules.update(dict.fromkeys({absent})); from ifonly.cli import main; main()"
+    command = [sys.executable, "-c", program, "predict", "--model", tmp_path / "vote", "--format", "jsonl"]
+    result = subprocess.run(command, input=YES, capture_output=True, text=True)
+    assert result.returncode == 0 and "First use" in result.stderr, result.stderr
+    assert json.loads(result.stdout)["antecedent"]
 
 
 def test_a_joint_model_gives_the_verdict_and_the_spans_in_one_pass(adapter, monkeypatch):

@@ -66,7 +66,7 @@ def test_base_judges_sentences_of_every_kind(base):
 
 
 def test_the_short_cuts_keep_each_finding_as_exact_gives_it(base):
-    mild = ["Would be handy if the handle folded away.", "Without your notes, the talk was doomed."]
+    mild = ["Would be nice if the strap stayed put.", "Without your notes, the talk was doomed."]
     sentences = [*COUNTERFACTUAL.values(), *mild]
     found = base(sentences)
     assert found == ifonly.load(exact=True)(sentences) and all(row.is_counterfactual for row in found)
@@ -83,15 +83,14 @@ def test_a_counterfactual_is_found_and_marked_after_many_dense_tokens(base, fill
     )
 
 
-def test_predict_assembles_base_and_answers_offline_without_the_heavy_libraries(base, tmp_path):
-    absent = ["torch", "transformers", "peft", "pandas", "scipy", "sklearn", "matplotlib", "spacy", "IPython"]
-    program = f"import sys; sys.modules.update(dict.fromkeys({absent})); from ifonly.cli import main; main()"
-    environment = os.environ | {"IFONLY_CACHE": str(tmp_path / "cache"), "HF_HUB_OFFLINE": "1"}
+def test_predict_answers_offline_and_without_the_slow_libraries(base):
+    command = [sys.executable, "-X", "importtime", "-m", "ifonly", "predict"]
+    environment = os.environ | {"HF_HUB_OFFLINE": "1", "IFONLY_DEVICE": "cpu"}
     text = "If we had left earlier, we would have caught the train."
-    command = [sys.executable, "-c", program, "predict"]
     result = subprocess.run(command, input=text, capture_output=True, text=True, env=environment)
-    shutil.rmtree(tmp_path / "cache", ignore_errors=True)  # it takes over half a gigabyte
-    assert result.returncode == 0 and "First use" in result.stderr, result.stderr
+    assert not re.search(
+        r"\| +(torch|transformers|huggingface_hub|onnx|pandas)$", result.stderr, re.MULTILINE
+    )
     [found] = pd.read_csv(io.StringIO(result.stdout)).itertuples()
     assert (found.antecedent, found.consequent) == (
         "If we had left earlier",

@@ -253,7 +253,7 @@ def model_card(record: dict[str, Any], check: dict[str, Any] | None = None) -> s
         *(_card_row(name, record[name]) for name in SUBTASK_OF_PART if name in record),
         "",
     ]
-    if check:
+    if check and "changed" in check:
         lines += [
             f"Its short cuts change {check['changed']} of {check['sentences']:,} verdicts on dev, and F1 "
             f"from {100 * check['exact_f1']:.1f} to {100 * check['fast_f1']:.1f}.",
@@ -274,7 +274,3 @@ def _card_row(name: str, part: dict[str, Any]) -> str:
     voters = ", ".join(part.get(MEMBERS, []))
     backbone = f"a vote of the runs {voters}" if voters else part["parameters"].get("backbone", "")
     return f"| {name} | {backbone} | {', '.join(scores)} |"
-
-
-def default_model() -> Path:  # This goes once nothing imports it.
-    return find_model(None)
