@@ -18,7 +18,6 @@ from ifonly.inference.parts import JOINT, file_sizes
 FORMAT_VERSION, _SPEED_VERSION = 2, 3
 RECORD, SPEED_RECORD, _CARD = "model.json", "speed.json", "README.md"
 MEMBERS = "members"
-SMALL_BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_SHIPPED = "base"
 SUBTASK_OF_PART = {"detector": 1, "spans": 2}
 DESCRIPTIONS = {

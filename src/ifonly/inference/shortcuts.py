@@ -45,6 +45,3 @@ class Shortcuts:
             rows = rows[found[rows] >= lowest_odds / (1 + lowest_odds)]
         found[rows] = detect([sentences[row] for row in rows])
         return found
-
-
-SHORTCUTS = STUDENT = WordGate = word_ngrams = "shortcuts"  # These go once nothing imports them.
