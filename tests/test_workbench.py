@@ -56,7 +56,10 @@ def test_shuffled_rows_from_a_spreadsheet_make_the_same_run(sample):
     tables = guesses(sample)
     assert "a probability of 0.5 or more" in add("plain", tables).stdout
     messy = {
-        part: rows.sample(frac=1, random_state=0).rename(columns=str.upper) for part, rows in tables.items()
+        part: rows.sample(frac=1, random_state=0)
+        .assign(sentenceID=rows["sentenceID"] + ".0")
+        .rename(columns=str.upper)
+        for part, rows in tables.items()
     }
     assert add("messy", messy, sep=";", decimal=",", encoding="utf-16").returncode == 0
     run = opened("messy")

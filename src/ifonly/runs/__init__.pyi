@@ -10,7 +10,7 @@ from .folders import without_pooled_folds as without_pooled_folds
 from .more_rows import with_more_rows as with_more_rows
 from .parameters import slug as slug
 from .report import Report as Report
-from .results import published_table as published_table
+from .results import ABOUT_OUT_OF_FOLD as ABOUT_OUT_OF_FOLD
 from .results import runs_table as runs_table
 from .results import score_runs as score_runs
 from .results import split_of as split_of

@@ -9,6 +9,7 @@ from rich.console import Console
 from ifonly.inference.record import DESCRIPTIONS
 from ifonly.runs.folders import RunFolder, without_pooled_folds
 from ifonly.runs.live import duration
+from ifonly.runs.results import ABOUT_OUT_OF_FOLD, format_out_of_fold
 from ifonly.runs.status import RunStatus
 from ifonly.runs.summary import format_percent, make_table, print_table
 
@@ -48,19 +49,18 @@ def print_ranking(console: Console, runs: Sequence[RunFolder], statuses: Mapping
     table = make_table(["run"], ["dev F1", "out-of-fold F1", "time"], ["status", "notebook", "differs in"])
     for run in runs:
         record = run.record
-        oof = format_percent(record.oof_scores.get("f1"))
         table.add_row(
             run.name,
             format_percent(record.dev_scores["f1"]),
-            f"*{oof}" if oof and "fold_chose" in record.choices else oof,
+            format_out_of_fold(record),
             "" if record.is_added else duration(record.seconds),
             statuses[run.name].state.value,
             record.notebook,
             " ".join(f"{name}={record.parameters[name]}" for name in _find_differences(run, runs)),
         )
     print_table(console, table)
-    if any(run.is_cross_validated and "fold_chose" in run.record.choices for run in runs):
-        print("* Optimistic: each fold also chose something, such as its checkpoint.\n")
+    if any(run.is_cross_validated for run in runs):
+        print(f"{ABOUT_OUT_OF_FOLD}\n")
 
 
 def _find_differences(run: RunFolder, runs: Sequence[RunFolder]) -> list[str]:

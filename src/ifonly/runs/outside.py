@@ -56,6 +56,9 @@ def _find_subtask(table: Table) -> int:
 def _put_in_order(table: Table, rows: pd.DataFrame, which: str) -> Table:
     """Sort the table as `rows` are. Each row keeps its number in the file, for the messages."""
     table.require([ID])
+    written = table.cells[ID].str.strip()
+    # pandas writes 7 as 7.0 once it has stacked the ids with the probabilities.
+    table.cells[ID] = written.where(written.isin(rows[ID]), written.str.removesuffix(".0"))
     ids = table.ids(ID)
     for row, stranger in ids[~ids.isin(rows[ID])].items():
         raise table.fault(row, f"{ID} {stranger} is not among {which}")

@@ -1,16 +1,22 @@
 """Finished runs as tables for the report, beside the published figures. Scores are in percent."""
 
+import statistics
 from collections.abc import Sequence
 
 import pandas as pd
 
 from ifonly.columns import SENTENCE
-from ifonly.runs.folders import RunFolder
+from ifonly.runs.folders import RunFolder, RunRecord
 from ifonly.task.intervals import bootstrap
-from ifonly.task.published import IITK_SPLIT, LEADERBOARD, PAPER_ROW_BY_NAME, PAPER_ROWS
+from ifonly.task.published import IITK_SPLIT, PAPER_ROW_BY_NAME
 from ifonly.task.scores import score
 from ifonly.task.splits import Split
 from ifonly.text.forms import has_form
+
+ABOUT_OUT_OF_FOLD = (
+    "After \u00b1 is the SD over the folds. A * marks an optimistic score: each fold also chose something, "
+    "such as its checkpoint."
+)
 
 
 def split_of(folder: RunFolder, splits: Sequence[Split]) -> Split:
@@ -35,7 +41,7 @@ def score_runs(
                 "name": folder.name,
                 "method": (record.parameters.get("backbone") or record.notebook).rsplit("/", 1)[-1],
                 "dev_f1": 100 * record.dev_scores["f1"],
-                "oof_f1": 100 * record.oof_scores.get("f1", float("nan")),
+                "out_of_fold": format_out_of_fold(record),
                 "own_seconds": record.seconds,
                 "seconds": _seconds_with_members(folder, by_name),
                 "split": record.split,
@@ -48,13 +54,20 @@ def score_runs(
     return pd.DataFrame(rows).sort_values(["is_frozen", "dev_f1", "name"], ascending=[False, False, True])
 
 
+def format_out_of_fold(record: RunRecord) -> str:
+    if not record.oof_scores:
+        return ""
+    f1, spread = 100 * record.oof_scores["f1"], 100 * statistics.stdev(record.fold_f1s)
+    return f"{f1:.1f} \u00b1 {spread:.1f}" + ("*" if "fold_chose" in record.choices else "")
+
+
 def runs_table(scored: pd.DataFrame, half: str) -> pd.DataFrame:
     """Lay out the rows of `score_runs` for a reader. `half` says whether they are of "dev" or "test"."""
     columns = {"run": scored["name"], "method": scored["method"]}
     if not scored["is_frozen"].all():
         columns["train/dev"] = scored["split"]
-    if scored["oof_f1"].notna().any():
-        columns["out-of-fold F1"] = scored["oof_f1"]
+    if scored["out_of_fold"].any():
+        columns["out-of-fold F1"] = scored["out_of_fold"]
     if half == "test":
         columns["dev F1"] = scored["dev_f1"]
     columns |= {f"{half} F1": _format_interval(scored, "f1")}
@@ -65,22 +78,6 @@ def runs_table(scored: pd.DataFrame, half: str) -> pd.DataFrame:
     if scored["substitute"].any():
         columns["substitute"] = scored["substitute"]
     return pd.DataFrame(columns)
-
-
-def published_table(scored: pd.DataFrame, subtask: int, is_comparable: bool) -> pd.DataFrame:
-    """List the leaderboard and both papers' rows, each with the runs that stand for it."""
-    rows = []
-    for figure in [figure for figure in (*LEADERBOARD, *PAPER_ROWS) if figure.subtask == subtask]:
-        name = f"Leaderboard: {figure.system}" if figure in LEADERBOARD else figure.system
-        row = {"system": name, "scored on": figure.split, "F1": figure.f1}
-        if subtask == 2:
-            row["exact match"] = figure.exact_match
-        ours = scored[scored["paper_row"] == figure.system]
-        row["our F1"] = ", ".join(ours["beside_paper"])
-        row["with"] = "; ".join(ours["substitute"].unique())
-        rows.append(row)
-    table = pd.DataFrame(rows)
-    return table if is_comparable and table["our F1"].any() else table.drop(columns=["our F1", "with"])
 
 
 def _seconds_with_members(folder: RunFolder, by_name: dict[str, RunFolder]) -> float:

@@ -7,6 +7,7 @@ from .prose import fetch_documents as fetch_documents
 from .prose import labelled_prose as labelled_prose
 from .prose import written_sentences as written_sentences
 from .published import LEADERBOARD as LEADERBOARD
+from .published import PAPER_ROWS as PAPER_ROWS
 from .scores import OFFSETS as OFFSETS
 from .scores import detection_scores as detection_scores
 from .scores import score as score
