@@ -15,7 +15,7 @@ def predict(
         list[Path] | None,
         typer.Argument(
             metavar="PATH",
-            help="Files of text, tables or subtitles, or folders. Without any, or with -, standard input.",
+            help="Documents, transcripts, tables or folders. Without any, or with -, standard input.",
         ),
     ] = None,
     model: Model = None,
@@ -37,7 +37,23 @@ def predict(
     text_column: TextColumn = None,
     sheet: Sheet = None,
     input_format: Annotated[
-        Literal["text", "csv", "tsv", "jsonl", "json", "parquet", "xlsx", "srt", "vtt"] | None,
+        Literal[
+            "text",
+            "csv",
+            "tsv",
+            "jsonl",
+            "json",
+            "parquet",
+            "xlsx",
+            "srt",
+            "vtt",
+            "docx",
+            "pdf",
+            "html",
+            "eml",
+            "md",
+        ]
+        | None,
         typer.Option(help="Default: by extension, else text."),
     ] = None,
     output_format: Annotated[

@@ -20,12 +20,25 @@ def delimited_rows(lines: Iterator[str], name: str, keys: set[str], is_csv: bool
     delimiters = (",;\t|" if is_csv else "\t,;|") + _NO_DELIMITER
     if head and (hint := re.fullmatch(r'"?sep=(.)"?\s*', head[0])):  # Excel reads and writes this line.
         delimiters, head = hint[1], head[1:]
-    fits = {delimiter: _rate_delimiter(head, delimiter, keys, is_csv) for delimiter in delimiters}
+    heads = {delimiter: _name_row_names(head, delimiter) for delimiter in delimiters}
+    fits = {delimiter: _rate_delimiter(heads[delimiter], delimiter, keys, is_csv) for delimiter in delimiters}
     delimiter = max(fits, key=lambda delimiter: fits[delimiter][0])
     # A space after the delimiter is part of the text, unless the header was typed that way too.
     header = fits[delimiter][1]
     is_spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
-    return _rows(chain(head, lines), delimiter, name, is_csv, is_spaced)
+    return _rows(chain(heads[delimiter], lines), delimiter, name, is_csv, is_spaced)
+
+
+def _name_row_names(head: list[str], delimiter: str) -> list[str]:
+    """R numbers its rows in a column that has no header cell. Add the cell."""
+    rows: list[list[str]] = []
+    with suppress(csv.Error):  # The last row may run on past the head.
+        rows.extend(filter(None, csv.reader(head, delimiter=delimiter, strict=True)))
+    # Without R's quotation marks, one cell too many is likelier to come from a comma in the text.
+    is_like_r = len(rows) > 1 and (delimiter == "\t" or (head[0][0] == head[1][0] == '"'))
+    is_wider = all(len(row) == len(rows[0]) + 1 and row[0][-1:].isdecimal() for row in rows[1:])
+    is_numbered = is_like_r and is_wider and len({row[0] for row in rows}) == len(rows)
+    return [delimiter + head[0], *head[1:]] if is_numbered and any(row[-1] for row in rows[1:]) else head
 
 
 def _rate_delimiter(

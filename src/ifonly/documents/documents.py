@@ -1,26 +1,47 @@
 """Read one file for `ifonly predict`: choose the reader for its format, and split what that yields."""
 
-from collections.abc import Container, Iterator
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
 from ifonly.columns import SENTENCE
+from ifonly.documents import transcripts
+from ifonly.documents.cells import (
+    TURN,
+    Speech,
+    cell_passages,
+    cell_text,
+    prefix_column,
+    refuse_nested,
+    spread_turns,
+)
 from ifonly.documents.column_choice import TEXT_NAMES, text_column
 from ifonly.documents.escapes import unescaped
 from ifonly.documents.header import LOOK_AHEAD, column_key
+from ifonly.documents.markup import html_passages, mail_passages, markdown_passages, word_passages
 from ifonly.documents.passages import Item, Passage, keep_whole, split_passages
+from ifonly.documents.pdf import pdf_passages
 from ifonly.documents.records import as_text
 from ifonly.documents.rows import DELIMITED, EXCEL, PARQUET, SUFFIXES, Rows, read_rows, with_path
-from ifonly.documents.sources import Source, text_lines, warn
+from ifonly.documents.sources import Source, read_text, text_lines, warn
 from ifonly.documents.subtitles import SUBTITLES, caption_passages
 from ifonly.errors import IfonlyError
 from ifonly.inference.results import COLUMNS, IS_ENGLISH
-from ifonly.text.sentences import Sentence, split_lines, split_passage, split_text, whole_lines
+from ifonly.text.sentences import Sentence, split_lines, split_text, whole_lines
 
-READABLE_SUFFIXES = (".txt", ".text", ".md", *SUFFIXES, *SUBTITLES, ".zip")
-_OFFICE_SUFFIXES = (".xls", ".ods", ".numbers", ".doc", ".docx", ".odt", ".pages", ".pdf", ".rtf")
+# Each of these yields paragraphs or lines, and has a column that says where they are.
+_READERS = {
+    ".docx": (word_passages, "paragraph"),
+    ".pdf": (pdf_passages, "page"),
+    ".eml": (mail_passages, "paragraph"),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), (html_passages, "paragraph")),
+    **dict.fromkeys((".md", ".markdown"), (markdown_passages, "line")),
+}
+READABLE_SUFFIXES = (".txt", ".text", *_READERS, *SUFFIXES, *SUBTITLES, ".zip")
+_OFFICE_SUFFIXES = (".xls", ".ods", ".numbers", ".doc", ".odt", ".pages", ".rtf", ".msg")
 # Findings have the user's columns, then the place, and then these.
 RESULT_COLUMNS = [*COLUMNS, IS_ENGLISH, "model", "threshold"]
 _PLACE = ("row", "start", "end")
@@ -58,7 +79,7 @@ def is_readable(path: Path) -> bool:
 def read_document(stream: IO[bytes], name: str, suffix: str, options: ReadOptions) -> Document:
     suffix = f".{options.input_format}" if options.input_format else suffix
     if suffix in _OFFICE_SUFFIXES:
-        raise IfonlyError(f"{name} is a {suffix} file. Save it as plain text, CSV or .xlsx.")
+        raise IfonlyError(f"{name} is a {suffix} file. Save it as plain text, .docx, .eml, CSV or .xlsx.")
     if suffix in (".tar", ".tgz"):
         raise IfonlyError(f"{name} is an archive. Unpack it, and name the folder.")
     if suffix in SUFFIXES or options.column is not None or options.sheet is not None:
@@ -66,16 +87,45 @@ def read_document(stream: IO[bytes], name: str, suffix: str, options: ReadOption
         rows = read_rows(stream, name, suffix, known, options.sheet, options.encoding)
         if set(COLUMNS) <= set(rows.header) and options.column in (None, SENTENCE):
             return _read_findings(rows, is_escaped=suffix in DELIMITED)
-        return _read_table(
-            with_path(rows, options.column), options, is_streamed=suffix not in (*EXCEL, *PARQUET)
-        )
+        return _read_table(rows, suffix, options)
     is_split = options.split is not False
-    lines = text_lines(stream, name, options.encoding)
     if suffix in SUBTITLES:
-        items = split_passages(
-            caption_passages(lines, name, is_split), split_passage if is_split else _as_one_sentence
-        )
-        return Document(name, ["time", "line", "start", "end"], items, is_streamed=False)
+        captions = caption_passages(read_text(stream, name, options.encoding), name, is_split)
+        items = split_passages(captions, transcripts.split_speech if is_split else _keep_trimmed)
+        return Document(name, ["speaker", "time", "line", "start", "end"], items, is_streamed=False)
+    if suffix not in _READERS:
+        return _read_plain_text(text_lines(stream, name, options.encoding), name, options)
+    reader, place = _READERS[suffix]
+    passages = list(reader(stream, name, options.encoding))
+    if not passages:
+        warn(f"{name} has no text of its own.")
+    lines = [
+        replace(passage, text=line, continues=passage.continues or at > 0)
+        for passage in passages
+        for at, line in enumerate(passage.text.splitlines(keepends=True))
+    ]
+    if label := transcripts.find_label(lines[: transcripts.HEAD]):
+        return replace(_read_transcript(lines, label, name, place, is_split), is_streamed=False)
+    items = split_passages(passages, split_text if is_split else _keep_trimmed)
+    return Document(name, [place, "start", "end"], items, is_streamed=False)
+
+
+def _read_plain_text(lines: Iterator[str], name: str, options: ReadOptions) -> Document:
+    """Read a transcript if its first lines look like one, unless the format was given as text."""
+    is_split = options.split is not False
+    head = [] if options.input_format else list(islice(lines, transcripts.HEAD))
+    lines, is_numbered = chain(head, lines), transcripts.count_up(head)
+
+    def passages(lines: Iterable[str]) -> Iterator[Passage]:
+        start = 0
+        for number, line in enumerate(lines, start=1):
+            yield Passage(line, {"line": number}, continues=True, start=start)
+            start += len(line)
+
+    read = (lambda lines: transcripts.without_line_numbers(passages(lines))) if is_numbered else passages
+    label = transcripts.find_label(list(read(head)))
+    if label or (is_numbered and is_split):
+        return _read_transcript(read(lines), label or transcripts.SPEAKER_LABEL, name, "line", is_split)
     items = (
         Item({"line": found.line, "start": found.start, "end": found.start + len(found.text) - 1}, found.text)
         for found in (split_lines if is_split else whole_lines)(lines)
@@ -83,13 +133,15 @@ def read_document(stream: IO[bytes], name: str, suffix: str, options: ReadOption
     return Document(name, ["line", "start", "end"], items)
 
 
-def prefix_column(column: str, taken: Container[str]) -> str:
-    """Rename a user's column that has the name of one of ours."""
-    column = f"input_{column}"
-    return prefix_column(column, taken) if column in taken else column
+def _read_transcript(
+    lines: Iterable[Passage], label: re.Pattern[str], name: str, place: str, is_split: bool
+) -> Document:
+    turns = transcripts.with_speakers(lines, label, is_joined=is_split)
+    items = split_passages(turns, transcripts.split_speech if is_split else _keep_trimmed)
+    return Document(name, ["speaker", "time", place, "start", "end"], items)
 
 
-def _as_one_sentence(text: str) -> Iterator[Sentence]:
+def _keep_trimmed(text: str) -> Iterator[Sentence]:
     return whole_lines([text])
 
 
@@ -106,14 +158,18 @@ def _read_findings(rows: Rows, is_escaped: bool) -> Document:
     return Document(rows.name, [plain(key) for key in rows.header if key not in RESULT_COLUMNS], items)
 
 
-def _read_table(rows: Rows, options: ReadOptions, is_streamed: bool) -> Document:
+def _read_table(rows: Rows, suffix: str, options: ReadOptions) -> Document:
+    rows, path = spread_turns(rows, options.column)
+    rows = with_path(rows, path)
     head = list(islice(rows.records, LOOK_AHEAD))
-    cells = {column: [_cell_text(record.get(column)) for _, record in head] for column in rows.header}
-    column = text_column(cells, rows.name, options.column)
+    cells = {column: [cell_text(record.get(column)) for _, record in head] for column in rows.header}
+    column = text_column(cells, rows.name, path)
     for _, record in head:
-        _refuse_nested(record.get(column), column, rows.name)
+        refuse_nested(record.get(column), options.column or column, rows.name)
     is_split = column_key(column) != SENTENCE if options.split is None else options.split
-    ours = {*RESULT_COLUMNS, *_PLACE}
+    speech = Speech(cells, column, has_turns=suffix == ".json" or TURN in cells) if is_split else None
+    spoken = speech.columns if speech else []
+    ours = {*RESULT_COLUMNS, *_PLACE, *(["time"] if speech and speech.is_timed else [])}
 
     def other_columns(record: dict[str, Any]) -> dict[str, Any]:
         others = ((key, cell) for key, cell in record.items() if key != column)
@@ -124,29 +180,16 @@ def _read_table(rows: Rows, options: ReadOptions, is_streamed: bool) -> Document
         for number, record in chain(head, rows.records):
             if column not in record:
                 lacking, first = lacking + 1, first or number
-            yield Passage(_cell_text(record.get(column)), other_columns(record) | {"row": number})
+            text = cell_text(record.get(column))
+            said, continues = speech.read(record) if speech and spoken else ({}, False)
+            place = other_columns(record) | said | {"row": number}
+            yield from cell_passages(Passage(f"{text} " if spoken else text, place, continues))
         if lacking:
             warn(f"{rows.name}: records without {column!r} have no text: {lacking:,}, from row {first} on.")
 
-    items = split_passages(passages(), split_text if is_split else keep_whole)
-    return Document(rows.name, [*other_columns(cells), *_PLACE], items, column, is_streamed)
-
-
-def _cell_text(value: object) -> str:
-    """Give the text in a cell. A list of texts is paragraphs, and NaN is how Python writes a gap."""
-    if isinstance(value, list) and all(isinstance(part, str) for part in value):
-        return "\n\n".join(value)
-    return "" if value != value else as_text(value)
-
-
-def _refuse_nested(value: object, column: str, name: str) -> None:
-    """Keep the JSON of a nested value from being read as prose."""
-    path = column
-    while value and isinstance(value, dict | list) and _cell_text(value) == as_text(value):
-        parts = value if isinstance(value, dict) else dict(enumerate(value))
-        step, value = max(parts.items(), key=lambda part: len(as_text(part[1])))
-        path += f".{step}"
-    if path != column:
-        raise IfonlyError(
-            f"{name}: {column!r} has parts. Name the one with the text, as in --text-column {path}."
-        )
+    if spoken:
+        items = split_passages(transcripts.join_turns(passages()), transcripts.split_speech)
+    else:
+        items = split_passages(passages(), split_text if is_split else keep_whole)
+    fields = list(dict.fromkeys([*other_columns(cells), *spoken, *_PLACE]))
+    return Document(rows.name, fields, items, column, is_streamed=suffix not in (*EXCEL, *PARQUET))

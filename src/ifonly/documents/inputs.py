@@ -10,7 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from ifonly.documents.documents import Document, ReadOptions, is_readable, prefix_column, read_document
+from ifonly.documents.cells import prefix_column
+from ifonly.documents.documents import Document, ReadOptions, is_readable, read_document
 from ifonly.documents.outputs import is_own_output
 from ifonly.documents.passages import Item
 from ifonly.documents.rows import EXCEL, SUFFIXES
@@ -19,7 +20,7 @@ from ifonly.errors import IfonlyError
 from ifonly.files import being_read
 
 FILE = "file"
-_PLACE = ("line", "row", "start", "end")
+_PLACE = ("line", "row", "page", "paragraph", "start", "end")
 
 
 @contextmanager
@@ -50,11 +51,11 @@ def join_files(
     text_columns: dict[str, str] = {}
     good = []
     for name in files:
-        unsplit = replace(_fit_options(options, name, suffixes), split=False)
+        fitted = _fit_options(options, name, suffixes)
         try:
             if not Path(name).is_file() and Path(name).exists():
                 raise IfonlyError(f"{name} is a pipe or a device, which can only be read on its own.")
-            with warnings.catch_warnings(action="ignore"), _open_member(name, unsplit) as document:
+            with warnings.catch_warnings(action="ignore"), _open_member(name, fitted) as document:
                 found = dict.fromkeys(document.fields)
                 found.update((key, None) for item in document.items for key in item.fields)
         except (IfonlyError, OSError) as error:

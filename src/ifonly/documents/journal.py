@@ -43,7 +43,7 @@ Answerer = Callable[[Finder, bool, Iterable[Batch]], Iterator[tuple[Batch, str]]
 def make_batches(items: Iterable[Item], work: Path | None, finder: Finder, spans: bool) -> Iterator[Batch]:
     """Cut `items` into batches, and look up the answer to each in the folder `work`."""
     for members in _cut(items):
-        sentences = [item.sentence for item in members]
+        sentences = [item.sentence[item.label :] for item in members]
         path = work / ANSWERS / f"{digest([finder.identity, spans, sentences])}.json" if work else None
         kept_answer = None
         with suppress(FileNotFoundError, ValueError):  # A damaged answer is asked for again.
@@ -71,6 +71,7 @@ def ask(finder: Finder, sentences: list[str], spans: bool) -> str:
 def read_answer(answer: str, items: list[Item]) -> Iterator[Result]:
     """Turn an answer back into a result for each of `items`."""
     for item, (verdict, probability, *offsets) in zip(items, json.loads(answer), strict=True):
+        offsets = [offset + item.label if offset >= 0 else offset for offset in offsets]
         antecedent, consequent = (
             Span(item.sentence[start : end + 1], start, end) if start >= 0 else None
             for start, end in (offsets[:2], offsets[2:])

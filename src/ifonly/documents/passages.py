@@ -1,8 +1,9 @@
 """Every reader yields passages. Here they become sentences, each of which knows where it stands."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any
 
@@ -20,6 +21,12 @@ class Passage:
     place: dict[str, Any]  # Its columns in the findings, with the speaker and the time if it has them.
     continues: bool = False  # A sentence may run on into it from the passage before.
     start: int | None = None  # Where it is in the file or the cell. Else offsets count in its paragraph.
+    end: int | None = None  # Where it ends, if it stands for something longer, such as "&quot;".
+    label: int = 0  # This many characters, such as "Q. ", open its first sentence but are not said.
+
+    def without(self, count: int) -> "Passage":
+        """Cut off the first characters."""
+        return replace(self, text=self.text[count:], start=None if self.start is None else self.start + count)
 
 
 @dataclass(frozen=True)
@@ -28,6 +35,7 @@ class Item:
 
     fields: dict[str, Any]
     sentence: str
+    label: int = 0  # The model does not read this many characters at its start.
 
 
 def split_passages(passages: Iterable[Passage], split: Splitter) -> Iterator[Item]:
@@ -56,8 +64,14 @@ def keep_whole(text: str) -> list[Sentence]:
     return [Sentence(text, 0, 1)] if text.strip() else []
 
 
+def is_footnote_mark(raised: str, before: str) -> bool:
+    """Tell a raised mark from a power, as in 10 to the 6th or square metres, by the text before it."""
+    is_number = re.fullmatch(r"[\d*\u2020\u2021\[\],\u2013\s-]+", raised)
+    return bool(is_number) and not re.search(r"(?:\d|\b[a-z]?m|\b[A-Zb-z])$", before[-3:].rjust(3))
+
+
 def _split_run(run: list[Passage], split: Splitter) -> Iterator[Item]:
-    text = "".join(passage.text for passage in run)
+    text, label = "".join(passage.text for passage in run), run[0].label
     starts = [0, *accumulate(len(passage.text) for passage in run[:-1])]
 
     def locate(offset: int) -> tuple[Passage, int]:
@@ -65,9 +79,12 @@ def _split_run(run: list[Passage], split: Splitter) -> Iterator[Item]:
         start = run[at].start
         return run[at], offset if start is None else start + offset - starts[at]
 
-    for sentence in split(text):
-        passage, start = locate(sentence.start)
-        _, end = locate(sentence.start + len(sentence.text) - 1)
-        yield Item(passage.place | {"start": start, "end": end}, sentence.text)
+    for number, sentence in enumerate(split(text[label:])):
+        first, stop = label + sentence.start, label + sentence.start + len(sentence.text)
+        opening = len(text) - len(text.lstrip()) if label and not number else first
+        (passage, start), (last, end) = locate(opening), locate(stop - 1)
+        yield Item(
+            passage.place | {"start": start, "end": last.end or end}, text[opening:stop], first - opening
+        )
     if "row" in run[0].place and not text.strip():  # None of the user's rows may go missing.
         yield Item(run[0].place | ({"start": 0, "end": len(text) - 1} if text else _NOWHERE), text)

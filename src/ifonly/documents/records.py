@@ -62,7 +62,7 @@ def _is_record(line: str, is_alone: bool) -> bool:
         value = line.lstrip().startswith("{") and json.loads(line)
     except (ValueError, RecursionError):
         return line.rstrip().endswith("}")  # It is a broken record, and not the start of a longer one.
-    return isinstance(value, dict) and not (is_alone and _wrapped_key(value))
+    return isinstance(value, dict) and not (is_alone and (_wrapped_key(value) or _is_keyed_by_id(value)))
 
 
 def _parse_line(line: str, name: str, number: int) -> Any:
@@ -81,6 +81,11 @@ def _wrapped_key(record: dict[str, Any]) -> str | None:
     ]
     has_text = any(isinstance(value, str) and " " in value for value in record.values())
     return lists[0] if len(lists) == 1 and not has_text and not {"text", "sentence"} & record.keys() else None
+
+
+def _is_keyed_by_id(value: object) -> bool:
+    """Say whether an object is like {"1": ..., "2": ...}, whose keys name records and not columns."""
+    return isinstance(value, dict) and len(value) > 1 and all(re.search(r"\d", key) for key in value)
 
 
 def _whole_json(lines: Iterator[str], name: str) -> Iterator[tuple[int, Any]]:
@@ -103,6 +108,13 @@ def _whole_json(lines: Iterator[str], name: str) -> Iterator[tuple[int, Any]]:
         if others := [other for other in values[0] if other != key]:
             warn(f"{name}: the records are those under {key!r}. Passed over: {', '.join(others)}.")
         values = [values[0][key]]
+    elif len(values) == 1 and _is_keyed_by_id(values[0]):
+        values = [
+            [
+                {"key": key} | (value if isinstance(value, dict) else {"text": value})
+                for key, value in values[0].items()
+            ]
+        ]
     records = chain.from_iterable(value if isinstance(value, list) else [value] for value in values)
     for number, record in enumerate(records, start=1):
         if not isinstance(record, dict | str | None):

@@ -151,6 +151,11 @@ def text_lines(
             text.detach()  # The stream is the caller's to close.
 
 
+def read_text(stream: IO[bytes], name: str, encoding: str | None) -> str:
+    """Read all of a text, whose lines may be of any length."""
+    return "".join(text_lines(io.BytesIO(read_whole(stream, name)), name, encoding, LARGEST_UNPACKED))
+
+
 def _encoding_of(stream: IO[bytes]) -> str:
     """Ask Beautiful Soup, which goes by a byte order mark, else by the first of these encodings that fits."""
     from bs4.dammit import UnicodeDammit

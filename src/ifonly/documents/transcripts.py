@@ -1,0 +1,151 @@
+"""Take speakers, times and line numbers out of a transcript's text, and join what one speaker says."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby, pairwise
+
+from ifonly.documents.passages import Passage
+from ifonly.documents.sources import warn
+from ifonly.text.sentences import Sentence, split_text
+
+PAUSE = 5  # After this many seconds of silence, a new sentence begins.
+HEAD = 250  # This many lines show whether a text is a transcript.
+
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d{1,3})?(?:\s?[AaPp]\.?\s?[Mm]\.?)?"
+_DATE = r"\d{1,4}[./-]\d\d?[./-]\d{1,4}"
+_TIME = rf"[\[(]?(?P<time>(?:{_DATE},? )?{_CLOCK})(?: ?(?:-->|[-\u2013]) ?{_CLOCK})?[\])]?"
+_NAME = r"\[?(?P<speaker>[^\W\da-z][\w.'\u2019-]*(?:,? (?:[^\Wa-z][\w.'\u2019-]*|van|von|de|der)){0,3}(?: \([^()\d]{1,30}\))?)\]?"
+_CHAT = re.compile(
+    rf"\u200e?(?=\[?{_DATE}|\[?{_CLOCK}, {_DATE})\[?(?P<time>[\d./, :-]+(?:\s?[AaPp]\.?\s?[Mm]\.?)?[\d./, ]*?)(?:\]| -) (?:(?P<speaker>[^:]{{1,40}}):\s)?"
+)
+# Each tool begins a turn in its own way. A text is read by the one of these that fits most of its lines.
+_TIMED_LABELS = [
+    _CHAT,
+    re.compile(rf"\s*{_TIME}(?:[\s-]+(?:From )?<?{_NAME}(?: to [^:]+)? ?[:>]\s+|\s*$|(?<=[\])])\s+)"),
+    re.compile(rf"\s*{_NAME}[\s,:|\u2014-]+{_TIME}(?::?\s*$|(?:(?<=[\])]):?|:)\s+)"),
+    re.compile(rf"\s*{_TIME}\s+{_NAME}\s*$"),
+]
+SPEAKER_LABEL = re.compile(rf"\s*(?:{_NAME}:(?:\s+|$)|(?P<side>[QA])(?:\.\s+|\s\s+|\t))")
+_LINE_NUMBER = re.compile(r"\s*(\d\d?)(?:\s+|$)")
+_STOP = re.compile(r"(?<!\.)[.!?][\"'\u201d\u2019)\]]*\s*$")
+_BACKCHANNEL = re.compile(
+    r"(?i)(?:\b(?:[mh]+|u+[hm]+|huh|aha?|oh|yeah|yes|yep|yup|right|ok|okay|sure|i see|got it|exactly|wow)\b\W*){1,3}"
+)
+# In speech without punctuation, a sentence is likely to begin with one of these.
+_OPENER = re.compile(r"(?i)(?:if|i wish|anyway|okay|now|so|but|and (?:i|we|they|then))\b")
+_OUTCOME = re.compile(r"(?i)\b(?:would|could|might|should)|['\u2019]d\b")
+_FEWEST_WORDS, _MOST_WORDS = 6, 40
+
+
+def find_label(head: Sequence[Passage]) -> re.Pattern[str] | None:
+    """Find the pattern that begins a turn, if the first lines of a text are those of a transcript."""
+    lines = [line.text for line in head if line.text.strip()]
+    label = max(_TIMED_LABELS, key=lambda label: sum(bool(label.match(line)) for line in lines))
+    timed = sum(bool(label.match(line)) for line in lines)
+    if timed >= max(2, len(lines) / 10):
+        return label
+    names = Counter(found["speaker"] or found["side"] for found in map(SPEAKER_LABEL.match, lines) if found)
+    recurring = sum(count for count in names.values() if count > 1)
+    return (
+        SPEAKER_LABEL if len(names) > 1 and recurring >= max(2, len(lines) / 10, names.total() / 2) else None
+    )
+
+
+def with_speakers(lines: Iterable[Passage], label: re.Pattern[str], is_joined: bool) -> Iterator[Passage]:
+    """Move each turn's label into the place of its lines."""
+    turns = _label_lines(lines, label)
+    if not is_joined:
+        return (replace(line, continues=False) for line in turns)
+    return turns if label is _CHAT else join_turns(turns)
+
+
+def _label_lines(lines: Iterable[Passage], label: re.Pattern[str]) -> Iterator[Passage]:
+    about, is_opening = {"speaker": "", "time": ""}, False
+    for line in lines:
+        # A time on a line of its own may have a name below it.
+        found = label.match(line.text) or (SPEAKER_LABEL.match(line.text) if is_opening else None)
+        if found:
+            parts = found.groupdict()
+            speaker = parts["speaker"] or parts.get("side") or ("" if label is _CHAT else about["speaker"])
+            about = {"speaker": speaker, "time": (parts.get("time") or about["time"]).strip()}
+            is_opening = True
+            if label is _CHAT or (parts.get("side") and "." in found[0]):
+                yield replace(line, place=about | line.place, continues=False, label=found.end())
+                is_opening = False
+                continue
+            line = line.without(found.end())
+        if line.text.strip() or not is_opening:
+            # A new time alone does not end a sentence. A new speaker does, which `join_turns` sees to.
+            yield replace(line, place=about | line.place, continues=line.continues or is_opening)
+            is_opening = False
+
+
+def join_turns(passages: Iterable[Passage]) -> Iterator[Passage]:
+    """End a sentence where the speaker changes, unless a listener only says "Mhm". That follows the turn."""
+    turn, asides = list[Passage](), list[Passage]()
+    for speaker, group in groupby(passages, lambda passage: passage.place.get("speaker")):
+        first, *rest = group
+        said = [replace(first, continues=False), *rest]
+        while turn and not turn[-1].text.strip() and turn[-1].continues:
+            turn.pop()
+        if asides and speaker == turn[0].place["speaker"]:
+            turn[-1] = replace(turn[-1], text=f"{turn[-1].text.rstrip()} ")
+            turn += [replace(first, continues=True), *rest]
+        elif turn and not _STOP.search(turn[-1].text) and _BACKCHANNEL.fullmatch(_words(said)):
+            asides += said
+        else:
+            yield from turn + asides
+            turn, asides = said, []
+    yield from turn + asides
+
+
+def _words(turn: list[Passage]) -> str:
+    return " ".join(passage.text[passage.label :] for passage in turn).strip()
+
+
+def count_up(lines: Sequence[str]) -> bool:
+    """Say whether the lines are numbered in the margin, as in a deposition."""
+    numbers = [int(found[1]) for found in map(_LINE_NUMBER.match, lines) if found]
+    steps = sum(after == before + 1 for before, after in pairwise(numbers))
+    return steps >= max(4, 0.4 * sum(bool(line.strip()) for line in lines))
+
+
+def without_line_numbers(lines: Iterable[Passage]) -> Iterator[Passage]:
+    """Drop the numbers, the double spacing, and what stands between one page's last line and the next's first."""
+    last, unnumbered = 0, list[Passage]()
+    for line in lines:
+        found = _LINE_NUMBER.match(line.text)
+        if not found or (last and int(found[1]) not in (1, last + 1)):
+            unnumbered += [line] if line.text.strip() else []
+            continue
+        is_new_page = found[1] == "1" and last >= 20
+        yield from [] if is_new_page else unnumbered
+        last, unnumbered, line = int(found[1]), [], line.without(found.end())
+        if text := re.sub(rf"\s\s{_CLOCK}$", "", line.text.rstrip()).rstrip():  # A video's time may follow.
+            yield replace(line, text=text + (" " if len(text) > 30 else "\n"))
+    yield from unnumbered
+
+
+def split_speech(text: str) -> Iterator[Sentence]:
+    """Split speech at its stops. Automatic captions have none, so they are cut where sentences tend to begin."""
+    words = list(re.finditer(r"\S+", text))
+    if len(words) <= _MOST_WORDS or len(re.findall(r"[.!?]\W*\s|\n", f"{text} ")) > len(words) // 100:
+        yield from split_text(text)
+        return
+    warn(
+        "Some speech has no punctuation, so the ends of its sentences are guessed, and counts and rates are "
+        "rough. For better ones, use a transcript with punctuation, such as Whisper's."
+    )
+    first = 0
+    for at, word in enumerate(words):
+        piece = text[words[first].start() : word.start()]
+        opener = _OPENER.match(text, word.start())
+        # A condition must stay with its outcome, whichever comes first.
+        is_half = piece.lower().startswith("if ") != bool(_OUTCOME.search(piece))
+        waits = is_half and (piece.lower().startswith("if ") or (opener and opener[0].lower() == "if"))
+        if at - first >= _MOST_WORDS or (opener and at - first >= _FEWEST_WORDS and not waits):
+            yield Sentence(piece.rstrip(), words[first].start(), 1)
+            first = at
+    yield Sentence(text[words[first].start() :].rstrip(), words[first].start(), 1)
