@@ -15,16 +15,16 @@ from pathlib import Path
 
 import openpyxl
 import pytest
+from helpers.reading import NO, YES, items, texts
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ifonly.documents import sources
-from ifonly.documents.documents import ReadOptions, is_readable, read_document
+from ifonly.documents.documents import is_readable
 from ifonly.documents.rows import read_rows
 from ifonly.documents.sources import only_file, text_lines
 from ifonly.errors import IfonlyError, InputWarning
 
-YES, NO = "Had we run, we would have won.", "The shop is shut today."
 # A test that expects no report of something passed over fails if there is one.
 pytestmark = pytest.mark.filterwarnings("error::ifonly.errors.InputWarning")
 
@@ -40,15 +40,6 @@ class Pipe(io.RawIOBase):
 
     def readinto(self, buffer):
         return self.content.readinto(memoryview(buffer)[: self.most])
-
-
-def items(content, suffix=".csv", **options):
-    stream = io.BytesIO(content.encode() if isinstance(content, str) else content)
-    return list(read_document(stream, f"a{suffix}", suffix, ReadOptions(**options)).items)
-
-
-def texts(content, suffix=".csv", **options):
-    return [item.sentence for item in items(content, suffix, **options)]
 
 
 def table(*rows, delimiter=","):
@@ -201,11 +192,12 @@ def test_records_without_the_text_stay_and_are_counted():
 
 
 def test_a_dotted_path_reaches_nested_text_and_is_suggested():
-    content = json.dumps({"turns": [{"by": "ann", "said": YES}]}) + "\n"
-    found = items(content * 2, ".jsonl", column="turns.0.said")
-    assert [(item.sentence, item.fields["turns"]) for item in found] == [(YES, [{"by": "ann"}])] * 2
-    with pytest.raises(IfonlyError, match=r"--text-column turns\.0\.said"):
+    content = json.dumps({"talk": [{"by": "ann", "said": YES}, {"said": NO}]}) + "\n"
+    found = items(content * 2, ".jsonl", column="talk.0.said")
+    assert [(item.sentence, item.fields["talk"][0]) for item in found] == [(YES, {"by": "ann"})] * 2
+    with pytest.raises(IfonlyError, match=r"--text-column 'talk\.\*\.said'"):
         items(content * 2, ".jsonl")
+    assert texts(content * 2, ".jsonl", column="talk.*.said") == [YES, NO] * 2
 
 
 def zstd(content):

@@ -133,7 +133,9 @@ def test_only_the_same_model_and_options_reuse_interrupted_work(asked, monkeypat
 def test_changed_text_and_half_written_answers_are_asked_again(asked, monkeypatch):
     write("in.csv", table(range(200)))
     interrupted(monkeypatch, "in.csv", "-o", "found.csv")
-    larger = max(Path("found.csv.unfinished/answers").iterdir(), key=lambda path: path.stat().st_size)
+    larger = max(
+        Path("found.csv.unfinished/ifonly-work/answers").iterdir(), key=lambda path: path.stat().st_size
+    )
     larger.write_bytes(larger.read_bytes()[:100])
     write("in.csv", table(range(200)).replace(f'{NO} 1"', f'{YES} 1"'))
     predict("in.csv", "-o", "found.csv")
@@ -174,7 +176,7 @@ def test_a_killed_command_goes_on_to_the_same_output(monkeypatch):
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdin.write(text)
         process.stdin.flush()  # The input stays open, so the command cannot finish.
-        while process.poll() is None and len(list(Path().glob("*/answers/*"))) < 2:
+        while process.poll() is None and len(list(Path().glob("*/*/answers/*.json"))) < 2:
             time.sleep(0.05)
         rival = predict("-o", "found.csv", input=text)
         process.send_signal(signal.SIGKILL)
@@ -200,13 +202,13 @@ def test_files_of_different_kinds_and_columns_make_one_table(asked):
     write("texts/b/notes.txt", f"{NO} {YES}")
     write("texts/a.csv", f'id,file,line,review\n7,x.wav,3,"{YES}"\n')
     write("texts/c.jsonl", (json.dumps({"text": NO}) + "\n") * 60 + json.dumps({"text": NO, "late": 1}))
-    for name in ("texts/.hidden.txt", "texts/.git/a.txt", "texts/scan.pdf"):
+    for name in ("texts/.hidden.txt", "texts/.git/a.txt", "texts/scan.png"):
         write(name, NO)
     Path("texts/b/loop").symlink_to("..")
     result = predict("texts", "texts/a.csv")
     rows = rows_in(result.stdout)
     assert result.returncode == 0 and re.search(
-        "Warning: .*passed over: 1, such as texts/scan.pdf", result.stderr
+        "Warning: .*passed over: 1, such as texts/scan.png", result.stderr
     )
     places = ["line", "row", "start", "end"]
     assert list(rows[0]) == ["file", "id", "input_file", "input_line", "late", *places, *RESULT_COLUMNS]

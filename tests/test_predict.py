@@ -131,7 +131,7 @@ def test_the_page_highlights_spans(predict, tmp_path):
         ("a.csv", f"1,{NO}\n2,{NO}\n", [], "no header"),
         ("a.csv", "text\nx\n", ["--text-column", "body"], "no column 'body'"),
         ("a.jsonl", '{"text": "x"}\n' * 60 + '{"text": "x", "late": 1}\n', [], "'late'"),
-        ("a.docx", "x", [], "Save it as plain text"),
+        ("a.doc", "x", [], "Save it as plain text"),
         ("a.csv", "id,text\n" + "1,x\n" * 99 + "2,x,y\n", [], "row 101"),
     ],
     ids=["two texts", "no header", "wrong column", "late key", "word", "ragged"],

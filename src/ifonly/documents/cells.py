@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import chain, islice, pairwise
 from typing import Any
 
+from ifonly.columns import SENTENCE
 from ifonly.documents.column_choice import TEXT_NAMES, Cells, columns_by_name
 from ifonly.documents.header import LOOK_AHEAD, column_key
 from ifonly.documents.passages import Passage
@@ -24,7 +25,8 @@ _SPEAKERS = [["speaker"], ["speaker_name"], ["speaker_label"], ["speaker_id"], [
 _STARTS, _ENDS = [["start"], ["start_time"], ["begin"]], [["end"], ["end_time"], ["stop"]]
 _MARKUP = re.compile(
     r"(?i)(?P<line><br ?/?>)|(?P<block></?(?:p|div|li|[uo]l|h[1-6])(?: \w+=[^<>]*)?>)"
-    r"|</?(?:[abiu]|em|strong|span|font)(?: \w+=[^<>]*)?>|(?P<entity>&(?:amp;)?(?:[a-z]+\d*|#\d{1,7}|#x[\da-f]{1,6});)"
+    r"|</?(?:[abiu]|em|strong|span|font)(?: \w+=[^<>]*)?>"
+    r"|(?P<entity>&(?:amp;)?(?:[a-z]+\d*|#\d{1,7}|#x[\da-f]{1,6});)"
 )
 
 
@@ -71,7 +73,7 @@ def refuse_nested(value: object, path: str, name: str) -> None:
 
 
 def spread_turns(rows: Rows, path: str | None) -> tuple[Rows, str | None]:
-    """Give each turn in a record's list a row of its own. Return the rest of `path` too, which is within a turn."""
+    """Give each turn in a record's list a row of its own. Return the part of `path` within a turn too."""
     head = list(islice(rows.records, LOOK_AHEAD))
     rows = replace(rows, records=chain(head, rows.records))
     if path and ".*" in path and path not in rows.header:
@@ -117,25 +119,28 @@ def _spread(rows: Rows, key: str) -> Rows:
 class Speech:
     """Finds the speaker and the time of each row, and says whether a sentence may run on into it."""
 
-    def __init__(self, cells: Cells, column: str, has_turns: bool) -> None:
+    def __init__(self, cells: Cells, column: str, is_json: bool) -> None:
         self._speaker, self._start, self._end = (
             next(iter(columns_by_name(cells, names)), "") for names in (_SPEAKERS, _STARTS, _ENDS)
         )
         starts, ends = (list(map(_seconds, cells.get(name, []))) for name in (self._start, self._end))
         rises = [before < after for before, after in pairwise(starts)]
-        self.is_timed = bool(starts and ends) and min(*starts, *ends) >= 0 and sum(rises) >= 0.8 * len(rises)
-        # Nobody takes 20 seconds over a word, so such times are in milliseconds.
-        words = sum(len(cell.split()) for cell in cells[column])
-        self._unit = 1000 if self.is_timed and sum(ends) - sum(starts) > 20 * words else 1
-        is_spoken = self.is_timed or (has_turns and self._speaker)
-        self.columns = ["speaker", "time"] if is_spoken else []
+        is_ordered = bool(starts and ends) and min(*starts, *ends) >= 0 and sum(rises) >= 0.8 * len(rises)
+        # The pace of speech tells seconds from milliseconds, and both from offsets or years.
+        pace = (sum(ends) - sum(starts)) / max(1, sum(len(cell.split()) for cell in cells[column]))
+        self._unit = 1000 if pace > 100 else 1
+        self.is_timed = is_ordered and 0.1 < pace / self._unit < 3
+        is_spoken = self.is_timed or (TURN in cells and self._speaker) or (is_json and "speaker" in cells)
+        self.columns = ["speaker", "time"] if is_spoken and column_key(column) != SENTENCE else []
         self._stamp = next(iter(columns_by_name(cells, [["time"], ["timestamp"], ["date"], *_STARTS])), "")
         self._last_start = self._last_end = -1.0
 
     def read(self, record: Record) -> tuple[Record, bool]:
+        if not self.columns:
+            return {}, False
         place = {"speaker": as_text(record.get(self._speaker)), "time": as_text(record.get(self._stamp))}
         if not self.is_timed:
-            return (place if self.columns else {}), False
+            return place, False
         start, end = (_seconds(as_text(record.get(name))) / self._unit for name in (self._start, self._end))
         continues = self._last_start <= start < self._last_end + PAUSE
         self._last_start, self._last_end = start, end

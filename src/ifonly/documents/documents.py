@@ -10,7 +10,6 @@ from typing import IO, Any
 from ifonly.columns import SENTENCE
 from ifonly.documents import transcripts
 from ifonly.documents.cells import (
-    TURN,
     Speech,
     cell_passages,
     cell_text,
@@ -114,23 +113,29 @@ def _read_plain_text(lines: Iterator[str], name: str, options: ReadOptions) -> D
     """Read a transcript if its first lines look like one, unless the format was given as text."""
     is_split = options.split is not False
     head = [] if options.input_format else list(islice(lines, transcripts.HEAD))
-    lines, is_numbered = chain(head, lines), transcripts.count_up(head)
+    lines = chain(head, lines)
+    is_numbered = transcripts.has_line_numbers(head)
 
-    def passages(lines: Iterable[str]) -> Iterator[Passage]:
-        start = 0
-        for number, line in enumerate(lines, start=1):
-            yield Passage(line, {"line": number}, continues=True, start=start)
-            start += len(line)
+    def read(lines: Iterable[str]) -> Iterator[Passage]:
+        passages = _line_passages(lines)
+        return transcripts.without_line_numbers(passages) if is_numbered else passages
 
-    read = (lambda lines: transcripts.without_line_numbers(passages(lines))) if is_numbered else passages
     label = transcripts.find_label(list(read(head)))
-    if label or (is_numbered and is_split):
+    # A list of answers has numbers too. In a legal paper they begin anew on each page.
+    if label or (is_numbered and sum(line.split()[:1] == ["1"] for line in head) > 1):
         return _read_transcript(read(lines), label or transcripts.SPEAKER_LABEL, name, "line", is_split)
     items = (
         Item({"line": found.line, "start": found.start, "end": found.start + len(found.text) - 1}, found.text)
         for found in (split_lines if is_split else whole_lines)(lines)
     )
     return Document(name, ["line", "start", "end"], items)
+
+
+def _line_passages(lines: Iterable[str]) -> Iterator[Passage]:
+    start = 0
+    for number, line in enumerate(lines, start=1):
+        yield Passage(line, {"line": number}, continues=True, start=start)
+        start += len(line)
 
 
 def _read_transcript(
@@ -167,9 +172,9 @@ def _read_table(rows: Rows, suffix: str, options: ReadOptions) -> Document:
     for _, record in head:
         refuse_nested(record.get(column), options.column or column, rows.name)
     is_split = column_key(column) != SENTENCE if options.split is None else options.split
-    speech = Speech(cells, column, has_turns=suffix == ".json" or TURN in cells) if is_split else None
-    spoken = speech.columns if speech else []
-    ours = {*RESULT_COLUMNS, *_PLACE, *(["time"] if speech and speech.is_timed else [])}
+    speech = Speech(cells, column, is_json=suffix == ".json")
+    is_joined = is_split and bool(speech.columns)
+    ours = {*RESULT_COLUMNS, *_PLACE, *(["time"] if speech.columns and speech.is_timed else [])}
 
     def other_columns(record: dict[str, Any]) -> dict[str, Any]:
         others = ((key, cell) for key, cell in record.items() if key != column)
@@ -181,15 +186,17 @@ def _read_table(rows: Rows, suffix: str, options: ReadOptions) -> Document:
             if column not in record:
                 lacking, first = lacking + 1, first or number
             text = cell_text(record.get(column))
-            said, continues = speech.read(record) if speech and spoken else ({}, False)
+            said, continues = speech.read(record)
             place = other_columns(record) | said | {"row": number}
-            yield from cell_passages(Passage(f"{text} " if spoken else text, place, continues))
+            yield from cell_passages(
+                Passage(f"{text} " if is_joined and text else text, place, is_joined and continues)
+            )
         if lacking:
             warn(f"{rows.name}: records without {column!r} have no text: {lacking:,}, from row {first} on.")
 
-    if spoken:
+    if is_joined:
         items = split_passages(transcripts.join_turns(passages()), transcripts.split_speech)
     else:
         items = split_passages(passages(), split_text if is_split else keep_whole)
-    fields = list(dict.fromkeys([*other_columns(cells), *spoken, *_PLACE]))
+    fields = list(dict.fromkeys([*other_columns(cells), *speech.columns, *_PLACE]))
     return Document(rows.name, fields, items, column, is_streamed=suffix not in (*EXCEL, *PARQUET))

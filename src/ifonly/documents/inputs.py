@@ -51,11 +51,11 @@ def join_files(
     text_columns: dict[str, str] = {}
     good = []
     for name in files:
-        fitted = _fit_options(options, name, suffixes)
+        unsplit = replace(_fit_options(options, name, suffixes), split=False)
         try:
             if not Path(name).is_file() and Path(name).exists():
                 raise IfonlyError(f"{name} is a pipe or a device, which can only be read on its own.")
-            with warnings.catch_warnings(action="ignore"), _open_member(name, fitted) as document:
+            with warnings.catch_warnings(action="ignore"), _open_member(name, unsplit) as document:
                 found = dict.fromkeys(document.fields)
                 found.update((key, None) for item in document.items for key in item.fields)
         except (IfonlyError, OSError) as error:

@@ -86,16 +86,23 @@ def work_folder(output: Path) -> Iterator[Path]:
     name = os.fsdecode(os.fsencode(output.name)[:_LONGEST_NAME])
     with resuming.work_beside(output.with_name(name)) as work:
         with suppress(OSError):
-            work.chmod(0o700)  # The output may be private.
+            work.parent.chmod(0o700)  # The output may be private.
         try:
             yield work
         except BaseException as error:
             if (work / ANSWERS).is_dir():
-                kept = places.shown(work)
+                kept = places.shown(work.parent)
                 error.add_note(f"The work so far is kept in {kept}. The same command goes on from it.")
             else:
                 shutil.rmtree(work, ignore_errors=True)
+                with suppress(OSError):
+                    draft_of(output, work).unlink(missing_ok=True)
+                    work.parent.rmdir()
             raise
+
+
+def draft_of(output: Path, work: Path) -> Path:
+    return work.parent / f"draft{output.suffix}"
 
 
 def _cut(items: Iterable[Item]) -> Iterator[list[Item]]:

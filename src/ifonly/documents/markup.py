@@ -15,18 +15,16 @@ _BLOCK = re.compile(
     "p|div|h[1-6]|li|[uod]l|d[td]|t[dhr]|table|caption|blockquote|pre|hr|center|address|details|summary"
     "|article|section|main|aside|header|footer|figure|figcaption|form|legend"
 )
-# A reader does not see these, or passes over them: code, menus, controls, and a site's own head and foot.
-_UNREAD = (
-    "title, script, style, template, noscript, iframe, svg, annotation, del, rt, pre:has(code), nav, button, "
-    "select, textarea, [hidden], [aria-hidden=true], [style*='display:none'], [style*='display: none'], "
-    "[role=navigation], [role=banner], [role=contentinfo], [role=doc-noteref], [role=doc-backlink], "
-    ":is(header, footer):not(article *, main *, section *, :has(h1))"
+# A reader does not see these, or passes over them: code, menus and controls.
+_UNREAD = re.compile(
+    "title|script|style|template|noscript|iframe|svg|annotation|del|rt|nav|button|select|textarea"
 )
+_UNREAD_ROLES = ("navigation", "banner", "contentinfo", "doc-noteref", "doc-backlink")
 _LINKED_MARK = re.compile(r"\[\w{1,4}\]|\W{1,3}")  # Such a link leads to a footnote, or back from one.
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"  # A file with a password is wrapped in Office's older format.
 
 _VAGUE = ("us-ascii", "iso-8859-1")  # Mail programs give these names to Windows-1252 and to UTF-8 too.
-_QUOTED_LINE = re.compile(r"(?m)^(?: *>.*|On .*\d.*(?:\n.*)?\swrote: *|.*@.*\b(?:wrote|writes): *)$")
+_QUOTED_LINE = re.compile(r"(?m)^(?: *>.*|(?:On (?=.{0,40}\d).*(?:\n.*)?|(?=.*@).*)\swrote: *)$")
 _EARLIER_HEADERS = re.compile(
     r"(?m)^(?:[-_ ]{3,}(?:[\w ]+[Mm]essage[- ]+)?\n+|Begin forwarded message:\n+)?"
     r"\*?From:.*(?:\n\*?(?:Sent|Date|To|Cc|Subject|Reply-To):.*)+"
@@ -101,7 +99,7 @@ def mail_passages(stream: IO[bytes], name: str, encoding: str | None) -> Iterato
     text = text.replace("\r\n", "\n")
     is_forwarded = re.match(r"(?i)fwd?:", message.get("Subject", ""))
     if body.get_content_subtype() == "html":
-        text = "\n\n".join(_paragraphs(text, _UNREAD if is_forwarded else f"{_UNREAD}, blockquote"))
+        text = "\n\n".join(_paragraphs(text, with_quotes=bool(is_forwarded)))
     if is_forwarded:
         text = _EARLIER_HEADERS.sub("", re.sub(r"(?m)^> ?", "", text))
     else:
@@ -116,26 +114,35 @@ def _number(paragraphs: Iterable[str]) -> Iterator[Passage]:
     return (Passage(f"{text}\n", {"paragraph": number}) for number, text in enumerate(paragraphs, start=1))
 
 
-def _paragraphs(html: str, unread: str = _UNREAD) -> Iterator[str]:
+def _paragraphs(html: str, with_quotes: bool = True) -> Iterator[str]:
     """Yield the text of each block, such as a heading, a paragraph or a cell."""
     from bs4 import BeautifulSoup, NavigableString, Tag
 
     page = BeautifulSoup(f"<!doctype html>{html}", "lxml")
-    skipped = set(map(id, page.select(unread)))
     parts: list[str] = []
     waiting: list[Any] = [None, page]  # None is the edge of a block. Pages nest too deeply for recursion.
     while waiting:
         node = waiting.pop()
         if node is None:
-            if text := re.sub(" +", " ", "".join(parts)).strip():
+            if text := re.sub(" +", " ", "".join(parts)).replace("\n ", "\n").strip():
                 yield text
             parts = []
         elif type(node) is NavigableString:
             parts.append(node if node.parent.name == "pre" else re.sub(r"\s+", " ", node).replace("\xad", ""))
-        elif isinstance(node, Tag) and id(node) not in skipped and not _is_mark(node, "".join(parts[-3:])):
+        elif isinstance(node, Tag) and (with_quotes or node.name != "blockquote"):
+            if _is_unread(node) or _is_mark(node, "".join(parts[-3:])):
+                continue
             parts += ["\n"] if node.name == "br" else []
             edge = [None] if _BLOCK.fullmatch(node.name) else []
             waiting += [*edge, *reversed(node.contents), *edge]
+
+
+def _is_unread(tag: Any) -> bool:
+    if tag.name in ("header", "footer"):  # Outside an article, these are the site's running head and foot.
+        return not (tag.h1 or tag.find_parent(["article", "main", "section", "blockquote"]))
+    is_hidden = tag.has_attr("hidden") or re.search(r"display: *none", tag.get("style", ""))
+    is_code = tag.name == "pre" and tag.code
+    return bool(_UNREAD.fullmatch(tag.name) or tag.get("role") in _UNREAD_ROLES or is_hidden or is_code)
 
 
 def _is_mark(tag: Any, before: str) -> bool:

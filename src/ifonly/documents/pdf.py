@@ -1,4 +1,4 @@
-"""Read a PDF. It has only letters and their positions, so lines, cells and paragraphs are found from those."""
+"""Read a PDF. It has only letters and their positions, from which lines, cells and paragraphs are found."""
 
 import ctypes
 import math
@@ -11,15 +11,16 @@ from typing import IO, Any
 
 from ifonly.documents.passages import Passage, is_footnote_mark
 from ifonly.documents.sources import check_unpacked_size, read_whole, warn
-from ifonly.documents.transcripts import count_up
+from ifonly.documents.transcripts import has_line_numbers
 from ifonly.errors import IfonlyError
 
-# Digits stand apart from letters, as they may be a footnote's mark. PDFium gives \x02 for a line's last hyphen.
+# Digits stand apart from letters, as they may be a footnote's mark. PDFium's \x02 is a line's last hyphen.
 _WORD = re.compile(r"(\s*)(\d+(?:[,\u2013]\d+)*|[*\u2020\u2021]+|[^\s\d*\u2020\u2021\x02]+\x02?|\x02)")
 _BULLET = re.compile(r"[\u2022\u25a0-\u25ff\ue000-\uf8ff]\s*")
 _LABEL = re.compile(r"\W|\(?\w{1,3}[.)]|[QA]|.{1,40}:")  # A gap after one of these parts no cells.
 _NOTE_NUMBER = re.compile(r"\d{1,3}\.? ?(?=[A-Z\u201c\"])")
 _PAGE_NUMBER = re.compile(r"\W*(?:[Pp]age )?(?:\d{1,4}|[ivx]{1,6})(?: ?(?:of|/) ?\d+)?[-\u2013\] ]*")
+_KEEPS_HYPHEN = re.compile(r"well|self|non|half|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|\d+")
 _STOP = re.compile(r"[.!?:][\"'\u201d\u2019)\]]*$")
 
 
@@ -33,6 +34,7 @@ class _Box:
     right: float
     y: float
     size: float
+    is_marked: bool = False  # It began with a footnote's number.
     is_note: bool = False
     is_full: bool = False  # The next line's first word would not have fitted on it.
 
@@ -46,15 +48,10 @@ def pdf_passages(stream: IO[bytes], name: str, encoding: str | None) -> Iterator
     for page in pages:
         _mark_lines(page, body_size=max(sizes, key=sizes.__getitem__, default=0))
     lines = [line for page in pages for line in page]
-    words = set(re.findall(r"\w+(?:-\w+)*(?![\w-])", " ".join(line.text for line in lines).lower()))
-    words -= {
-        re.split(r"[^\w-]", lower.text.lower())[0]
-        for upper, lower in pairwise(lines)
-        if upper.text[-1] == "-"
-    }
+    compounds = {word for line in lines for word in re.findall(r"(?=\b(\w+-\w+))", line.text.lower())}
     for paragraph in sorted(_paragraphs(lines), key=lambda lines: lines[0].is_note):
         for line, following in zip(paragraph, [*paragraph[1:], None], strict=True):
-            text = _end_line(line, following, words) if following else f"{line.text}\n"
+            text = _end_line(line, following, compounds) if following else f"{line.text}\n"
             yield Passage(text, {"page": line.page}, continues=line is not paragraph[0])
 
 
@@ -89,7 +86,7 @@ def _read_pages(content: bytes, name: str) -> list[list[_Box]]:
 
 
 def _read_words(letters: Any, page: int) -> Iterator[_Box]:
-    """Yield the words as they were drawn. Each begins with a space if one was typed, or a tab if it is a gap."""
+    """Yield the words in the order in which they were drawn, each with the space before it."""
     from pypdfium2 import raw
 
     handle, matrix, box = letters.raw, raw.FS_MATRIX(), raw.FS_RECTF()
@@ -106,15 +103,13 @@ def _read_words(letters: Any, page: int) -> Iterator[_Box]:
         if abs(cos * sin) < 0.2:
             size = round(raw.FPDFText_GetFontSize(handle, first) * math.hypot(matrix.a, matrix.b) * 2) / 2
             right = max(box.left * cos, box.right * cos) + max(box.top * sin, box.bottom * sin)
-            space = word[1] and ("\t" if raw.FPDFText_IsGenerated(handle, word.start()) else " ")
             shown = (
                 re.sub("[\x02\xad]", "-", word[2])
                 .encode("utf-16", "surrogatepass")
                 .decode("utf-16", "replace")
             )
-            yield _Box(
-                space + shown, page, x.value * cos + y.value * sin, right, y.value * cos - x.value * sin, size
-            )
+            left, height = x.value * cos + y.value * sin, y.value * cos - x.value * sin
+            yield _Box(f" {shown}" if word[1] else shown, page, left, right, height, size)
 
 
 def _join_words(words: Iterator[_Box]) -> Iterator[_Box]:
@@ -125,29 +120,37 @@ def _join_words(words: Iterator[_Box]) -> Iterator[_Box]:
         if not last or abs(word.y - last.y) > 0.6 * max(word.size, last.size) or word.right < last.left:
             rows.append([])
         rows[-1].append(word)
-    if count_up([row[0].text for row in rows]):
+    if has_line_numbers([row[0].text for row in rows]):
         margin = min(row[0].left for row in rows) + 15
         rows = [row[1:] if row[0].text.strip().isdecimal() and row[0].left < margin else row for row in rows]
     for row in filter(None, rows):
         main = max(row, key=lambda word: (not word.text.strip().isdecimal(), len(word.text)))
         line = replace(main, text="", left=row[0].left)
+        widest = max(0.9 * main.size, _widest_space(row))
         for word in row:
-            # Typed spaces are stretched to justify a line, so only a far wider gap there parts two cells.
-            is_apart = word.left - line.right > main.size * (2 if word.text[0] == " " else 0.9)
-            if line.text and is_apart and not _LABEL.fullmatch(line.text):
+            if line.text and word.left - line.right > widest and not _LABEL.fullmatch(line.text):
                 yield line
                 line = replace(main, text="", left=word.left)
             is_raised = word.size < 0.9 * main.size and word.y > main.y + 0.15 * main.size
             if is_raised and is_footnote_mark(word.text, line.text):
-                line.is_note |= not line.text
+                line.is_marked |= not line.text
             else:
-                line.text = (line.text + word.text.replace("\t", " ")).lstrip()
+                line.text = (line.text + word.text).lstrip()
             line.right = word.right
         yield from [line] if line.text else []
 
 
+def _widest_space(row: list[_Box]) -> float:
+    """A justified line has wide spaces too, but unlike the gaps between cells they are even."""
+    gaps = sorted(word.left - last.right for last, word in pairwise(row) if word.text[0] == " ")
+    if len(gaps) < 2 and not row[-1].text.islower():
+        return 0
+    usual = gaps[len(gaps) // 2] if gaps else 0
+    return 2.5 * usual if sum(abs(gap - usual) < 0.15 * usual for gap in gaps) > 0.6 * len(gaps) else 0
+
+
 def _without_running_heads(pages: list[list[_Box]]) -> list[list[_Box]]:
-    """Drop what is set off at the top or the foot of a page, if it is a page number or recurs on a near page."""
+    """Drop what is set off at a page's top or foot, if it is a page number or recurs on a page nearby."""
 
     def traits(line: _Box, is_top: bool) -> set[tuple[int, object]]:
         # A head may name the section, and so differ from page to page but for its count of the pages.
@@ -178,19 +181,24 @@ def _without_running_heads(pages: list[list[_Box]]) -> list[list[_Box]]:
 
 
 def _mark_lines(page: list[_Box], body_size: float) -> None:
-    """Find a page's full lines and its footnotes. Those begin with a number, and have no larger type below."""
+    """Find a page's full lines and its footnotes. Those begin with a number, with no larger type below."""
     for at, line in enumerate(page):
         column = [near for near in page[max(0, at - 3) : at + 4] if _overlap(line, near)]
-        next_word = len(page[(at + 1) % len(page)].text.partition(" ")[0]) + 2
+        next_words = [near.text.partition(" ")[0] for near in page[at + 1 : at + 2] if near.size == line.size]
+        letters = len(next_words[0]) + 2 if next_words else 12
         room = max((near.right for near in column), default=0) - line.right
-        line.is_full = room < 0.55 * line.size * next_word and line.right - line.left > 15 * line.size
+        line.is_full = room < 0.55 * line.size * letters and line.right - line.left > 15 * line.size
+        above = page[at - 1] if at and page[at - 1].y > line.y else None
         number = _NOTE_NUMBER.match(line.text) if line.size < body_size else None
-        if line.is_note or number:
-            below = (low for low in page if low.y < line.y and _overlap(line, low))
-            line.is_note = all(low.size <= line.size for low in below)
-            line.text = f"\n{line.text[number.end() if number and line.is_note else 0 :]}"
-        elif at and page[at - 1].is_note:
-            line.is_note = line.y < page[at - 1].y
+        is_wrapped = (
+            above and above.is_full and above.y - line.y < 1.5 * line.size and not _STOP.search(above.text)
+        )
+        below = (low for low in page if low.y < line.y and _overlap(line, low))
+        is_marked = bool(line.is_marked or number) and not is_wrapped
+        line.is_marked = is_marked and all(low.size <= line.size for low in below)
+        line.is_note = line.is_marked or bool(above and above.is_note)
+        if number and line.is_marked:
+            line.text = line.text[number.end() :]
 
 
 def _paragraphs(lines: list[_Box]) -> list[list[_Box]]:
@@ -203,11 +211,13 @@ def _paragraphs(lines: list[_Box]) -> list[list[_Box]]:
     latest: dict[tuple[bool, float], list[_Box]] = {}
     for line in lines:
         kind, bullet = (line.is_note, line.size), _BULLET.match(line.text)
-        opens = bullet or line.text.startswith("\n")
+        opens = bullet or line.is_marked
         if opens or kind not in latest or not _follows(latest[kind][-1], line, spacing.get(line.size)):
+            # A heading ends the paragraph above it.
+            latest = {other: latest[other] for other in latest if other[0] or other[1] >= line.size}
             paragraphs.append([])
             latest[kind] = paragraphs[-1]
-        line.text = line.text[bullet.end() if bullet else 0 :].lstrip()
+        line.text = line.text[bullet.end() if bullet else 0 :]
         latest[kind].append(line)
     return paragraphs
 
@@ -218,21 +228,24 @@ def _follows(upper: _Box, lower: _Box, spacing: float | None) -> bool:
     if lower.page != upper.page or drop < -10 * upper.size:  # It is on the next page, or in the next column.
         return lower.page <= upper.page + 1 and (upper.is_full or goes_on)
     is_next = drop <= 1.15 * (spacing or 1.25 * upper.size)
-    return drop > 0 and _overlap(upper, lower) and (is_next or (goes_on and upper.is_full))
+    return (
+        drop > 0
+        and _overlap(upper, lower)
+        and (is_next or (goes_on and (upper.is_full or drop < 3 * upper.size)))
+    )
 
 
 def _overlap(one: _Box, other: _Box) -> bool:
     return one.left < other.right and other.left < one.right
 
 
-def _end_line(line: _Box, following: _Box, words: set[str]) -> str:
-    """End a line as it joins the next. After a short line, the splitter decides whether the sentence goes on."""
-    broken = re.search(r"([^\W\d]+)-$", line.text.lower())
-    if broken and (rest := re.match(r"\w+", following.text)):
-        # The hyphen is the word's own if the document spells it so, or uses both halves but never the whole.
-        is_compound = f"{broken[1]}-{rest[0]}" in words or {broken[1], rest[0]} <= words
-        is_kept = not rest[0].islower() or (is_compound and broken[1] + rest[0] not in words)
-        return line.text if is_kept else line.text[:-1]
+def _end_line(line: _Box, following: _Box, compounds: set[str]) -> str:
+    """End a line as it joins the next. After a short line, the splitter decides if the sentence goes on."""
+    broken, rest = re.search(r"(\w+)-$", line.text.lower()), re.match(r"\w+", following.text)
+    if broken and rest:
+        # The hyphen is the word's own if the document spells it so elsewhere.
+        is_own = f"{broken[1]}-{rest[0]}" in compounds or _KEEPS_HYPHEN.fullmatch(broken[1])
+        return line.text if is_own or not rest[0].islower() else line.text[:-1]
     is_wrapped = (line.is_full and not _LABEL.fullmatch(following.text.partition(" ")[0])) or following.text[
         :1
     ].islower()

@@ -56,8 +56,8 @@ def predict(
         if work:
             is_resumed = (work / journal.ANSWERS).is_dir()
             state = "Going on from the work" if is_resumed else "Until it is done, the work is kept"
-            say(f"{state} in {places.shown(work)}")
-        draft = work / f"draft{target.suffix}" if work and target else output
+            say(f"{state} in {places.shown(work.parent)}")
+        draft = journal.draft_of(target, work) if work and target else output
         job = _Job(document, finder, spans, work)
         if ray is not None:
             from ifonly.documents.cluster import connect

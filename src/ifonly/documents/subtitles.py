@@ -74,7 +74,7 @@ def _with_names(cues: list[_Cue]) -> list[_Cue]:
 
 
 def _without_repeats(cues: list[_Cue]) -> list[_Cue]:
-    """Rolling and live captions begin with the end of the cue before. A short echo elsewhere was really said."""
+    """Rolling and live captions begin with the end of the cue before. Elsewhere, a short echo was said."""
     shown = [cue for cue in cues if cue.lines]
     repeats = {}
     for before, cue in pairwise(shown):

@@ -13,12 +13,15 @@ from ifonly.text.sentences import Sentence, split_text
 PAUSE = 5  # After this many seconds of silence, a new sentence begins.
 HEAD = 250  # This many lines show whether a text is a transcript.
 
-_CLOCK = r"\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d{1,3})?(?:\s?[AaPp]\.?\s?[Mm]\.?)?"
+_CLOCK = r"\d\d?:(?:\d\d?:\d\d?|\d\d)(?:[.,]\d{1,3})?(?:\s?[AaPp]\.?\s?[Mm]\.?)?"
 _DATE = r"\d{1,4}[./-]\d\d?[./-]\d{1,4}"
 _TIME = rf"[\[(]?(?P<time>(?:{_DATE},? )?{_CLOCK})(?: ?(?:-->|[-\u2013]) ?{_CLOCK})?[\])]?"
-_NAME = r"\[?(?P<speaker>[^\W\da-z][\w.'\u2019-]*(?:,? (?:[^\Wa-z][\w.'\u2019-]*|van|von|de|der)){0,3}(?: \([^()\d]{1,30}\))?)\]?"
+_NAME = (
+    r"\[?(?P<speaker>[^\W\da-z][\w.'\u2019-]*(?:,? (?:[^\Wa-z][\w.'\u2019-]*|van|von|de|der)){0,3}"
+    r"(?: \([^()\d]{1,30}\))?)\]?"
+)
 _CHAT = re.compile(
-    rf"\u200e?(?=\[?{_DATE}|\[?{_CLOCK}, {_DATE})\[?(?P<time>[\d./, :-]+(?:\s?[AaPp]\.?\s?[Mm]\.?)?[\d./, ]*?)(?:\]| -) (?:(?P<speaker>[^:]{{1,40}}):\s)?"
+    rf"\u200e?\[?(?P<time>{_DATE},? {_CLOCK}|{_CLOCK}, {_DATE})(?:\]| -) (?:(?P<speaker>[^:]{{1,40}}):\s)?"
 )
 # Each tool begins a turn in its own way. A text is read by the one of these that fits most of its lines.
 _TIMED_LABELS = [
@@ -28,11 +31,11 @@ _TIMED_LABELS = [
     re.compile(rf"\s*{_TIME}\s+{_NAME}\s*$"),
 ]
 SPEAKER_LABEL = re.compile(rf"\s*(?:{_NAME}:(?:\s+|$)|(?P<side>[QA])(?:\.\s+|\s\s+|\t))")
+_NAME_ALONE = re.compile(rf"{_NAME}(?<!\.)\s*$")
 _LINE_NUMBER = re.compile(r"\s*(\d\d?)(?:\s+|$)")
 _STOP = re.compile(r"(?<!\.)[.!?][\"'\u201d\u2019)\]]*\s*$")
-_BACKCHANNEL = re.compile(
-    r"(?i)(?:\b(?:[mh]+|u+[hm]+|huh|aha?|oh|yeah|yes|yep|yup|right|ok|okay|sure|i see|got it|exactly|wow)\b\W*){1,3}"
-)
+_NOD = r"[mh]+|u+[hm]+|huh|aha?|oh|yeah|yes|yep|yup|right|ok|okay|sure|i see|got it|exactly|wow"
+_BACKCHANNEL = re.compile(rf"(?i)(?:\b(?:{_NOD})\b\W*){{1,3}}")
 # In speech without punctuation, a sentence is likely to begin with one of these.
 _OPENER = re.compile(r"(?i)(?:if|i wish|anyway|okay|now|so|but|and (?:i|we|they|then))\b")
 _OUTCOME = re.compile(r"(?i)\b(?:would|could|might|should)|['\u2019]d\b")
@@ -62,24 +65,24 @@ def with_speakers(lines: Iterable[Passage], label: re.Pattern[str], is_joined: b
 
 
 def _label_lines(lines: Iterable[Passage], label: re.Pattern[str]) -> Iterator[Passage]:
-    about, is_opening = {"speaker": "", "time": ""}, False
+    speaker, time, opening = "", "", ""  # `opening` is the label whose words have yet to come.
     for line in lines:
-        # A time on a line of its own may have a name below it.
-        found = label.match(line.text) or (SPEAKER_LABEL.match(line.text) if is_opening else None)
-        if found:
-            parts = found.groupdict()
-            speaker = parts["speaker"] or parts.get("side") or ("" if label is _CHAT else about["speaker"])
-            about = {"speaker": speaker, "time": (parts.get("time") or about["time"]).strip()}
-            is_opening = True
-            if label is _CHAT or (parts.get("side") and "." in found[0]):
-                yield replace(line, place=about | line.place, continues=False, label=found.end())
-                is_opening = False
-                continue
-            line = line.without(found.end())
-        if line.text.strip() or not is_opening:
+        # A time on a line of its own may have a name below it. Teams writes that without a colon.
+        below = [SPEAKER_LABEL, _NAME_ALONE] if "-->" in opening else [SPEAKER_LABEL] if opening else []
+        if found := next(filter(None, (each.match(line.text) for each in [label, *below])), None):
+            parts, opening = found.groupdict(), found[0]
+            speaker = parts["speaker"] or parts.get("side") or ("" if label is _CHAT else speaker)
+            time = parts.get("time") or time
+            if label is _CHAT or (parts.get("side") and "." in opening):
+                line = replace(line, label=found.end())
+            else:
+                line = line.without(found.end())
+        if line.text[line.label :].strip() or not opening:
             # A new time alone does not end a sentence. A new speaker does, which `join_turns` sees to.
-            yield replace(line, place=about | line.place, continues=line.continues or is_opening)
-            is_opening = False
+            text = f"{line.text.rstrip()} " if time and not speaker and label is not _CHAT else line.text
+            continues = not line.label and (line.continues or bool(opening))
+            place, opening = {"speaker": speaker, "time": time} | line.place, ""
+            yield replace(line, text=text, place=place, continues=continues)
 
 
 def join_turns(passages: Iterable[Passage]) -> Iterator[Passage]:
@@ -105,7 +108,7 @@ def _words(turn: list[Passage]) -> str:
     return " ".join(passage.text[passage.label :] for passage in turn).strip()
 
 
-def count_up(lines: Sequence[str]) -> bool:
+def has_line_numbers(lines: Sequence[str]) -> bool:
     """Say whether the lines are numbered in the margin, as in a deposition."""
     numbers = [int(found[1]) for found in map(_LINE_NUMBER.match, lines) if found]
     steps = sum(after == before + 1 for before, after in pairwise(numbers))
@@ -113,7 +116,7 @@ def count_up(lines: Sequence[str]) -> bool:
 
 
 def without_line_numbers(lines: Iterable[Passage]) -> Iterator[Passage]:
-    """Drop the numbers, the double spacing, and what stands between one page's last line and the next's first."""
+    """Drop the numbers, the double spacing, and the heads and feet of the pages."""
     last, unnumbered = 0, list[Passage]()
     for line in lines:
         found = _LINE_NUMBER.match(line.text)
@@ -123,13 +126,15 @@ def without_line_numbers(lines: Iterable[Passage]) -> Iterator[Passage]:
         is_new_page = found[1] == "1" and last >= 20
         yield from [] if is_new_page else unnumbered
         last, unnumbered, line = int(found[1]), [], line.without(found.end())
-        if text := re.sub(rf"\s\s{_CLOCK}$", "", line.text.rstrip()).rstrip():  # A video's time may follow.
+        if text := re.sub(
+            rf"(?:^|\s\s){_CLOCK}$", "", line.text.rstrip()
+        ).rstrip():  # A video's time may follow.
             yield replace(line, text=text + (" " if len(text) > 30 else "\n"))
     yield from unnumbered
 
 
 def split_speech(text: str) -> Iterator[Sentence]:
-    """Split speech at its stops. Automatic captions have none, so they are cut where sentences tend to begin."""
+    """Split speech at its stops. Automatic captions have none, and are cut where sentences often begin."""
     words = list(re.finditer(r"\S+", text))
     if len(words) <= _MOST_WORDS or len(re.findall(r"[.!?]\W*\s|\n", f"{text} ")) > len(words) // 100:
         yield from split_text(text)

@@ -83,9 +83,7 @@ def _choose_sheet(inventories: dict[str, _Inventory], hidden: list[str], name: s
     if not shown:
         raise IfonlyError(f"{name} is empty.")
     if sheet is not None or len(shown) > 1:
-        raise IfonlyError(
-            f"{name} has the sheets {', '.join(shown)}. Name one with --sheet, and run the command for each that you need."
-        )
+        raise IfonlyError(f"{name} has the sheets {', '.join(shown)}. Name one with --sheet, each in turn.")
     if others := [title for title in filled if title not in shown]:
         warn(
             f"{name}: hidden sheets are passed over: {', '.join(others)}. To read one, name it with --sheet."
