@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import os
 import re
 import shutil
 import signal
@@ -14,9 +15,9 @@ import warnings
 from pathlib import Path
 
 import pytest
-from helpers.commands import in_process
+from helpers.commands import ifonly, in_process
 
-from ifonly import files
+from ifonly import files, places
 from ifonly.commands.terminal import plain_warnings
 from ifonly.documents import journal, prediction
 from ifonly.documents.documents import RESULT_COLUMNS
@@ -267,6 +268,33 @@ def test_the_page_opens_on_totals_and_findings_and_folds_the_rest_away(asked):
     assert re.search(".*".join(map(re.escape, [*in_order, "b.csv", YES, "id: 2"])), visible, re.DOTALL)
     assert all(text in page and text not in visible for text in ("Second.", "Last.", "Another review."))
     assert page.index(NO) > page.index("Documents without a finding: 1") > page.index("id: 2")
+
+
+def test_a_label_stays_in_its_sentence_but_is_not_read_or_marked(asked):
+    write("a.txt", f"Q. Why?\nA. {YES}\nQ. And?\n")
+    row = rows_in(predict("a.txt").stdout)[1]
+    assert (row["speaker"], row["sentence"]) == ("A", f"A. {YES}")
+    assert (row["antecedent"], row["antecedent_startid"]) == ("If", "3")
+
+
+def test_every_format_is_read_without_the_libraries_of_training():
+    import pyarrow.parquet
+
+    shutil.copytree(Path(__file__).parent / "documents", "texts", ignore=shutil.ignore_patterns("locked.pdf"))
+    for extension in ("csv", "jsonl", "xlsx"):
+        write_table(Path(f"texts/a.{extension}"), ["text"], [[YES]])
+    seen = pyarrow.array([1_000_000_001], pyarrow.timestamp("ns"))
+    pyarrow.parquet.write_table(pyarrow.table({"text": [YES], "seen": seen}), "texts/a.parquet")
+    write("texts/a.srt", f"1\n00:00:01,000 --> 00:00:02,000\n{YES}\n")
+    write("texts/a.eml", f"From: ann@example.org\n\n{YES}\n")
+    absent = ["torch", "transformers", "pandas", "scipy", "sklearn", "matplotlib", "spacy", "IPython"]
+    for name in absent:
+        write(f"absent/{name}.py", "raise ModuleNotFoundError(name=__name__)")
+    path = os.pathsep.join(["absent", str(places.PACKAGE.parent)])
+    result = ifonly(
+        "predict", "texts", "--model", MODEL, "-o", "found.html", env=os.environ | {"PYTHONPATH": path}
+    )
+    assert result.returncode == 0 and "Files read: 12." in result.stderr, result.stderr
 
 
 def test_the_threshold_and_the_encoding_are_used():

@@ -17,6 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ifonly
+from ifonly import places
 from ifonly.documents.escapes import spreadsheet_safe
 from ifonly.errors import IfonlyError
 from ifonly.inference.results import COLUMNS
@@ -195,6 +196,7 @@ def test_a_moved_model_needs_neither_the_network_nor_torch(own_model, tmp_path):
     moved = shutil.copytree(own_model, tmp_path / "moved")
     command = [sys.executable, "-X", "importtime", "-m", "ifonly", "predict", "--model", moved]
     bare = {"HF_HUB_OFFLINE": "1", "HOME": str(tmp_path), "IFONLY_DEVICE": "cpu"}
+    bare["PYTHONPATH"] = str(places.PACKAGE.parent)
     result = subprocess.run(command, input=YES, capture_output=True, text=True, env=bare)
     assert rows_of(result)[0]["antecedent"].startswith("If we")
     assert not re.search(r"\| +(torch|transformers|huggingface_hub)$", result.stderr, re.MULTILINE)

@@ -134,6 +134,15 @@ def test_a_deposition_runs_on_over_its_pages():
     assert said(content, ".txt") == [("Q", "Did you see it?"), ("A", "I did.")] * 12 + [("THE WITNESS", YES)]
 
 
+def test_a_footnote_under_numbered_lines_is_kept_and_breaks_no_sentence():
+    note = "The note says that the shop was shut on that day, and on the next day too."
+    lines = [NO] * 24 + [IF, THEN]
+    content = "".join(
+        (f"\n{note}\n\n" if at == 25 else "") + f"{at % 25 + 1} {line}\n" for at, line in enumerate(lines)
+    )
+    assert flat(content, ".txt") == [NO] * 24 + [YES, note]
+
+
 def test_other_text_is_not_taken_for_a_transcript():
     for content in (f"Note: {NO}\n\nWarning: {YES}\n", f"10:30 was late.\n11:00 was later.\n{NO}\n"):
         assert "speaker" not in items(content, ".txt")[0].fields
@@ -187,6 +196,7 @@ def test_every_turn_in_json_is_read(key, who, what):
 
 def test_rows_without_times_are_never_joined():
     assert texts(f'speaker,text\nAnn,"{IF}"\nAnn,{THEN}\n') == [IF, THEN]
+    assert texts(f'start,end,text\n0,10,"{IF}"\n12,35,{THEN}\n') == [IF, THEN]  # These count characters.
     messages = [
         {"from": "Ann", "text": IF},
         {"from": "Ann", "text": ["we ", {"type": "bold", "text": "lost"}]},

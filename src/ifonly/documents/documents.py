@@ -120,10 +120,11 @@ def _read_plain_text(lines: Iterator[str], name: str, options: ReadOptions) -> D
         passages = _line_passages(lines)
         return transcripts.without_line_numbers(passages) if is_numbered else passages
 
-    label = transcripts.find_label(list(read(head)))
+    if label := transcripts.find_label(list(read(head))):
+        return _read_transcript(read(lines), label, name, "line", is_split)
     # A list of answers has numbers too. In a legal paper they begin anew on each page.
-    if label or (is_numbered and sum(line.split()[:1] == ["1"] for line in head) > 1):
-        return _read_transcript(read(lines), label or transcripts.SPEAKER_LABEL, name, "line", is_split)
+    if is_split and is_numbered and sum(line.split()[:1] == ["1"] for line in head) > 1:
+        return Document(name, ["line", "start", "end"], split_passages(read(lines), split_text))
     items = (
         Item({"line": found.line, "start": found.start, "end": found.start + len(found.text) - 1}, found.text)
         for found in (split_lines if is_split else whole_lines)(lines)

@@ -39,7 +39,8 @@ _BACKCHANNEL = re.compile(rf"(?i)(?:\b(?:{_NOD})\b\W*){{1,3}}")
 # In speech without punctuation, a sentence is likely to begin with one of these.
 _OPENER = re.compile(r"(?i)(?:if|i wish|anyway|okay|now|so|but|and (?:i|we|they|then))\b")
 _OUTCOME = re.compile(r"(?i)\b(?:would|could|might|should)|['\u2019]d\b")
-_FEWEST_WORDS, _MOST_WORDS = 6, 40
+_FEWEST_WORDS, _MOST_WORDS = 6, 40  # in such a sentence
+_LONGEST_HEAD = 15  # words
 
 
 def find_label(head: Sequence[Passage]) -> re.Pattern[str] | None:
@@ -52,7 +53,7 @@ def find_label(head: Sequence[Passage]) -> re.Pattern[str] | None:
     names = Counter(found["speaker"] or found["side"] for found in map(SPEAKER_LABEL.match, lines) if found)
     recurring = sum(count for count in names.values() if count > 1)
     return (
-        SPEAKER_LABEL if len(names) > 1 and recurring >= max(2, len(lines) / 10, names.total() / 2) else None
+        SPEAKER_LABEL if len(names) > 1 and recurring >= max(2, len(lines) / 20, names.total() / 2) else None
     )
 
 
@@ -116,21 +117,26 @@ def has_line_numbers(lines: Sequence[str]) -> bool:
 
 
 def without_line_numbers(lines: Iterable[Passage]) -> Iterator[Passage]:
-    """Drop the numbers, the double spacing, and the heads and feet of the pages."""
-    last, unnumbered = 0, list[Passage]()
+    """Drop the numbers, the double spacing and the pages' heads. Footnotes wait until the sentence has ended."""
+    last, unnumbered, notes = 0, list[Passage](), list[Passage]()
     for line in lines:
         found = _LINE_NUMBER.match(line.text)
         if not found or (last and int(found[1]) not in (1, last + 1)):
             unnumbered += [line] if line.text.strip() else []
             continue
-        is_new_page = found[1] == "1" and last >= 20
-        yield from [] if is_new_page else unnumbered
+        if found[1] != "1" or not last:
+            yield from unnumbered
+        elif len(_words(unnumbered).split()) > _LONGEST_HEAD or _STOP.search(_words(unnumbered)):
+            notes += unnumbered
         last, unnumbered, line = int(found[1]), [], line.without(found.end())
         if text := re.sub(
             rf"(?:^|\s\s){_CLOCK}$", "", line.text.rstrip()
         ).rstrip():  # A video's time may follow.
             yield replace(line, text=text + (" " if len(text) > 30 else "\n"))
-    yield from unnumbered
+        if _STOP.search(text):
+            yield from notes
+            notes = []
+    yield from notes + unnumbered
 
 
 def split_speech(text: str) -> Iterator[Sentence]:
