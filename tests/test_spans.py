@@ -13,7 +13,7 @@ from ifonly.inference.candidates import (
     CLEAN_UPS,
     Candidates,
     average,
-    cleaned,
+    clean_offsets,
     decode,
     from_columns,
     to_columns,
@@ -141,13 +141,19 @@ def test_the_override_replaces_the_antecedent_only_after_an_if():
 
 def test_clean_ups():
     sentence, offsets = "If it had snowed, we would ski.", (0, 13, 16, 30)
-    assert texts(sentence, cleaned(sentence, offsets, "words")) == ["If it had snowed", ", we would ski."]
-    assert texts(sentence, cleaned(sentence, offsets, "punctuation")) == ["If it had snowed", "we would ski"]
+    assert texts(sentence, clean_offsets(sentence, offsets, "words")) == [
+        "If it had snowed",
+        ", we would ski.",
+    ]
+    assert texts(sentence, clean_offsets(sentence, offsets, "punctuation")) == [
+        "If it had snowed",
+        "we would ski",
+    ]
 
 
 @given(CANDIDATES, st.text("ab ,.", min_size=30, max_size=30), st.sampled_from(list(CLEAN_UPS)))
 def test_a_clean_up_leaves_a_legal_row(candidates, sentence, clean_up):
-    assert offsets_fault(cleaned(sentence, decode(sentence, candidates), clean_up), 30) is None
+    assert offsets_fault(clean_offsets(sentence, decode(sentence, candidates), clean_up), 30) is None
 
 
 def test_a_small_gain_on_dev_does_not_change_a_setting():
