@@ -53,7 +53,7 @@ def find_label(head: Sequence[Passage]) -> re.Pattern[str] | None:
     names = Counter(found["speaker"] or found["side"] for found in map(SPEAKER_LABEL.match, lines) if found)
     recurring = sum(count for count in names.values() if count > 1)
     return (
-        SPEAKER_LABEL if len(names) > 1 and recurring >= max(2, len(lines) / 20, names.total() / 2) else None
+        SPEAKER_LABEL if len(names) > 1 and recurring >= max(2, len(lines) / 10, names.total() / 2) else None
     )
 
 
@@ -117,7 +117,7 @@ def has_line_numbers(lines: Sequence[str]) -> bool:
 
 
 def without_line_numbers(lines: Iterable[Passage]) -> Iterator[Passage]:
-    """Drop the numbers, the double spacing and the pages' heads. Footnotes wait until the sentence has ended."""
+    """Drop the numbers, the double spacing and the pages' heads. Footnotes wait for the sentence to end."""
     last, unnumbered, notes = 0, list[Passage](), list[Passage]()
     for line in lines:
         found = _LINE_NUMBER.match(line.text)
