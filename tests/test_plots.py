@@ -1,14 +1,14 @@
 import pandas as pd
 import pytest
+from helpers.notebook_cells import definitions
 
 from ifonly import show
 from ifonly.columns import OFFSETS
-from ifonly.show import plots
 
 
 def test_many_runs_at_one_spot_leave_the_plot_its_room():
     rows = pd.DataFrame({"name": [f"run-{number}" for number in range(60)], "f1": 80.0, "seconds": 1.0})
-    figure = plots.score_against_time(rows, "Ties")
+    figure = definitions("12_report").plot_score_against_time(rows, "Ties")
     figure.draw_without_rendering()
     [axes] = figure.axes
     [label] = axes.texts

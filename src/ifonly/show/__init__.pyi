@@ -14,17 +14,14 @@ from .display import table as table
 from .display import worst_detections as worst_detections
 from .display import worst_spans as worst_spans
 from .plots import BLUE as BLUE
-from .plots import CLASS_COLOURS as CLASS_COLOURS
 from .plots import GREY as GREY
 from .plots import ORANGE as ORANGE
-from .plots import ROLE_COLOURS as ROLE_COLOURS
 from .plots import bars as bars
 from .plots import canvas as canvas
 from .plots import confusion as confusion
 from .plots import f1_by_threshold as f1_by_threshold
 from .plots import loss_curve as loss_curve
 from .plots import ranking as ranking
-from .plots import score_against_time as score_against_time
 from .plots import shared_errors as shared_errors
 from .plots import training_curves as training_curves
 from .showcase import detections as detections

@@ -1,6 +1,5 @@
 """Draw the plots that notebooks and the report share. Each function returns a figure for a cell to end on."""
 
-import textwrap
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,12 +8,9 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
 from sklearn.metrics import confusion_matrix, precision_recall_curve
 
 BLUE, ORANGE, GREY = "#1f66b3", "#d9822b", "#7f7f7f"
-CLASS_COLOURS = {"counterfactual": BLUE, "other": GREY}
-ROLE_COLOURS = {"antecedent": BLUE, "consequent": ORANGE}
 
 
 def canvas(columns: int = 1, width: float = 6.5, height: float = 3.2, rows: int = 1) -> tuple[Figure, Any]:
@@ -121,29 +117,4 @@ def ranking(rows: pd.DataFrame, title: str) -> Figure:
     axes.set(title=title, xlabel="F1 (%)", ylim=(-0.7, len(rows) - 0.3))
     axes.margins(x=0.15)
     figure.legend(loc="outside lower center", ncols=2, frameon=False)
-    return figure
-
-
-def score_against_time(rows: pd.DataFrame, title: str) -> Figure:
-    """Plot `f1` against `seconds`. Points are numbered, since close ones have no room for their `name`."""
-    figure, axes = canvas(width=7.5, height=max(3.2, 0.8 + 0.22 * len(rows)))
-    ordered = rows.sort_values("f1", ascending=False)
-    spots: dict[tuple[float, float], tuple[tuple[float, float], list[str]]] = {}
-    for number, row in enumerate(ordered.itertuples(), start=1):
-        position = (max(row.seconds, 1), row.f1)
-        axes.plot(*position, "o", markersize=9, alpha=0.8, label=f"{number}  {row.name}")
-        # Points that coincide share a label, as an ensemble of one does with its only member.
-        spot = (round(np.log10(position[0]), 1), round(row.f1, 1))
-        spots.setdefault(spot, (position, []))[1].append(str(number))
-    for position, numbers in spots.values():
-        # On one line, the numbers of many runs would squeeze the plot to nothing.
-        label = textwrap.fill(", ".join(numbers), width=20)
-        axes.annotate(label, position, (7, 3), textcoords="offset points")
-    axes.set(title=title, xlabel="seconds, with an ensemble's members", ylabel="F1 (%)", xscale="log")
-    axes.set_xlim(max(rows["seconds"].min(), 1) / 3, max(rows["seconds"].max(), 1) * 3)
-    axes.xaxis.set(
-        major_formatter=FuncFormatter(lambda value, _: f"{value:g}"), minor_formatter=NullFormatter()
-    )
-    axes.margins(y=0.12)
-    figure.legend(loc="outside right upper", frameon=False)
     return figure
