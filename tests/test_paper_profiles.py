@@ -1,5 +1,6 @@
 """`survey`, `best` and `paper` take hours: their entries are checked, and run with tiny models."""
 
+import shutil
 import time
 from contextlib import nullcontext
 
@@ -125,9 +126,9 @@ def test_every_code_path_of_paper_runs(tmp_path, monkeypatch, tiny_backbone, sam
     write_vectors(tmp_path / "glove.txt", header=False)
     write_vectors(tmp_path / "word2vec.bin", binary=True)
     monkeypatch.setenv("IFONLY_VECTORS", str(tmp_path))
-    outputs, done = Outputs(tmp_path / "paper"), []
+    outputs, done, trained = Outputs(tmp_path / "paper"), [], {}
     for run in PAPER.runs:
-        parameters = run.parameters | {"data_dir": "sample", "epochs": 1}
+        parameters = run.parameters | {"data_dir": "sample", "epochs": 1, "curve_points": 1}
         if parameters.get("fold") and (parameters["fold"], parameters["learning_rate"]) not in (
             (1, 5e-6),
             (5, 3e-5),
@@ -136,9 +137,13 @@ def test_every_code_path_of_paper_runs(tmp_path, monkeypatch, tiny_backbone, sam
         if backbone := parameters.get("backbone"):
             family = next(name for name in ("albert", "roberta", "xlnet", "bert") if name in backbone)
             parameters["backbone"] = str(tiny_backbone(family))
-        run_in_this_process(
-            run, parameters, [need for need in run.needs if need in done], outputs, monkeypatch
-        )
+        # With tiny backbones, a base and a large run of one recipe are the same training.
+        twin = trained.setdefault(repr([run.notebook.name, parameters, run.needs]), run.name)
+        if twin != run.name:
+            shutil.copytree(outputs.runs / twin, outputs.runs / run.name)
+        else:
+            needs = [need for need in run.needs if need in done]
+            run_in_this_process(run, parameters, needs, outputs, monkeypatch)
         done.append(run.name)
 
     assert [folder.name for folder in outputs.folders()] == sorted(done)
@@ -155,7 +160,9 @@ def test_every_code_path_of_paper_runs(tmp_path, monkeypatch, tiny_backbone, sam
     )
     assert tagger["consequent_endid"].equals(overruled["consequent_endid"])
     assert not tagger["antecedent_endid"].equals(overruled["antecedent_endid"])
-    assert outputs.publish_submissions(sample)[1].name.startswith("iscas")  # the frozen split comes first
+    assert outputs.publish_submissions(sample, outputs.folders())[1].name.startswith(
+        "iscas"
+    )  # the frozen split comes first
     assert "SVM, wish sentences only" in (outputs.runs / "report" / "report.html").read_text(encoding="utf-8")
 
 

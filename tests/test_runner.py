@@ -102,11 +102,13 @@ def test_a_failed_run_does_not_stop_the_others(tmp_path):
 def test_a_broken_plot_or_braces_in_a_path_do_not_cost_the_predictions(tmp_path):
     tmp_path /= "{rate} and {"
     tmp_path.mkdir()
-    write_notebook(tmp_path, plot="1 / 0")
+    (tmp_path / "beside.py").write_text("")
+    write_notebook(tmp_path, plot="1 / 0", definitions="import beside")
     write_profile(tmp_path, strong=STRONG)
     result = run(tmp_path)
     assert result.returncode == 1
     assert "ZeroDivisionError" in result.stdout and "so it is kept" in result.stdout
+    assert list(outputs(tmp_path).folder("strong").record.modules) == ["beside.py"]
     assert submitted(tmp_path) == ["strong"]
 
 

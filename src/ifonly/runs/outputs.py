@@ -154,14 +154,11 @@ class Outputs:
                 place.rename(home)
         return returned
 
-    def publish_submissions(
-        self, dataset: Dataset, competing: Sequence[RunFolder] | None = None
-    ) -> dict[int, RunFolder]:
-        """Submit each subtask's best run on dev, and return those runs. By default all compete."""
+    def publish_submissions(self, dataset: Dataset, competing: Sequence[RunFolder]) -> dict[int, RunFolder]:
+        """Submit each subtask's best run on dev, and return those runs."""
         winners = {}
-        folders = self.folders() if competing is None else competing
         for subtask, split in dataset.splits.items():
-            if best := to_submit(folders, dataset.every_split(subtask)):
+            if best := to_submit(competing, dataset.every_split(subtask)):
                 winners[subtask] = best
                 submission = submission_zip(subtask, split.test, best.predictions("test"))
                 _write_if_changed(self.submission(subtask), submission)

@@ -10,13 +10,14 @@ import pandas as pd
 
 from ifonly.errors import IfonlyError
 from ifonly.files import staged_folder, write_whole
+from ifonly.inference.record import DESCRIPTIONS
 from ifonly.runs.folders import RECORD, WEIGHTS, Contents, RunFolder, to_submit
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import Profile, RunSpec
 from ifonly.runs.selection import match_runs
 from ifonly.runs.status import Freshness, Judge, RunStatus, has_parameters_of
 from ifonly.runs.vector_runs import with_available_vectors
-from ifonly.task.dataset import DESCRIPTIONS, Dataset, load_test_labels
+from ifonly.task.dataset import Dataset, load_test_labels
 from ifonly.task.scores import METRICS, score
 from ifonly.task.submissions import submission_zip, zip_name
 
