@@ -177,6 +177,13 @@ def test_a_sentence_runs_over_a_page_past_its_footnote_and_changing_heads():
     assert found == [(1, whole), (2, YES), (1, NO)]
 
 
+def test_a_tables_first_row_on_each_page_is_no_running_head():
+    rows = [
+        [(72, 700, f"{year}"), (200, 700, text), (72, 670, "Total")] for year, text in ((1, YES), (2, NO))
+    ]
+    assert {YES, NO} < set(texts(draw_pdf(*rows), ".pdf"))
+
+
 def test_a_deposition_in_a_pdf_loses_its_line_numbers():
     lines = [
         "Q. Did you run?",

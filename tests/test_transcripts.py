@@ -122,7 +122,7 @@ def test_a_chats_messages_stay_apart_and_the_model_reads_only_their_words(stamp)
 
 
 def test_a_deposition_runs_on_over_its_pages():
-    lines = ["Q    Did you see it?", "A    I did."] * 12 + [
+    lines = ["Q Did you see it?", "A    I did."] * 12 + [
         "THE WITNESS:  Had we run, we",
         "would have won.",
         "",

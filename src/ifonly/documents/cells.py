@@ -102,9 +102,8 @@ def _spread(rows: Rows, key: str) -> Rows:
     def records() -> Iterator[tuple[int, Record]]:
         for number, record in rows.records:
             turns = record.get(key) or [{}]
-            turns = (
-                turns.values() if isinstance(turns, dict) else turns if isinstance(turns, list) else [turns]
-            )
+            if not isinstance(turns, list):
+                turns = list(turns.values()) if isinstance(turns, dict) else [turns]
             # The whole talk's text and its other lists would be copied into every row.
             shared = {name: cell for name, cell in record.items() if name not in (key, *TEXT_NAMES)}
             shared = {name: cell for name, cell in shared.items() if len(as_text(cell)) < 1000}
@@ -151,6 +150,5 @@ def _seconds(cell: str) -> float:
     """Read a time such as 61.5 or 00:01:01,500. Anything else is -1."""
     if not re.fullmatch(r"(?:\d{1,2}:){0,2}\d{1,9}(?:[.,]\d+)?", cell.strip()):
         return -1
-    return sum(
-        float(part) * 60**power for power, part in enumerate(reversed(cell.replace(",", ".").split(":")))
-    )
+    parts = reversed(cell.replace(",", ".").split(":"))
+    return sum(float(part) * 60**power for power, part in enumerate(parts))

@@ -105,6 +105,8 @@ def read_document(stream: IO[bytes], name: str, suffix: str, options: ReadOption
     ]
     if label := transcripts.find_label(lines[: transcripts.HEAD]):
         return replace(_read_transcript(lines, label, name, place, is_split), is_streamed=False)
+    if place == "line" and not is_split:
+        passages = [replace(line, continues=False) for line in lines]
     items = split_passages(passages, split_text if is_split else _keep_trimmed)
     return Document(name, [place, "start", "end"], items, is_streamed=False)
 

@@ -75,13 +75,9 @@ def _read_pages(content: bytes, name: str) -> list[list[_Box]]:
         raise IfonlyError(f"{name} is not a PDF, or is damaged: {error}") from None
     text = "".join(line.text for page in pages for line in page)
     if not text or len(re.findall(r"[\0-\x1f\ue000-\uf8ff\ufffd]", text)) > len(text) / 5:
-        raise IfonlyError(
-            f"{name} has no text that can be read: it is a scan, or drawn. Run OCR on it first."
-        )
+        raise IfonlyError(f"{name} has no text that can be read. If it is a scan, run OCR on it first.")
     if scanned:
-        warn(
-            f"{name}: pages that are pictures or scans need OCR: {len(scanned):,}, from page {scanned[0]} on."
-        )
+        warn(f"{name}: pages that are pictures need OCR: {len(scanned):,}, from page {scanned[0]} on.")
     return pages
 
 
@@ -150,17 +146,8 @@ def _widest_space(row: list[_Box]) -> float:
 
 
 def _without_running_heads(pages: list[list[_Box]]) -> list[list[_Box]]:
-    """Drop what is set off at a page's top or foot, if it is a page number or recurs on a page nearby."""
-
-    def traits(line: _Box, is_top: bool) -> set[tuple[int, object]]:
-        # A head may name the section, and so differ from page to page but for its count of the pages.
-        numbers = (
-            re.findall(r"^\d{1,4}\b|\b\d{1,4}$", line.text) if is_top and not _STOP.search(line.text) else []
-        )
-        found = [re.sub(r"\d+", "", line.text), *(int(number) - line.page for number in numbers)]
-        return {(round(line.y), trait) for trait in found}
-
-    seen = [set().union(*(traits(line, is_top=True) for line in page)) for page in pages]
+    """Drop the rows that are set off at a page's top or foot, if they number it or recur on a page nearby."""
+    seen = [{_wording(line) for line in page}.union(*map(_numbering, page)) for page in pages]
     kept = []
     for at, page in enumerate(pages):
         nearby = set().union(*seen[max(0, at - 2) : at], *seen[at + 1 : at + 3])
@@ -169,15 +156,29 @@ def _without_running_heads(pages: list[list[_Box]]) -> list[list[_Box]]:
             rows = [list(row) for _, row in groupby(inwards, lambda line: round(line.y))]
             dropped: list[_Box] = []
             for depth, (row, inner) in enumerate(pairwise(rows[:4])):
-                if not any(
-                    _PAGE_NUMBER.fullmatch(line.text) or traits(line, is_top) & nearby for line in row
-                ):
+                if not _is_running(row, nearby):
                     break
                 if abs(row[0].y - inner[0].y) > 1.6 * row[0].size:
                     dropped = [line for row in rows[: depth + 1] for line in row]
             page = [line for line in page if line not in dropped]
         kept.append(page)
     return kept
+
+
+def _is_running(row: list[_Box], nearby: set[object]) -> bool:
+    if all(_PAGE_NUMBER.fullmatch(line.text) or _wording(line) in nearby for line in row):
+        return True
+    # A head may name the section, and so differ from page to page but for its count of the pages.
+    return any(_numbering(line) & nearby for line in row) and not any(_STOP.search(line.text) for line in row)
+
+
+def _wording(line: _Box) -> object:
+    return round(line.y), re.sub(r"\d+", "", line.text)
+
+
+def _numbering(line: _Box) -> set[object]:
+    numbers = re.findall(r"^\d{1,4}\b|\b\d{1,4}$", line.text)
+    return {(round(line.y), int(number) - line.page) for number in numbers}
 
 
 def _mark_lines(page: list[_Box], body_size: float) -> None:
@@ -190,9 +191,8 @@ def _mark_lines(page: list[_Box], body_size: float) -> None:
         line.is_full = room < 0.55 * line.size * letters and line.right - line.left > 15 * line.size
         above = page[at - 1] if at and page[at - 1].y > line.y else None
         number = _NOTE_NUMBER.match(line.text) if line.size < body_size else None
-        is_wrapped = (
-            above and above.is_full and above.y - line.y < 1.5 * line.size and not _STOP.search(above.text)
-        )
+        is_tight = above and above.is_full and above.y - line.y < 1.5 * line.size
+        is_wrapped = above and is_tight and not _STOP.search(above.text)
         below = (low for low in page if low.y < line.y and _overlap(line, low))
         is_marked = bool(line.is_marked or number) and not is_wrapped
         line.is_marked = is_marked and all(low.size <= line.size for low in below)
@@ -228,11 +228,8 @@ def _follows(upper: _Box, lower: _Box, spacing: float | None) -> bool:
     if lower.page != upper.page or drop < -10 * upper.size:  # It is on the next page, or in the next column.
         return lower.page <= upper.page + 1 and (upper.is_full or goes_on)
     is_next = drop <= 1.15 * (spacing or 1.25 * upper.size)
-    return (
-        drop > 0
-        and _overlap(upper, lower)
-        and (is_next or (goes_on and (upper.is_full or drop < 3 * upper.size)))
-    )
+    spans_gap = goes_on and (upper.is_full or drop < 3 * upper.size)
+    return drop > 0 and _overlap(upper, lower) and (is_next or spans_gap)
 
 
 def _overlap(one: _Box, other: _Box) -> bool:
@@ -246,7 +243,6 @@ def _end_line(line: _Box, following: _Box, compounds: set[str]) -> str:
         # The hyphen is the word's own if the document spells it so elsewhere.
         is_own = f"{broken[1]}-{rest[0]}" in compounds or _KEEPS_HYPHEN.fullmatch(broken[1])
         return line.text if is_own or not rest[0].islower() else line.text[:-1]
-    is_wrapped = (line.is_full and not _LABEL.fullmatch(following.text.partition(" ")[0])) or following.text[
-        :1
-    ].islower()
+    first_word = following.text.partition(" ")[0]
+    is_wrapped = first_word[:1].islower() or (line.is_full and not _LABEL.fullmatch(first_word))
     return line.text + (" " if is_wrapped else "\n")

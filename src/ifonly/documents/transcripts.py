@@ -30,7 +30,7 @@ _TIMED_LABELS = [
     re.compile(rf"\s*{_NAME}[\s,:|\u2014-]+{_TIME}(?::?\s*$|(?:(?<=[\])]):?|:)\s+)"),
     re.compile(rf"\s*{_TIME}\s+{_NAME}\s*$"),
 ]
-SPEAKER_LABEL = re.compile(rf"\s*(?:{_NAME}:(?:\s+|$)|(?P<side>[QA])(?:\.\s+|\s\s+|\t))")
+SPEAKER_LABEL = re.compile(rf"\s*(?:{_NAME}:(?:\s+|$)|(?P<side>[QA])(?:\.\s+|\s\s+|\t|(?<=Q) (?=[A-Z])))")
 _NAME_ALONE = re.compile(rf"{_NAME}(?<!\.)\s*$")
 _LINE_NUMBER = re.compile(r"\s*(\d\d?)(?:\s+|$)")
 _STOP = re.compile(r"(?<!\.)[.!?][\"'\u201d\u2019)\]]*\s*$")
