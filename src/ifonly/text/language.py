@@ -2,8 +2,6 @@
 
 import re
 import unicodedata
-import warnings
-from collections.abc import Iterable
 from functools import cache
 
 import pycld2
@@ -64,14 +62,3 @@ def _without_names(words: list[str]) -> list[str]:
 @cache
 def _load_dictionary() -> SpellChecker:
     return SpellChecker()
-
-
-class LanguageWarning(UserWarning):
-    """A sentence is in another language than English."""
-
-
-def warn_unless_english(sentences: Iterable[str]) -> bool:
-    """Warn of the first foreign sentence, and say whether there was one."""
-    if foreign := next(filter(is_foreign, sentences), None):
-        warnings.warn(f"{foreign[:60]!r} does not seem to be English.", LanguageWarning, stacklevel=2)
-    return bool(foreign)
