@@ -106,7 +106,7 @@ class Run:
         return self._split_of(self.subtask)
 
     def _split_of(self, subtask: int) -> Split:
-        return self.dataset.split(subtask, self._parameters.get("split", FROZEN))
+        return self.dataset.split(subtask, str(self._parameters.get("split", FROZEN)))
 
     @property
     def is_by_hand(self) -> bool:

@@ -131,7 +131,7 @@ def _average(folds: Sequence[RunFolder], split: Split, half: str, settings: dict
             name: settings[name] for name in ("no_consequent_threshold", "clean_up") if name in settings
         }
         return span_predictions(getattr(split, half)[SENTENCE], beliefs, **decoding)
-    mean = sum(table[[PRED_LABEL, PROBABILITY]] for table in tables) / len(tables)
+    mean = pd.concat(tables)[[PRED_LABEL, PROBABILITY]].groupby(level=0).mean()
     # If the folds recorded no threshold, the majority of their labels decides.
     has_threshold = all("threshold" in fold.record.choices for fold in folds)
     labels = mean[PROBABILITY] >= settings["threshold"] if has_threshold else mean[PRED_LABEL] > 0.5
