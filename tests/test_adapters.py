@@ -13,6 +13,7 @@ import pytest
 from helpers.agreement import assert_same_spans, assert_same_verdicts
 from helpers.by_hand import run_by_hand
 from helpers.commands import in_process
+from helpers.notebook_cells import definitions
 from huggingface_hub import constants
 
 import ifonly
@@ -25,7 +26,6 @@ from ifonly.inference.saved_model import load_model
 from ifonly.models.batching import shuffled_batches
 from ifonly.models.detector import Detector
 from ifonly.models.encoder import Encoder
-from ifonly.models.thresholds import threshold_at_rate
 from ifonly.runs.folders import SECOND_SUBTASK, RunFolder
 from ifonly.task.splits import has_copy
 from ifonly.training.acceleration import accelerate
@@ -114,6 +114,7 @@ def test_a_batch_holds_one_subtask():
 
 def test_the_threshold_rises_where_counterfactuals_are_rare():
     labels, probabilities = [1, 1, 0, 0], np.array([0.9, 0.6, 0.7, 0.1])
+    threshold_at_rate = definitions("14_joint").threshold_at_rate
     thresholds = [threshold_at_rate(labels, probabilities, [1, 1, 1, 9], rate) for rate in (0.5, 0.01)]
     assert thresholds == pytest.approx([0.35, 0.8])
 

@@ -218,7 +218,8 @@ def test_a_read_only_folder_is_named(tmp_path, monkeypatch):
     assert "choose another" in result.stderr and str(tmp_path / "smoke") in result.stderr
 
 
-def test_a_mistyped_and_a_damaged_backbone_are_told_apart(tiny_backbone, tmp_path, monkeypatch):
+def test_a_mistyped_backbone_is_named_and_a_damaged_one_fetched_again(tiny_backbone, tmp_path, monkeypatch):
+    tiny_backbone("bert")  # its tokenizer comes from the real cache
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(IfonlyError, match="Check the name and the connection"):
@@ -230,8 +231,15 @@ def test_a_mistyped_and_a_damaged_backbone_are_told_apart(tiny_backbone, tmp_pat
     assert Encoder("us/tiny").depth == 2
     (snapshot / "model.safetensors").unlink()
     (snapshot / "model.safetensors").write_bytes(b"cut short")
-    with pytest.raises(IfonlyError, match=f"delete {cached}"):
+    with pytest.raises(IfonlyError, match="damaged, and cannot be fetched again"):
         Encoder("us/tiny")
+
+    def download(name, file, revision, force_download):
+        assert force_download
+        shutil.copy(tiny_backbone("bert") / file, cached / "snapshots" / revision)
+
+    monkeypatch.setattr("ifonly.models.pretrained.hf_hub_download", download)
+    assert Encoder("us/tiny").depth == 2
 
 
 def test_a_damaged_parse_is_made_again_and_a_damaged_cache_is_named(tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ import ifonly
 from ifonly.columns import OFFSETS
 from ifonly.corpus.labels import read_own_labels
 from ifonly.errors import IfonlyError
-from ifonly.task.splits import sentence_key
+from ifonly.text import sentence_key
 from ifonly.training import fine_tuning
 
 YES = "If we had left earlier, we would have caught the train."

@@ -4,7 +4,6 @@ from .batching import collate as collate
 from .batching import sorted_batches as sorted_batches
 from .choices import check_choice as check_choice
 from .choices import choose_clean_up as choose_clean_up
-from .choices import choose_no_consequent_threshold as choose_no_consequent_threshold
 from .choices import choose_setting as choose_setting
 from .choices import choose_stack as choose_stack
 from .choices import fold_numbers as fold_numbers
@@ -33,7 +32,6 @@ from .thresholds import check_rule as check_rule
 from .thresholds import checkpoint_metric as checkpoint_metric
 from .thresholds import choose_threshold as choose_threshold
 from .thresholds import label_predictions as label_predictions
-from .thresholds import threshold_at_rate as threshold_at_rate
 from .vector_sources import resolve_vectors as resolve_vectors
 from .vectors import Vocabulary as Vocabulary
 from .vectors import load_vectors as load_vectors

@@ -65,14 +65,3 @@ def choose_clean_up(
         for name in clean_ups or ["none"]
     }
     return choose_setting(quality, least_gain)
-
-
-def choose_no_consequent_threshold(
-    gold: pd.DataFrame, candidates: Sequence[Candidates], thresholds: Sequence[float], least_gain: float
-) -> float:
-    """Return the first of `thresholds`, unless another scores `least_gain` higher on the held-out rows."""
-    quality = {
-        cut: span_quality(gold, span_predictions(gold[SENTENCE], candidates, cut))
-        for cut in thresholds or [0.5]
-    }
-    return choose_setting(quality, least_gain)

@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from huggingface_hub import constants
+from huggingface_hub import constants, hf_hub_download
 
 from ifonly.errors import IfonlyError, remedy
 
+_DAMAGED = "Its download is damaged, and cannot be fetched again. Check the connection to huggingface.co."
 
-def load_pretrained(backbone: str, dropout: float | None, revision: str | None) -> tuple[Any, Any]:
+
+def load_pretrained(
+    backbone: str, dropout: float | None, revision: str | None, may_repair: bool = True
+) -> tuple[Any, Any]:
     """Return the tokenizer and the model. With `dropout` None, the model keeps its own."""
     try:
         with quietly():
@@ -27,17 +31,24 @@ def load_pretrained(backbone: str, dropout: float | None, revision: str | None) 
             # On CUDA, kernels from the hub would be fetched in the middle of a run, which fails offline.
             model, report = transformers.AutoModel.from_pretrained(
                 backbone,
-                revision=revision,
                 config=config,
                 dtype=torch.float32,
                 attn_implementation="eager",
                 use_kernels=False,
                 output_loading_info=True,
+                revision=revision,
             )
             tokenizer = transformers.AutoTokenizer.from_pretrained(backbone, revision=revision)
     except Exception as error:  # the hub, tokenizers and safetensors share no base class
         cause = (str(error).strip() or type(error).__name__).splitlines()[0]
         advice = remedy(str(error)) or _advice(backbone, error)
+        if advice == _DAMAGED and may_repair:
+            print(f"The download of {backbone} is damaged. Fetching it again.")
+            # Transformers' own force_download fails on the optional files that a backbone lacks.
+            with suppress(Exception):  # loading then fails again, and says so
+                for path in _list_cached_files(backbone):
+                    hf_hub_download(backbone, path.name, revision=path.parent.name, force_download=True)
+            return load_pretrained(backbone, dropout, revision, may_repair=False)
         raise IfonlyError(f"Cannot load the backbone {backbone!r}. {advice} The cause: {cause}") from error
     # Transformers accepts missing weights or tokenizer files. No head reads the pooler, which may be absent.
     if missing := sorted(name for name in report["missing_keys"] if not name.startswith("pooler.")):
@@ -65,10 +76,14 @@ def _advice(backbone: str, error: Exception) -> str:
         return "It is gated: accept its terms on huggingface.co, and sign in with `hf auth login`."
     if Path(backbone).is_dir():
         return "Its folder is incomplete or damaged: copy or train it again."
-    cached = Path(constants.HF_HUB_CACHE) / f"models--{backbone.replace('/', '--')}"
-    if any(cached.glob("snapshots/*/*")):
-        return f"Its download is incomplete or damaged: delete {cached}, and try again while online."
+    if _list_cached_files(backbone):
+        return _DAMAGED
     return "Check the name and the connection to huggingface.co, or give a folder."
+
+
+def _list_cached_files(backbone: str) -> list[Path]:
+    cached = Path(constants.HF_HUB_CACHE) / f"models--{backbone.replace('/', '--')}"
+    return [path for path in cached.glob("snapshots/*/*") if not path.is_dir()]
 
 
 @contextmanager

@@ -37,21 +37,6 @@ def choose_threshold(labels: Iterable[int], probabilities: np.ndarray, rule: str
     return float((lowest_flagged + below.max()) / 2 if len(below) else lowest_flagged)
 
 
-def threshold_at_rate(
-    labels: Iterable[int], probabilities: np.ndarray, weights: Iterable[float], rate: float
-) -> float:
-    """Choose the threshold that flags the share `rate` of a text in which that share is counterfactual.
-
-    Each held-out row stands for `weights` sentences. The two classes are then scaled to make up such a text.
-    """
-    is_positive, shares = np.fromiter(labels, dtype=bool), np.fromiter(weights, dtype=float)
-    shares[is_positive] *= rate / shares[is_positive].sum()
-    shares[~is_positive] *= (1 - rate) / shares[~is_positive].sum()
-    order = np.argsort(-probabilities)
-    last_flagged = np.abs(np.cumsum(shares[order]) - rate).argmin()
-    return float(probabilities[order[last_flagged : last_flagged + 2]].mean())
-
-
 def label_predictions(probabilities: np.ndarray, threshold: float) -> pd.DataFrame:
     """Make a run's table of predictions. Probabilities get six digits, which keeps the reference small."""
     rounded = [float(f"{probability:.6g}") for probability in probabilities]
