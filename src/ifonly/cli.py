@@ -1,6 +1,7 @@
 """The `ifonly` command. Each subcommand imports what it needs when it runs, so that --help is quick."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -25,10 +26,13 @@ from ifonly.errors import explained
 _LIST_OPTIONS = ("--only", "--set", "--by")
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for _command in (run, list_runs, compare, add, score, reference):
-    app.command("list" if _command is list_runs else None, rich_help_panel="The competition")(_command)
-for _command in (predict, sample, evaluate, rates, train, accelerate):
-    app.command(rich_help_panel="Your own text")(_command)
+_COMMANDS: dict[str, list[Callable[..., None]]] = {
+    "The competition": [run, list_runs, compare, add, score, reference],
+    "Your own text": [predict, sample, evaluate, rates, train, accelerate],
+}
+for _panel, _commands in _COMMANDS.items():
+    for _command in _commands:
+        app.command("list" if _command is list_runs else None, rich_help_panel=_panel)(_command)
 
 
 def _print_version(is_asked: bool) -> None:

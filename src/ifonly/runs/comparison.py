@@ -95,11 +95,10 @@ def compare_folders(
     if first.record.data == "table" and not (data or os.environ.get("IFONLY_DATA")):
         raise IfonlyError(f"{first.name} was made on a table. Name that in --data.")
     dataset = load_dataset(data or (SAMPLE if first.record.data == SAMPLE else None))
-    for folder in (first, second):
-        if (split := folder.find_split(dataset)) is None:
-            raise IfonlyError(
-                f"{folder.path} was not made on {dataset.description}. Name its data in --data."
-            )
+    split = first.find_split(dataset)
+    if split is None or second.find_split(dataset) is None:
+        stranger = second if split else first
+        raise IfonlyError(f"{stranger.path} was not made on {dataset.description}. Name its data in --data.")
     if half == "test":
         if subtask not in (labels := load_test_labels(dataset)):
             raise IfonlyError(f"The test set in {dataset.location} has no labels. Leave out --test.")
