@@ -42,6 +42,12 @@ def test_a_speaker_lasts_until_the_next_is_named():
     assert texts(captions(f"Remember: {NO}", YES), ".vtt") == [f"Remember: {NO}", YES]
 
 
+def test_a_name_is_the_same_however_its_accent_was_typed():
+    talk = [f"Zoë: {IF}", f"Zoe\u0308: {THEN}", f"Bob: {NO}", f"Bob: {NO}"]
+    assert said(captions(*talk), ".vtt")[0] == ("Zoë", YES)
+    assert said("\n".join(talk), ".txt")[0] == ("Zoë", YES)
+
+
 def test_a_real_interruption_ends_the_sentence():
     assert texts(captions(f"<v Ann>{IF}", f"<v Bob>{NO}", f"<v Ann>{THEN}"), ".vtt") == [IF, NO, THEN]
 

@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -44,7 +45,11 @@ def _spoken_lines(cues: list[_Cue], is_joined: bool) -> Iterator[Passage]:
             dash, is_sound = _TURN.match(line), bool(_SOUND.fullmatch(line))
             text, speaker = f"{line[dash.end() if dash else 0 :]} ", voice or ("" if dash else speaker)
             goes_on = cue.start - last_end < PAUSE and not (dash or is_sound or was_sound)
-            place = {"speaker": speaker, "time": format_time(cue.start), "line": number}
+            place = {
+                "speaker": unicodedata.normalize("NFC", speaker),
+                "time": format_time(cue.start),
+                "line": number,
+            }
             yield Passage(text, place, goes_on if is_joined else at > 0, spoken)
             spoken, last_end, was_sound = spoken + len(text), cue.end, is_sound
 

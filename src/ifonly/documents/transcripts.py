@@ -1,6 +1,7 @@
 """Take speakers, times and line numbers out of a transcript's text, and join what one speaker says."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -16,8 +17,9 @@ HEAD = 250  # This many lines show whether a text is a transcript.
 _CLOCK = r"\d\d?:(?:\d\d?:\d\d?|\d\d)(?:[.,]\d{1,3})?(?:\s?[AaPp]\.?\s?[Mm]\.?)?"
 _DATE = r"\d{1,4}[./-]\d\d?[./-]\d{1,4}"
 _TIME = rf"[\[(]?(?P<time>(?:{_DATE},? )?{_CLOCK})(?: ?(?:-->|[-\u2013]) ?{_CLOCK})?[\])]?"
+_LETTERS = r"[\w\u0300-\u036f.'\u2019-]*"
 _NAME = (
-    r"\[?(?P<speaker>[^\W\da-z][\w.'\u2019-]*(?:,? (?:[^\Wa-z][\w.'\u2019-]*|van|von|de|der)){0,3}"
+    rf"\[?(?P<speaker>[^\W\da-z]{_LETTERS}(?:,? (?:[^\Wa-z]{_LETTERS}|van|von|de|der)){{0,3}}"
     r"(?: \([^()\d]{1,30}\))?)\]?"
 )
 _CHAT = re.compile(
@@ -82,7 +84,7 @@ def _label_lines(lines: Iterable[Passage], label: re.Pattern[str]) -> Iterator[P
             # A new time alone does not end a sentence. A new speaker does, which `join_turns` sees to.
             text = f"{line.text.rstrip()} " if time and not speaker and label is not _CHAT else line.text
             continues = not line.label and (line.continues or bool(opening))
-            place, opening = {"speaker": speaker, "time": time} | line.place, ""
+            place, opening = {"speaker": unicodedata.normalize("NFC", speaker), "time": time} | line.place, ""
             yield replace(line, text=text, place=place, continues=continues)
 
 
