@@ -24,7 +24,7 @@ from ifonly.documents.markup import html_passages, mail_passages, markdown_passa
 from ifonly.documents.passages import Item, Passage, keep_whole, split_passages
 from ifonly.documents.pdf import pdf_passages
 from ifonly.documents.records import as_text
-from ifonly.documents.rows import DELIMITED, EXCEL, PARQUET, SUFFIXES, Rows, read_rows, with_path
+from ifonly.documents.rows import DELIMITED, SUFFIXES, Rows, read_rows, with_path
 from ifonly.documents.sources import Source, read_text, text_lines, warn
 from ifonly.documents.subtitles import SUBTITLES, caption_passages
 from ifonly.errors import IfonlyError
@@ -65,7 +65,6 @@ class Document:
     fields: list[str]
     items: Iterator[Item]
     text_column: str | None = None
-    is_streamed: bool = True  # It is read from its start on, so its bytes can show the progress.
     files: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)  # Each says why a file was left out.
 
@@ -91,7 +90,7 @@ def read_document(stream: IO[bytes], name: str, suffix: str, options: ReadOption
     if suffix in SUBTITLES:
         captions = caption_passages(read_text(stream, name, options.encoding), name, is_split)
         items = split_passages(captions, transcripts.split_speech if is_split else _keep_trimmed)
-        return Document(name, ["speaker", "time", "line", "start", "end"], items, is_streamed=False)
+        return Document(name, ["speaker", "time", "line", "start", "end"], items)
     if suffix not in _READERS:
         return _read_plain_text(text_lines(stream, name, options.encoding), name, options)
     reader, place = _READERS[suffix]
@@ -104,11 +103,11 @@ def read_document(stream: IO[bytes], name: str, suffix: str, options: ReadOption
         for at, line in enumerate(passage.text.splitlines(keepends=True))
     ]
     if label := transcripts.find_label(lines[: transcripts.HEAD]):
-        return replace(_read_transcript(lines, label, name, place, is_split), is_streamed=False)
+        return _read_transcript(lines, label, name, place, is_split)
     if place == "line" and not is_split:
         passages = [replace(line, continues=False) for line in lines]
     items = split_passages(passages, split_text if is_split else _keep_trimmed)
-    return Document(name, [place, "start", "end"], items, is_streamed=False)
+    return Document(name, [place, "start", "end"], items)
 
 
 def _read_plain_text(lines: Iterator[str], name: str, options: ReadOptions) -> Document:
@@ -202,4 +201,4 @@ def _read_table(rows: Rows, suffix: str, options: ReadOptions) -> Document:
     else:
         items = split_passages(passages(), split_text if is_split else keep_whole)
     fields = list(dict.fromkeys([*other_columns(cells), *speech.columns, *_PLACE]))
-    return Document(rows.name, fields, items, column, is_streamed=suffix not in (*EXCEL, *PARQUET))
+    return Document(rows.name, fields, items, column)

@@ -133,7 +133,7 @@ def _open_input(
     document, stream = stack.enter_context(open_file(paths[0] if paths else None, options))
     if document.text_column and not options.column:
         say(f"The text is in the column {document.text_column!r}.")
-    return document, stream if document.is_streamed else None
+    return document, stream
 
 
 def _introduce(finder: Finder, spans: bool, say: Callable[[str], None]) -> None:
@@ -164,6 +164,7 @@ def _progress(
     numbers = {name: number for number, name in enumerate(document.files)}
     is_plain = is_shown and isinstance(stream, io.BufferedReader) and stream.seekable()
     size = os.fstat(stream.fileno()).st_size if stream and is_plain else None
+    size = size if stream and size and stream.tell() < size else None  # Some formats are read all at once.
     unit = " files" if numbers else "B" if size else " sentences"
     total = len(numbers) or size
     with tqdm(total=total, unit=unit, unit_scale=not numbers, leave=False, disable=not is_shown) as bar:
