@@ -16,6 +16,7 @@ from ifonly import cli
 from ifonly.documents import cluster
 
 FOLDER = Path.cwd()
+NODE = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 100_000_000}
 
 
 class MortalWorker:
@@ -37,8 +38,8 @@ if __name__ == "__main__":
     nodes = Cluster()
     try:
         with cluster.without_api_server():
-            nodes.add_node(num_cpus=1, node_ip_address="127.0.0.1", include_dashboard=False, no_monitor=True)
-        nodes.add_node(num_cpus=1, node_ip_address="127.0.0.1")
+            nodes.add_node(**NODE, include_dashboard=False, no_monitor=True)
+        nodes.add_node(**NODE)
         assert nodes.address.startswith("127.0.0.1:")
         sys.argv += ["--ray", nodes.address]
         cli.main()

@@ -81,9 +81,9 @@ def spread_turns(rows: Rows, path: str | None) -> tuple[Rows, str | None]:
         # A turn that is no object, but a text or a list, stands under "text".
         within = path[1:] if path and not path.startswith(".*") else f"text{path}"
         return spread_turns(_spread(with_path(rows, key), key), within)
-    key = next(filter(None, (_find_turns(record) for _, record in head)), None)
+    turns = next(filter(None, (_find_turns(record) for _, record in head)), None)
     is_asked_for = path is not None and column_key(path.partition(".")[0]) in map(column_key, rows.header)
-    return (_spread(rows, key) if key and not is_asked_for else rows), path
+    return (_spread(rows, turns) if turns and not is_asked_for else rows), path
 
 
 def _find_turns(record: Record) -> str | None:

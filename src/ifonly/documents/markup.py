@@ -128,7 +128,8 @@ def _paragraphs(html: str, with_quotes: bool = True) -> Iterator[str]:
                 yield text
             parts = []
         elif type(node) is NavigableString:
-            parts.append(node if node.parent.name == "pre" else re.sub(r"\s+", " ", node).replace("\xad", ""))
+            is_preformatted = node.parent and node.parent.name == "pre"
+            parts.append(node if is_preformatted else re.sub(r"\s+", " ", node).replace("\xad", ""))
         elif isinstance(node, Tag) and (with_quotes or node.name != "blockquote"):
             if _is_unread(node) or _is_mark(node, "".join(parts[-3:])):
                 continue
