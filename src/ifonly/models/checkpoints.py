@@ -95,7 +95,8 @@ def _definition(model: nn.Module) -> list[object]:
     for module in modules:
         pending += [value for name, value in vars(module).items() if name[0] != "_" and name != "training"]
     found: list[object] = []
-    seen, names = set(), {}
+    seen = set()
+    names: dict[str, Any] = {}  # the global names of the functions met so far
     while pending:
         value = pending.pop()
         if isinstance(value, str | int | float | np.ndarray | torch.Tensor):
