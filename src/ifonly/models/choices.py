@@ -41,9 +41,10 @@ def choose_stack(cross_validated: list[str], voters: list[str], are_named: bool)
 
 def fold_numbers(train: pd.DataFrame) -> np.ndarray:
     """Return the fold that holds each row out."""
-    return sum(
-        fold * train[ID].isin(without_fold(train, fold)[1][ID]).to_numpy() for fold in range(1, FOLDS + 1)
-    )
+    numbers = np.zeros(len(train), dtype=int)
+    for fold in range(1, FOLDS + 1):
+        numbers[train[ID].isin(without_fold(train, fold)[1][ID])] = fold
+    return numbers
 
 
 def choose_setting(quality: Mapping[Setting, float], least_gain: float) -> Setting:
