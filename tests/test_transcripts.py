@@ -152,6 +152,7 @@ def test_a_footnote_under_numbered_lines_is_kept_and_breaks_no_sentence():
 def test_other_text_is_not_taken_for_a_transcript():
     for content in (f"Note: {NO}\n\nWarning: {YES}\n", f"10:30 was late.\n11:00 was later.\n{NO}\n"):
         assert "speaker" not in items(content, ".txt")[0].fields
+    assert "speaker" not in items("Q. Why?\nA. Rain.\n" * 20 + f"{NO}\n" * 250, ".txt")[0].fields
     talk = "".join(f"{name}: {words}\n" for name, words in TALK)
     assert texts(talk, ".txt", input_format="text")[-1] == f"Bob Ray: {NO}"
 

@@ -118,7 +118,8 @@ def _paragraphs(html: str, with_quotes: bool = True) -> Iterator[str]:
     """Yield the text of each block, such as a heading, a paragraph or a cell."""
     from bs4 import BeautifulSoup, NavigableString, Tag
 
-    page = BeautifulSoup(f"<!doctype html>{html}", "lxml")
+    # Browsers read on after the end of the page. Older versions of lxml would stop there.
+    page = BeautifulSoup("<!doctype html>" + re.sub(r"(?i)</(?:body|html)>", "", html), "lxml")
     parts: list[str] = []
     waiting: list[Any] = [None, page]  # None is the edge of a block. Pages nest too deeply for recursion.
     while waiting:

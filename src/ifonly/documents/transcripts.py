@@ -52,6 +52,8 @@ def find_label(head: Sequence[Passage]) -> re.Pattern[str] | None:
     timed = sum(bool(label.match(line)) for line in lines)
     if timed >= max(2, len(lines) / 10):
         return label
+    if len(head) == HEAD and not any(map(SPEAKER_LABEL.match, lines[-len(lines) // 4 :])):
+        return None  # The text only quotes an exchange, as a court's opinion does.
     names = Counter(found["speaker"] or found["side"] for found in map(SPEAKER_LABEL.match, lines) if found)
     recurring = sum(count for count in names.values() if count > 1)
     return (
