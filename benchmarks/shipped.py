@@ -12,7 +12,7 @@ import pandas as pd
 
 import ifonly
 from ifonly.corpus.labels import read_labelled_rows
-from ifonly.corpus.weighted import scores_with_intervals
+from ifonly.corpus.scores import scores_with_intervals
 from ifonly.inference.finder import Finder
 from ifonly.task.dataset import load_dataset, load_test_labels
 from ifonly.task.intervals import bootstrap

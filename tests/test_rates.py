@@ -16,7 +16,7 @@ from helpers.commands import in_process
 from ifonly.commands.evaluate import evaluate
 from ifonly.commands.rates import rates
 from ifonly.commands.sample import sample
-from ifonly.corpus.metadata import about_files
+from ifonly.corpus.metadata import join_metadata
 from ifonly.documents.escapes import spreadsheet_safe
 from ifonly.errors import IfonlyError
 from ifonly.inference.finder import load
@@ -32,13 +32,15 @@ def findings(seed=0):
     rng = np.random.default_rng(seed)
     labels = rng.random(600) < 0.15
     scores = np.clip(rng.normal(0.2 + 0.5 * labels, 0.2), 0, 1).round(4)
+    cues = np.where(labels, "could have", rng.choice(["does", "could", "could have"], 600, p=[0.7, 0.2, 0.1]))
     return pd.DataFrame(
         {
             "file": [f"texts/{number // 50}.txt" for number in range(600)],
             "line": 1,
             "start": np.arange(600) % 50 * 40,
             "sentence": [
-                f"It scores {score} and is {label}" for score, label in zip(scores, labels, strict=True)
+                "It scores {} and {} been {}".format(*parts)
+                for parts in zip(scores, cues, labels, strict=True)
             ],
             "is_counterfactual": (scores >= 0.5).astype(int),
             "probability": scores,
@@ -51,22 +53,26 @@ def folder(tmp_path, monkeypatch):
     def stand_in(sentences, **_):
         scores = [float(sentence.split()[2]) for sentence in sentences]
         return [
-            Result(sentence, score >= 0.5, score) for sentence, score in zip(sentences, scores, strict=True)
+            Result(sentence, None, None, is_english=False)
+            if "Satz" in sentence
+            else Result(sentence, score >= 0.5, score)
+            for sentence, score in zip(sentences, scores, strict=True)
         ]
 
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("IFONLY_CACHE", str(tmp_path / "cache"))
     findings().to_csv(FOUND, index=False)
     parties = pd.DataFrame(
         {"file": [f"{n}.txt" for n in range(12)], "party": ["L", "R"] * 6, "year": range(12)}
     )
     parties.to_csv(METADATA, index=False)
-    finder = mock.Mock(side_effect=stand_in, threshold=0.5, folder=tmp_path)
+    finder = mock.Mock(side_effect=stand_in, threshold=0.5, version="stand-in")
     monkeypatch.setattr("signal.signal", mock.Mock())
     monkeypatch.setattr("ifonly.load", mock.Mock(return_value=finder))
 
 
-def checked_sample(size=100):
-    sample(FOUND, size, SAMPLE)
+def checked_sample(size=100, **options):
+    sample(FOUND, size, SAMPLE, **options)
     rows = pd.read_csv(SAMPLE)
     rows["checked"] = rows["sentence"].str.endswith("True").astype(int)
     rows.to_csv(SAMPLE, index=False)
@@ -91,7 +97,7 @@ def test_a_sample_copies_rows_and_its_weights_add_up_to_the_corpus():
     assert len(rows.merge(whole)) == len(rows) == 100 and rows["checked"].isna().all()
     assert rows["weight"].sum() == pytest.approx(600)
     assert rows["weight"] @ rows["is_counterfactual"] == pytest.approx(whole["is_counterfactual"].sum())
-    assert rows["stratum"][:20].nunique() == 4
+    assert rows["stratum"][:7].nunique() == 7
     first = SAMPLE.read_bytes()
     for seed in (0, 1):
         sample(FOUND, 100, SAMPLE, seed)
@@ -104,7 +110,72 @@ def test_checked_work_and_other_files_are_never_overwritten():
         before = path.read_bytes()
         with pytest.raises(IfonlyError, match="Choose another"):
             sample(FOUND, 50, path)
+        with pytest.raises(IfonlyError, match="Choose another"):
+            rates(Path("not even read.csv"), output=path)
         assert path.read_bytes() == before
+    sample(FOUND, 50, SAMPLE, force=True)
+    rates(FOUND, output=METADATA, force=True)
+    assert len(pd.read_csv(SAMPLE)) == 50 and len(pd.read_csv(METADATA)) == 12
+
+
+def test_a_larger_size_extends_a_sample_and_nothing_else_touches_it():
+    rows = checked_sample(by=["party"], metadata=METADATA).assign(note="=mine").drop(columns="stratum")
+    rows = rows.sort_values("sentence", ignore_index=True)
+    rows.to_csv(SAMPLE, sep=";", index=False)
+    before = SAMPLE.read_bytes()
+    with pytest.raises(IfonlyError, match="give the --by and --metadata that drew it"):
+        sample(FOUND, 160, SAMPLE)
+    assert SAMPLE.read_bytes() == before
+    sample(FOUND, 160, SAMPLE, by=["party"], metadata=METADATA)
+    longer = pd.read_csv(SAMPLE)
+    assert list(longer) == list(rows) and longer.groupby(["file", "start"]).ngroups == len(longer) == 160
+    assert longer["checked"][:100].tolist() == rows["checked"].tolist() and longer["checked"].count() == 100
+    assert set(longer["note"][:100]) == {"'=mine"} and longer["weight"].sum() == pytest.approx(600)
+    with pytest.raises(IfonlyError, match="give a --size above 160"):
+        sample(FOUND, 160, SAMPLE, by=["party"], metadata=METADATA)
+    sample(FOUND, 160, Path("at once.csv"), by=["party"], metadata=METADATA)
+    assert set(pd.read_csv("at once.csv")["finding_id"]) == set(longer["finding_id"])
+
+
+def test_a_workbook_is_blind_and_grows_in_place(capsys):
+    path, texts = Path("sample.xlsx"), findings()["sentence"].tolist()
+    sample(FOUND, 60, path)
+    workbook = openpyxl.load_workbook(path)
+    check, guideline, key = workbook
+    header, *rows = check.values
+    assert header == ("finding_id", "previous_sentence", "sentence", "next_sentence", "checked")
+    assert len({row[0].split("-")[-1][:8] for row in rows}) == 60
+    for _, previous, sentence, _, _ in rows:
+        assert previous in {texts[at - 1] if at % 50 else None for at in range(600) if texts[at] == sentence}
+    assert "Politeness" in str(list(guideline.values)) and {"probability", "stratum"} < set(next(key.values))
+    for cells in check.iter_rows(min_row=2):
+        cells[4].value = int(cells[2].value.endswith("True"))
+    check["F1"], check["F2"], check["A900"].number_format = "length", "=LEN(C2)", "@"
+    workbook.create_sheet("mine")["A1"] = "kept"
+    workbook.save(path)
+
+    sample(FOUND, 90, path)
+    check, _, key, mine = openpyxl.load_workbook(path)
+    assert (check["F2"].value, mine["A1"].value, key.max_row) == ("=LEN(C2)", "kept", 91)
+    assert check["C91"].value and check["E91"].value is None
+    assert any("E91" in rule and rule.formula1 == '"0,1"' for rule in check.data_validations.dataValidation)
+    checked_sample(60)
+    with pytest.warns(UserWarning, match="formulas without a stored value"):
+        pd.testing.assert_frame_equal(rates_file(checked=path), rates_file(checked=SAMPLE))
+        assert scores(capsys, path).intervals == scores(capsys).intervals
+
+
+def test_groups_get_equal_shares_and_other_groupings_weigh_them(capsys):
+    findings().assign(kind=["small"] * 100 + ["large"] * 500).to_csv(FOUND, index=False)
+    rows = checked_sample(120, by=["kind"])
+    assert rows["kind"].value_counts().tolist() == [60, 60]
+    assert re.search(
+        r"expect a typical group's interval .* from 0\.\d to \d\.\d times", capsys.readouterr().err
+    )
+    whole = rates_file(by=["line"], checked=SAMPLE, assume_nothing=True)["corrected_rate"][0]
+    assert whole == pytest.approx(rows["weight"] @ rows["checked"] / 600)
+    with pytest.raises(IfonlyError, match="12 groups need a row in each of their strata"):
+        sample(FOUND, 20, Path("few.csv"), by=["file"])
 
 
 def test_text_stays_text_and_a_users_columns_are_kept():
@@ -112,7 +183,8 @@ def test_text_stays_text_and_a_users_columns_are_kept():
     rows = findings()[:5].assign(sentence=[*map(spreadsheet_safe, texts)], weight="2 kg", checked="bell\a")
     rows.to_csv(FOUND, index=False)
     sample(FOUND, 10, Path("sample.xlsx"))
-    columns = {column[0].value: column[1:] for column in openpyxl.load_workbook("sample.xlsx").active.columns}
+    check, _, key = openpyxl.load_workbook("sample.xlsx")
+    columns = {column[0].value: column[1:] for column in (*key.columns, *check.columns)}
     assert {(cell.value, cell.data_type) for cell in columns["sentence"]} == {(text, "s") for text in texts}
     assert columns["input_weight"][0].value == "2 kg" and columns["input_checked"][0].value == "bell_x0007_"
     sample(FOUND, 10, SAMPLE)
@@ -176,7 +248,8 @@ def test_a_partly_checked_sample_is_weighted_by_its_checked_rows(capsys):
     strata = rows[:37].groupby(["is_counterfactual", "stratum"])
     positives = strata["checked"].mean() * strata["stratum_size"].first()
     assert rates_file(by=["line"], checked=SAMPLE)["corrected_rate"][0] == pytest.approx(
-        positives.sum() / 600
+        positives.sum() / 600,
+        rel=0.015,  # The prior adds about 1% for sentences without a cue.
     )
     assert "37 of the 100 rows" in capsys.readouterr().err
     assert scores(capsys).recall == pytest.approx(positives[1].sum() / positives.sum())
@@ -185,7 +258,7 @@ def test_a_partly_checked_sample_is_weighted_by_its_checked_rows(capsys):
 def test_checking_only_the_flagged_rows_is_pointed_out(capsys):
     checked_sample().query("is_counterfactual == 1").to_csv(SAMPLE, index=False)
     assert rates_file(by=["line"], checked=SAMPLE)["corrected_high"][0] > 0.8
-    assert "No row is checked in the stratum 'unlikely', 'near miss'" in capsys.readouterr().err
+    assert "No row is checked in the stratum 'no cue', 'weak cue'" in capsys.readouterr().err
     assert "no row is checked in a stratum" in scores(capsys).messages
 
 
@@ -208,12 +281,84 @@ def test_a_sample_of_other_findings_is_refused(other):
         (lambda rows: rows.assign(checked="maybe"), "row 2: checked is 'maybe'"),
         (lambda rows: rows.drop(columns="finding_id"), "lacks the column finding_id"),
         (lambda rows: pd.concat([rows, rows.assign(checked=1)]), "the other label"),
+        (lambda rows: rows.replace({"checked": {0: ""}}), "has only 1s"),
+        (lambda rows: rows.query("checked == 1"), "has only 1s"),
+        (lambda rows: rows.assign(finding_id=rows["finding_id"].str[:-1]), "row 2: finding_id is not as"),
+        (lambda rows: rows.replace("-2-", "-3-", regex=True), "format 3, which takes a newer ifonly"),
     ],
 )
 def test_a_faulty_check_is_named(spoil, message):
     spoil(checked_sample()).to_csv(SAMPLE, index=False)
     with pytest.raises(IfonlyError, match=message):
         rates(FOUND, checked=SAMPLE)
+    with pytest.raises(IfonlyError, match=message.replace("checked rows", "labelled rows")):
+        evaluate(SAMPLE)
+
+
+def test_deleted_columns_and_repeated_rows_change_no_figure(capsys):
+    rows = checked_sample()
+    clean, clean_scores = rates_file(checked=SAMPLE), scores(capsys)
+    pd.concat([rows, rows[:30]])[["finding_id", "sentence", "checked"]].to_csv(SAMPLE, index=False)
+    pd.testing.assert_frame_equal(rates_file(checked=SAMPLE), clean)
+    assert scores(capsys).intervals == clean_scores.intervals and clean_scores.weighted
+    rows.drop(range(10, 20)).to_csv(SAMPLE, index=False)
+    assert "10 rows were skipped or deleted" in scores(capsys).messages
+
+
+@pytest.mark.parametrize("column", ["stratum", "stratum_size", "corpus_size"])
+def test_a_sample_of_the_first_format_needs_its_columns(column):
+    design = {"finding_id": "id" + "0" * 14, "stratum": "unlikely", "stratum_size": 9, "corpus_size": 9}
+    findings()[:1].assign(**design, checked=0).drop(columns=column).to_csv(SAMPLE, index=False)
+    with pytest.raises(IfonlyError, match=f"lacks the column {column}\\."):
+        evaluate(SAMPLE)
+
+
+def test_sentences_that_are_not_english_count_nowhere(capsys):
+    clean = rates_file()
+    foreign = findings()[:40].assign(sentence="Ein Satz 0", is_counterfactual=None, probability=None)
+    pd.concat([foreign.assign(is_english=0), findings().assign(is_english=1)]).to_csv(FOUND, index=False)
+    pd.testing.assert_frame_equal(rates_file(), clean)
+    assert "Left out 40 sentences that are not English" in capsys.readouterr().err
+    assert len(rows := checked_sample(1000)) == 600 and "Satz" not in rows.to_csv()
+    Path("mine.csv").write_text("text,label\nEin Satz 0,1\nIt scores 0.9,1\nIt scores 0.1,0\n")
+    report = scores(capsys, "mine.csv")
+    assert (report.rows, report.not_english, report.recall) == (2, 1, 1)
+
+
+def test_against_gives_ratios_an_answer_and_a_methods_paragraph(capsys):
+    rows = findings().assign(speaker=["Ann", "Bo"] * 300, model="base@1234", threshold=0.5)
+    rows.loc[rows.index % 8 < 4, "speaker"] = "Bo"
+    rows.to_csv(FOUND, index=False)
+    checked_sample()
+    table = rates_file(by=["speaker"], against="bo", checked=SAMPLE).set_index("speaker")
+    assert table["ratio"].tolist() == pytest.approx(
+        (table["corrected_rate"] / table["corrected_rate"]["Bo"]).tolist()
+    )
+    assert table["ratio_low"]["Ann"] < 1 < table["ratio_high"]["Ann"]
+    said = capsys.readouterr().err
+    assert "After the check, no difference from Bo shows: Ann has" in said and "Assumed: sentences" in said
+    assert re.search(
+        r"Methods: .*base@1234 at a threshold of 0.5.* of 600 sentences in 12 documents.*\n$", said
+    )
+
+    findings().assign(kind=findings()["is_counterfactual"]).to_csv(FOUND, index=False)
+    rates(FOUND, by=["kind"], against="0", output=Path("rates.jsonl"))
+    assert json.loads(Path("rates.jsonl").read_text().splitlines()[1])["ratio_high"] is None
+    said = capsys.readouterr().err
+    assert "flags alone, a difference from 0 shows" in said and "the findings do not record" in said
+
+
+def test_two_columns_that_could_be_the_key_must_agree():
+    table = pd.DataFrame(
+        {"no": range(12), "speech": [f"{11 - n}.txt" for n in range(12)], "side": [*"AB"] * 6}
+    )
+    table.to_csv(METADATA, index=False)
+    with pytest.raises(IfonlyError, match=r"'speech' and 'no' could both .* --metadata-key"):
+        rates(FOUND, by=["side"], metadata=METADATA)
+    sides = rates_file(by=["file", "side"], metadata=METADATA, metadata_key="Speech").set_index("file")[
+        "side"
+    ]
+    assert (sides["texts/0.txt"], sides["texts/11.txt"]) == ("B", "A")
 
 
 def test_wrong_arguments_are_named():
@@ -222,6 +367,7 @@ def test_wrong_arguments_are_named():
         (SAMPLE, {}, "is a sample"),
         (METADATA, {}, "not an output of `ifonly predict`"),
         (FOUND, {"by": ["party"]}, "no column 'party' to group by"),
+        (FOUND, {"against": "L"}, "no group 'L'. There are: 'texts/0.txt'"),
         (FOUND, {"output": Path("rates.pdf")}, "Cannot tell the format"),
         (FOUND, {"checked": SAMPLE, "output": SAMPLE}, "is the input itself"),
     ]:
@@ -233,13 +379,13 @@ def test_metadata_matches_names_as_people_write_them():
     names = ["a.txt", "2019\\b.txt", "2020/b.txt", "c", "/home/me/texts/d.txt", "caf\u00e9.txt"]
     files = ["texts/a.txt", "x/2019/b.txt", "x/2020/b.txt", "texts/c.txt", "texts/d.txt", "cafe\u0301.txt"]
     metadata, messages = pd.DataFrame({"number": list("123456"), "Speech": names}), []
-    about = about_files(metadata, [*files, "x/2021/b.txt"], messages.append)
+    about = join_metadata(metadata, [*files, "x/2021/b.txt"], say=messages.append)
     assert about["number"].tolist() == [*"123456", ""]
-    assert len(messages) == 1 and messages[0].endswith(": x/2021/b.txt")
+    assert "column 'Speech' names 6 of the 7" in messages[0] and messages[1].endswith(": x/2021/b.txt")
     with pytest.raises(IfonlyError, match=r"rows 0, 1 all name a\.txt"):
-        about_files(pd.DataFrame({"file": ["a.txt", "a.txt"], "party": ["L", "R"]}), ["a.txt"])
+        join_metadata(pd.DataFrame({"file": ["a.txt", "a.txt"], "party": ["L", "R"]}), ["a.txt"])
     with pytest.raises(IfonlyError, match="No column of the metadata names any"):
-        about_files(metadata, ["z.txt"])
+        join_metadata(metadata, ["z.txt"])
 
 
 @pytest.mark.filterwarnings("error:constrained_layout")
@@ -247,7 +393,13 @@ def test_people_see_counts_per_thousand_and_their_text_as_text(capsys):
     name = "<script>$x^$\x1b[31m"
     findings().assign(kind=name).to_csv(FOUND, index=False)
     checked_sample()
-    rates(FOUND, by=["kind"], checked=SAMPLE, output=Path("rates.html"))
+    rates(
+        FOUND,
+        by=["kind", "file"],
+        against="<script>$x^$ [31m, texts/0.txt",
+        checked=SAMPLE,
+        output=Path("rates.html"),
+    )
     rates(FOUND, by=["kind"])
     page, shown = Path("rates.html").read_text(encoding="utf-8"), capsys.readouterr().out
     figure = f"{1000 * findings()['is_counterfactual'].mean():.1f} ("
@@ -276,6 +428,7 @@ def test_the_loop_runs_on_a_folder_with_a_saved_model(monkeypatch):
 
     monkeypatch.setattr("ifonly.load", load)
     model = Path(__file__).parent / "released" / "model"
+    FOUND.unlink()
     Path("texts").mkdir()
     for number in range(4):
         Path(f"texts/{number}.txt").write_text("If only I had known. It rained all day. We went home.")

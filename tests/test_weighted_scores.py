@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score, f1_score, precision_score, recall_score
 
-from ifonly.corpus.weighted import scores_with_intervals, weighted_scores
+from ifonly.corpus.scores import scores_with_intervals, weighted_scores
 
 
 def test_the_scores_are_those_of_scikit_learn():
@@ -33,3 +33,10 @@ def test_strata_of_another_model_may_hide_false_alarms_too():
 def test_without_a_positive_the_scores_are_zero_and_unknown():
     for estimate in scores_with_intervals([0] * 20, [0] * 20).values():
         assert estimate.value == 0 and estimate.low <= 0 and estimate.high == pytest.approx(1)
+
+
+def test_rows_without_a_cue_hide_few_misses_unless_one_shows():
+    verdicts, weights, strata = [1] * 80 + [0] * 20, [1] * 80 + [800] * 20, ["flagged"] * 80 + ["no cue"] * 20
+    assert scores_with_intervals(verdicts, verdicts, weights, strata)["recall"].low > 0.7
+    assert scores_with_intervals(verdicts, verdicts, weights, strata, assumes=False)["recall"].low < 0.1
+    assert scores_with_intervals([*verdicts[:-1], 1], verdicts, weights, strata)["recall"].low < 0.05

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from ifonly.commands.options import Encoding, Model, Sheet, TextColumn
+from ifonly.commands.rates import AssumeNothing
 from ifonly.commands.terminal import console, interruptible
 
 _METRIC_NAMES = {"precision": "Precision", "recall": "Recall", "f1": "F1", "kappa": "Kappa"}
@@ -30,21 +31,27 @@ def evaluate(
     label_column: Annotated[
         str | None, typer.Option(metavar="NAME", help="Default: found by itself.")
     ] = None,
+    positive: Annotated[
+        str | None,
+        typer.Option(metavar="VALUE", help="The label that means counterfactual, where labels are words."),
+    ] = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
+    assume_nothing: AssumeNothing = False,
 ) -> None:
     """Score a model on your own labels: precision, recall, F1 and kappa, with its worst errors."""
     import ifonly
-    from ifonly import places
-    from ifonly.corpus.own_labels import read_labelled_rows
-    from ifonly.corpus.own_scores import evaluation
+    from ifonly.corpus.labels import read_labelled_rows
+    from ifonly.corpus.scores import evaluate_model
 
     say = console(stderr=True).print
     with interruptible("No file was changed."):
-        labelled = read_labelled_rows(table, text_column, label_column, sheet, say, encoding, spans=False)
+        labelled = read_labelled_rows(
+            table, text_column, label_column, sheet, say, encoding, spans=False, positive=positive
+        )
         finder = ifonly.load(model, exact=exact, threshold=threshold)
-        say(f"Model: {places.shown(finder.folder)}")
-        report = evaluation(finder, labelled, say)
+        say(f"Model: {finder.version}")
+        report = evaluate_model(finder, labelled, not assume_nothing, say)
     if as_json:
         print(json.dumps(report))
     else:
@@ -52,7 +59,7 @@ def evaluate(
 
 
 def _print_report(report: dict[str, Any]) -> None:
-    from ifonly.corpus.rate_views import printable
+    from ifonly.corpus.rates import printable
 
     weighing = ", weighted as they were drawn" if report["weighted"] else ""
     print(f"{report['rows']:,} rows{weighing}; {report['positives']:,} are counterfactual.")

@@ -2,42 +2,40 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Sequence
+from pathlib import PurePosixPath
 
 import pandas as pd
 
-from ifonly.corpus.found import opened_table
-from ifonly.documents.rows import column_key
-from ifonly.documents.tables import whole_table
 from ifonly.errors import IfonlyError
 
-_FILE_NAMES = ("file", "filename", "path", "filepath", "document")
 _MOST_NAMED = 10
 
 
-def read_metadata(path: Path, known: Collection[str] = ()) -> pd.DataFrame:
-    """Read the table as text. `known` are names that its header is likely to hold."""
-    with opened_table(path, [*_FILE_NAMES, *known]) as rows:
-        return whole_table(rows, ()).cells.map(str.strip)
-
-
-def about_files(
-    metadata: pd.DataFrame, files: Sequence[str], say: Callable[[str], None] = print
+def join_metadata(
+    metadata: pd.DataFrame, files: Sequence[str], key: str | None = None, say: Callable[[str], None] = print
 ) -> pd.DataFrame:
     """Give each of `files` its row of `metadata`, or empty cells. The column of file names is left out.
 
     A name matches with or without its folders and its extension. The longest match wins.
     """
-    usual = [column for column in metadata if column_key(column) in _FILE_NAMES]
-    matches = {column: _matching_rows(metadata[column], files) for column in [*usual, *metadata]}
-    column = max(matches, key=lambda name: len(matches[name]))
+    matches = {column: _matching_rows(metadata[column], files) for column in ([key] if key else metadata)}
+    # Of columns that match as many files, the one with the fuller names is the likelier key.
+    column = max(matches, key=lambda name: (len(matches[name]), metadata[name].str.len().sum()))
     matched = matches[column]
     if not matched:
         raise IfonlyError(
-            f"No column of the metadata names any of the files, such as {files[0]}. Its columns are: "
-            f"{', '.join(metadata)}."
+            f"No {f'cell in the column {key!r}' if key else 'column'} of the metadata names any of the "
+            f"files, such as {files[0]}. Its columns are: {', '.join(metadata)}."
         )
+    for rival, named in matches.items():
+        # A column of small numbers matches a few of 1.txt, 2.txt and so on by chance.
+        if 2 * len(named) >= len(matched) and any(rows != matched.get(file) for file, rows in named.items()):
+            raise IfonlyError(
+                f"The metadata's columns {column!r} and {rival!r} could both name the files, and they "
+                "disagree. Choose one with --metadata-key."
+            )
+    say(f"The metadata's column {column!r} names {len(matched):,} of the {len(files):,} files.")
     others = metadata.drop(columns=column)
     for file, rows in matched.items():
         if len(rows) > 1 and len(others.loc[rows].drop_duplicates()) > 1 and not others.empty:

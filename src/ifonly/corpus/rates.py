@@ -1,122 +1,195 @@
-"""Group findings, and give each group its rate of counterfactual sentences."""
+"""Give each group of findings its rate of counterfactual sentences, and say in words what that rests on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ifonly.corpus.found import FILE, ROW, opened_findings, read_found
-from ifonly.corpus.metadata import about_files, read_metadata
-from ifonly.corpus.samples import read_checked
-from ifonly.corpus.shares import CORRECTED_COLUMNS, RATE_COLUMNS, UNCHECKED, rate_columns
-from ifonly.corpus.strata import STRATA
-from ifonly.documents.rows import column_key
+from ifonly import __version__
+from ifonly.corpus import intervals
+from ifonly.corpus.checks import FORMAT, Check, strata_in_format
+from ifonly.corpus.findings import Findings
+from ifonly.corpus.strata import NO_CUE
+from ifonly.documents.escapes import terminal_safe
 from ifonly.errors import IfonlyError
 
-_FEW_CHECKED = 30
+COUNTS = ["sentences", "flagged"]
+ESTIMATES = {
+    "flagged": ["rate", "low", "high"],
+    "corrected": ["corrected_rate", "corrected_low", "corrected_high"],
+    "ratio": ["ratio", "ratio_low", "ratio_high"],
+}
+_FEW_CHECKED, _MOST_NAMED = 30, 8
+_UNCHECKED_METHOD = (
+    "Rates are the shares of sentences that the model flags, with no correction for its errors. Their 95% "
+    "intervals allow for clustering by document (Korn and Graubard, 1998)."
+)
+_POOLED_METHOD = (
+    "A group's corrected rate counts its checked counterfactuals, plus an estimated share of its unchecked "
+    "sentences in each stratum. These shares have a hierarchical beta-binomial model across groups, with "
+    "Jeffreys priors on the strata's means, except that sentences without a cue have a half-Cauchy prior "
+    f"whose median is {intervals.NO_CUE_PART:.0%} of the counterfactuals found elsewhere. The 95% intervals "
+    "impute the unchecked labels from the posterior, and allow for clustering by document (Korn and "
+    "Graubard, 1998)."
+)
+_ASSUMPTION_FREE_METHOD = (
+    "A group's corrected rate is the stratified estimate from its own checked sentences. Its 95% interval "
+    "combines the strata's Jeffreys intervals with one for clustering by document (Korn and Graubard, 1998) "
+    "by the method of variance estimates recovery (MOVER)."
+)
 
 
 @dataclass(frozen=True)
 class Rates:
-    """`groups` has a row for each group, `whole` has one for all sentences, and `notes` qualify them."""
+    """`groups` has a row for each group, and `whole` one for all sentences. The rest is for people."""
 
     name: str
     groups: pd.DataFrame
     whole: pd.DataFrame
+    against: str | None
+    answer: str  # whether a difference shows; empty without `against`
     notes: list[str]
+    methods: str
 
 
-def rate_table(
-    keys: pd.DataFrame, documents: np.ndarray, strata: np.ndarray, labels: np.ndarray | None = None
-) -> pd.DataFrame:
-    """Give each combination of `keys` its rates, in sorted order. Each argument has a row for each sentence.
-
-    `documents` are numbers from 0, and `strata` come from `stratify`. `labels` are 0, 1 or UNCHECKED.
-    """
-    groups = _group_numbers(keys)
-    names = keys.iloc[np.unique(groups, return_index=True)[1]].astype(object).reset_index(drop=True)
-    names = names.rename(columns={name: f"input_{name}" for name in (*RATE_COLUMNS, *CORRECTED_COLUMNS)})
-    table = names.assign(**rate_columns(groups, documents, strata, labels))
-    return table.sort_values(list(names), key=_sort_key, kind="stable").reset_index(drop=True)
-
-
-def rates_of(
-    path: Path, by: Sequence[str], metadata: Path | None, checked: Path | None, say: Callable[[str], None]
+def estimate_rates(
+    findings: Findings,
+    check: Check | None = None,
+    against: str | None = None,
+    assumes: bool = True,
+    by: Sequence[str] | None = None,
 ) -> Rates:
-    """Compute the rates of an output of `ifonly predict`. Without `by`, each document is a group."""
-    with opened_findings(path) as rows:
-        header = rows.header
-    described = read_metadata(metadata, by) if metadata else pd.DataFrame()
-    if metadata and FILE not in header:
-        raise IfonlyError(
-            f"{rows.name} has no column {FILE}, so --metadata has nothing to join. `ifonly predict` writes "
-            "it when it reads several files or a folder."
+    """Compute what `ifonly rates` writes. `by` takes some of the findings' keys, and by default all."""
+    groups, names = findings.group(by)
+    labels = group_labels(names)
+    reference = None if against is None else _find_group(against, labels)
+    notes, is_pooled = _plan_correction(findings, groups, check, assumes) if check else ([], False)
+    ours = [name for columns in (COUNTS, *ESTIMATES.values()) for name in columns]
+    table = names.rename(columns={name: f"input_{name}" for name in ours})
+    table = table.assign(**_rate_columns(findings, groups, check, is_pooled, reference))
+    whole = pd.DataFrame(_rate_columns(findings, 0 * groups, check, is_pooled, None))
+    against = None if reference is None else labels[reference]
+    answer = "" if against is None else _compare(table, labels, against)
+    methods = _describe_methods(findings, check, is_pooled, against)
+    return Rates(str(findings.path), table, whole, against, answer, notes, methods)
+
+
+def _rate_columns(
+    findings: Findings, groups: np.ndarray, check: Check | None, is_pooled: bool, reference: int | None
+) -> dict[str, np.ndarray]:
+    documents, verdicts = findings.documents, findings.verdicts
+    rates = intervals.flagged_rates(groups, documents, verdicts)
+    counts = np.bincount(groups), np.bincount(groups, verdicts).astype(int)
+    columns = dict(zip(COUNTS + ESTIMATES["flagged"], [*counts, *rates], strict=True))
+    ratios = None
+    if check:
+        strata, _ = strata_in_format(findings, check.format)
+        if is_pooled:
+            rates, ratios = intervals.corrected_rates(groups, documents, strata, check.rows, reference or 0)
+        else:
+            rates = intervals.assumption_free_rates(groups, documents, strata, verdicts, check.rows)
+        columns |= zip(ESTIMATES["corrected"], rates, strict=True)
+    if reference is not None:
+        columns |= zip(ESTIMATES["ratio"], ratios or intervals.ratios(rates, reference), strict=True)
+    return columns
+
+
+def _plan_correction(
+    findings: Findings, groups: np.ndarray, check: Check, assumes: bool
+) -> tuple[list[str], bool]:
+    """Say what the corrected rates rest on, and whether the check is fit for the hierarchical model."""
+    strata, names = strata_in_format(findings, check.format)
+    read = check.rows.assign(stratum=strata[check.rows.index])
+    unseen = [names[stratum] for stratum in np.setdiff1d(strata, read["stratum"])]
+    is_pooled = assumes and check.format == FORMAT and set(unseen) <= {names[NO_CUE]}
+    notes = [f"The corrected rates rest on {len(read):,} checked rows."]
+    if is_pooled:
+        labels = read["label"][read["stratum"] == NO_CUE]
+        notes.append(
+            f"Assumed: sentences without a cue hold about {intervals.NO_CUE_PART:.0%} of the "
+            f"counterfactuals, unless the check shows more. It has {labels.sum()} in {len(labels)} such rows"
+            f"{', which raises that share' if labels.any() else ''}. --assume-nothing drops this."
         )
-    available = list(dict.fromkeys([*header, *described]))
-    wanted = list(dict.fromkeys(_column(name, available) for name in by))
-    wanted = wanted or [name for name in (FILE, ROW) if name in header][:1]
-    needed = dict.fromkeys([*wanted, FILE] if metadata else wanted)
-    found = read_found(path, [name for name in needed if name in header])
-    columns = found.columns
-    if metadata:
-        files = columns[FILE].cat
-        about = about_files(described, files.categories.tolist(), say)
-        wanted += [] if by else [name for name in about if name != FILE]
-        for name in wanted:
-            if name in about and name != FILE:
-                if name in columns:
-                    say(f"Both tables have the column {name!r}. The metadata's is used.")
-                columns[name] = pd.Categorical(about[name]).take(files.codes.to_numpy())
-            elif name not in columns:  # This is the metadata's own column of file names.
-                columns[name] = columns[FILE]
-    labels = read_checked(checked, found, say) if checked else None
-    keys = columns[wanted]
-    groups, whole = (rate_table(of, found.documents, found.strata, labels) for of in (keys, keys[[]]))
-    notes = [] if labels is None else _notes_on_check(_group_numbers(keys), found.strata, labels != UNCHECKED)
-    return Rates(found.name, groups, whole, notes)
-
-
-def _notes_on_check(groups: np.ndarray, strata: np.ndarray, is_checked: np.ndarray) -> list[str]:
-    notes = [f"The corrected rates rest on {is_checked.sum():,} checked rows."]
-    if unseen := [STRATA[stratum] for stratum in np.setdiff1d(strata, strata[is_checked])]:
+    else:
+        notes.append("Assumed: nothing about the unchecked sentences.")
+    if check.format != FORMAT:
+        notes.append("An earlier ifonly drew this sample. A new one would give narrower intervals.")
+    if unseen and not is_pooled:
         notes.append(
             f"No row is checked in the stratum {', '.join(map(repr, unseen))}. The model's verdicts stand "
             "there, and the intervals allow for all of them being wrong."
         )
-    counts = np.bincount(groups, is_checked)
-    if few := int((counts < np.minimum(_FEW_CHECKED, np.bincount(groups))).sum()):
+    sizes = np.bincount(groups)
+    counts = np.bincount(groups[read.index], minlength=len(sizes))
+    if few := (counts < np.minimum(_FEW_CHECKED, sizes)).sum():
         notes.append(
-            f"Groups with fewer than {_FEW_CHECKED} checked rows: {few:,} of {len(counts):,}. Their "
-            "corrected intervals are wide. Check more rows, or make fewer groups."
+            f"{few:,} of {len(sizes):,} groups have under {_FEW_CHECKED} checked rows, and "
+            f"{(counts == 0).sum():,} have none. Their corrections are largely guesses from the other "
+            "groups. Check more rows, or make fewer groups."
         )
-    if unchecked := int((counts == 0).sum()):
-        notes.append(
-            f"Groups without a checked row: {unchecked:,}. Their corrected rates are guesses from the other "
-            "groups, and their intervals exclude nothing."
+    return notes, is_pooled
+
+
+def _compare(table: pd.DataFrame, labels: list[str], against: str) -> str:
+    ratios = intervals.Interval(*table[ESTIMATES["ratio"]].to_numpy().T)
+    stage = "After the check" if "corrected_rate" in table else "By the model's flags alone"
+    others = [at for at, label in enumerate(labels) if label != against]
+    apart = np.flatnonzero(intervals.differs(ratios)).tolist()
+    figures = [
+        f"{labels[at]} has {format_ratio(*(column[at] for column in ratios))} times that rate"
+        for at in apart or (others if len(others) <= 2 else [])
+    ]
+    verdict = f"{'a' if apart else 'no'} difference from {against} shows"
+    allowing = f", allowing for {len(others):,} comparisons" if len(others) > 1 else ""
+    return f"{stage}, {verdict}{allowing}{': ' if figures else ''}{_list_some(figures, '; ')}."
+
+
+def _describe_methods(findings: Findings, check: Check | None, is_pooled: bool, against: str | None) -> str:
+    models = [f"the model {name} at a threshold of {cut}" for name, cut in findings.models if name]
+    model = printable(" and ".join(models)) or "a model whose name and threshold the findings do not record"
+    foreign = f" Another {findings.foreign_count:,} sentences were not English, and were left out."
+    parts = [
+        f"Counterfactual sentences were detected with {model}, and rates were computed with ifonly "
+        f"{__version__}. The model flagged {findings.verdicts.sum():,} of {len(findings.ids):,} sentences in "
+        f"{findings.documents.max() + 1:,} documents.{foreign if findings.foreign_count else ''}"
+    ]
+    if check:
+        cuts = "verdict, cue words and probability" if check.format == FORMAT else "verdict and probability"
+        parts.append(
+            f"A random sample of {len(check.rows):,} sentences, stratified by {cuts}, was checked, and "
+            f"{check.rows['label'].sum():,} of them were counterfactual."
         )
-    return notes
+    parts.append(_POOLED_METHOD if is_pooled else _ASSUMPTION_FREE_METHOD if check else _UNCHECKED_METHOD)
+    if against is not None:
+        source = "the same draws" if is_pooled else "those of the two rates (MOVER-R; Donner and Zou, 2012)"
+        parts.append(f"Ratios are to the rate of {against}, with intervals from {source}.")
+    return " ".join(parts)
 
 
-def _group_numbers(keys: pd.DataFrame) -> np.ndarray:
-    if keys.columns.empty:
-        return np.zeros(len(keys), dtype=int)
-    return keys.groupby(list(keys), observed=True, dropna=False, sort=False).ngroup().to_numpy()
+def _find_group(asked: str, labels: list[str]) -> int:
+    if len(labels) == 1:
+        raise IfonlyError("--against compares groups, but there is only one. Choose columns with --by.")
+    for plain in (str.strip, lambda label: label.replace(" ", "").casefold()):
+        if len(found := [at for at, label in enumerate(labels) if plain(label) == plain(asked)]) == 1:
+            return found[0]
+    raise IfonlyError(f"There is no group {asked!r}. There are: {_list_some([*map(repr, labels)], ', ')}.")
 
 
-def _column(asked: str, available: list[str]) -> str:
-    found = (
-        [asked]
-        if asked in available
-        else [name for name in available if column_key(name) == column_key(asked)]
-    )
-    if len(found) != 1:
-        raise IfonlyError(f"There is no column {asked!r} to group by. There are: {', '.join(available)}.")
-    return found[0]
+def _list_some(items: list[str], separator: str) -> str:
+    rest = [f"and {len(items) - _MOST_NAMED:,} more"] if len(items) > _MOST_NAMED else []
+    return separator.join(items[:_MOST_NAMED] + rest)
 
 
-def _sort_key(values: pd.Series) -> pd.Series:
-    """Sort a column of numbers by their value, so that 9 comes before 10."""
-    numbers = pd.to_numeric(values, errors="coerce")
-    return numbers if (numbers.notna() | (values == "")).all() else values.astype(str)
+def format_ratio(*value_and_ends: float) -> str:
+    figures = ("?" if np.isnan(figure) else f"{figure:.2f}" for figure in value_and_ends)
+    return "{} ({} to {})".format(*figures).replace("inf", "infinity")
+
+
+def group_labels(names: pd.DataFrame) -> list[str]:
+    return [", ".join(printable(name) or "(none)" for name in row) or "all" for row in names.to_numpy()]
+
+
+def printable(text: object) -> str:
+    """Blank out control characters, which could command a terminal or spoil a drawing."""
+    return terminal_safe(str(text)).encode(errors="backslashreplace").decode()

@@ -1,7 +1,6 @@
-"""The file that `ifonly sample` writes for a person to check, and what is read back from it."""
+"""Write the file that a person checks, or add rows to one that they have begun."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,117 +8,161 @@ import numpy as np
 import pandas as pd
 
 from ifonly.columns import PROBABILITY, SENTENCE
-from ifonly.corpus.found import FINDING_ID, Found, decimal, opened_findings, opened_table, read_found
-from ifonly.corpus.own_columns import CHECKED
-from ifonly.corpus.shares import UNCHECKED
-from ifonly.corpus.strata import IS_FLAGGED, STRATA, draw
+from ifonly.corpus.checks import (
+    ADDED,
+    FORMAT,
+    NEXT,
+    PREVIOUS,
+    STRATUM,
+    WEIGHT,
+    Draw,
+    locate,
+    read_draws,
+)
+from ifonly.corpus.findings import FINDING_ID, Findings, is_english, open_table, with_text
+from ifonly.corpus.intervals import corrected_rates
+from ifonly.corpus.labels import CHECKED
+from ifonly.corpus.strata import STRATA, USUAL_SHARES, drawing_order
+from ifonly.documents.outputs import check_output, note_output
 from ifonly.documents.rows import column_key
-from ifonly.documents.table_files import TABLE_SUFFIXES, check_output, write_table
+from ifonly.documents.table_files import TABLE_SUFFIXES, put_cell, write_table
 from ifonly.documents.tables import Table, as_text, whole_table
+from ifonly.documents.workbooks import SAMPLE_SHEET
 from ifonly.errors import IfonlyError
+from ifonly.files import staged_file
 from ifonly.inference.results import COLUMNS, IS_COUNTERFACTUAL
 
-STRATUM, STRATUM_SIZE, CORPUS_SIZE, WEIGHT = "stratum", "stratum_size", "corpus_size", "weight"
-ADDED = (FINDING_ID, STRATUM, STRATUM_SIZE, CORPUS_SIZE, WEIGHT, CHECKED)
+GUIDELINE = Path(__file__).with_name("guideline.txt")
+# All that a reader needs to see, with each column's width in a workbook.
+_BLIND_COLUMNS = {FINDING_ID: 10, PREVIOUS: 40, SENTENCE: 70, NEXT: 40, CHECKED: 10}
+_KEY_SHEET = "key"
+
+Row = dict[str, Any]
 
 
-def write_sample(path: Path, output: Path, size: int, seed: int = 0) -> pd.DataFrame:
-    """Copy `size` rows of the findings, or all that there are. Return each stratum's sentences and rows."""
-    check_output(output, TABLE_SUFFIXES, [path])
-    _protect_work(output)
-    found = read_found(path)
-    positions = draw(found.strata, size, seed).tolist()
-    sentences, drawn = (
-        np.bincount(of, minlength=len(STRATA)) for of in (found.strata, found.strata[positions])
+def check_ending(output: Path, suffixes: Sequence[str]) -> None:
+    if output.suffix.lower() not in suffixes and not output.is_dir():
+        endings = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}"
+        raise IfonlyError(f"Cannot tell the format of {output}. End it in {endings}.")
+
+
+def sample_to_extend(output: Path, size: int, force: bool, inputs: Sequence[Path | None]) -> Table | None:
+    """Refuse an `output` that holds someone's work, unless it is a sample of fewer rows. Then return it."""
+    check_ending(output, TABLE_SUFFIXES)
+    try:
+        check_output(output, "sample", force, inputs)
+        return None
+    except IfonlyError as refusal:
+        try:
+            with open_table(output, ADDED) as rows:
+                table = whole_table(rows, ADDED)
+            table.require([FINDING_ID, SENTENCE, CHECKED])
+        except IfonlyError:
+            raise refusal from None
+    draws = read_draws(table)
+    if (draws["format"] != FORMAT).any():
+        raise _refusal(table, "An earlier ifonly drew it by other strata, so it cannot be extended.")
+    if size <= draws["id"].nunique():
+        raise _refusal(table, f"To extend it, give a --size above {draws['id'].nunique():,}.")
+    return table
+
+
+def _refusal(table: Table, advice: str) -> IfonlyError:
+    return IfonlyError(
+        f"{table.name} is a sample that may hold someone's work. {advice} Choose another name for a new "
+        "sample, or add --force to replace this one."
     )
-    with opened_findings(path) as rows:
-        wanted = set(positions)
-        records = {at: record for at, (_, record) in enumerate(rows.records) if at in wanted}
-    # In JSON Lines, a key may first appear far down the file.
-    columns = list(dict.fromkeys([*rows.header, *(key for record in records.values() for key in record)]))
 
-    def cells(position: int) -> list[Any]:
-        stratum, record = found.strata[position], records[position]
-        record[IS_COUNTERFACTUAL] = int(IS_FLAGGED[stratum])
-        record[PROBABILITY] = decimal(as_text(record[PROBABILITY]))
-        weight = float(sentences[stratum] / drawn[stratum])
-        design = [STRATA[stratum], int(sentences[stratum]), len(found.ids), weight]
-        return [*map(record.get, columns), _written_id(found.ids[position]), *design, None]
 
-    header = [*(_own_name(column, columns) for column in columns), *ADDED]
-    write_table(output, header, map(cells, positions), wide=[SENTENCE])
+def write_sample(
+    findings: Findings,
+    output: Path,
+    size: int,
+    seed: int = 0,
+    earlier: Table | None = None,
+    say: Callable[[str], None] = print,
+) -> pd.DataFrame:
+    """Write `size` rows, or all that there are, and return each stratum's sentences and rows.
+
+    The findings' groups get equal shares. `earlier` is what `sample_to_extend` found at `output`.
+    """
+    groups, names = findings.group()
+    cells = groups * len(STRATA) + findings.strata
+    cell_sizes = np.bincount(cells)
+    order = drawing_order(groups, findings.strata, seed)
+    kept = turns = np.array([], dtype=int)
+    if earlier is not None:
+        draws = read_draws(earlier).drop_duplicates("id")
+        kept, turns = locate(draws, findings, earlier.name), draws["turn"].to_numpy()
+        if (draws["group"] != groups[kept]).any() or (draws["stratum_size"] != cell_sizes[cells[kept]]).any():
+            raise _refusal(earlier, "To extend it, give the --by and --metadata that drew it.")
+    chosen = np.concatenate([kept, order[~np.isin(order, kept)]])[:size]
+    if len(names) > 1 and len(np.unique(cells[chosen])) < np.count_nonzero(cell_sizes):
+        raise IfonlyError(
+            f"{len(names):,} groups need a row in each of their strata. Give a --size of at least "
+            f"{len(names) * len(STRATA):,}, or make fewer groups."
+        )
+    weights = cell_sizes[cells[chosen]] / np.bincount(cells[chosen])[cells[chosen]]
+
+    # New rows first fill the turns of any that the reader has deleted.
+    turns = np.concatenate([turns, np.setdiff1d(range(len(chosen)), turns)])
+    rows = _copy_rows(findings, chosen)
+    for row, at, weight, turn in zip(rows, chosen, weights.tolist(), turns, strict=False):
+        counts = int(groups[at]), int(cell_sizes[cells[at]]), len(cells), int(turn)
+        draw = Draw(int(findings.ids[at]), STRATA[findings.strata[at]], *counts)
+        row |= {name: value for name, value in draw._asdict().items() if name in ADDED}
+        row |= {FINDING_ID: draw.encode(), WEIGHT: weight}
+    # What could sway a reader comes last. In JSON Lines, a key may first appear far down the findings.
+    names_in_rows = (name for row in rows for name in row)
+    header = sorted(dict.fromkeys([*_BLIND_COLUMNS, *names_in_rows]), key=_tells_verdict)
+    write = _write_workbook if output.suffix.lower() == ".xlsx" else _write_flat_file
+    write(output, header, rows[: len(kept)], rows[len(kept) :])
+
+    if earlier is None:
+        note_output(output, "sample")  # An extended sample holds labels, so it is never ours to replace.
+        say(f"Wrote {len(chosen):,} of {len(cells):,} sentences to {output}")
+    else:
+        say(f"Added {len(chosen) - len(kept):,} rows below the {len(kept):,} of {output}")
+    say(_forecast(findings, groups, pd.DataFrame({"cell": cells[chosen], WEIGHT: weights}, chosen)))
+    sentences, drawn = (np.bincount(findings.strata[of], minlength=len(STRATA)) for of in (order, chosen))
     return pd.DataFrame({"sentences": sentences, "drawn": drawn}, index=STRATA)
 
 
-def read_checked(path: Path, found: Found, say: Callable[[str], None]) -> np.ndarray:
-    """Give each of the sentences that were found its checked label, or UNCHECKED."""
-    with opened_table(path, [*COLUMNS, *ADDED]) as rows:
-        table = whole_table(rows, ADDED)
-    if missing := [name for name in (FINDING_ID, STRATUM, STRATUM_SIZE, CHECKED) if not table.has([name])]:
-        raise IfonlyError(
-            f"{table.name} lacks the column {', '.join(missing)}. --checked takes a file that "
-            "`ifonly sample` wrote, with its columns kept."
-        )
-    filled = Table(table.name, table.cells[table.cells[CHECKED].str.strip() != ""])
-    if filled.cells.empty:
-        raise IfonlyError(f"{table.name} has no checked rows. Put a 0 or a 1 in the column {CHECKED}.")
-    positions = pd.Index(found.ids).get_indexer(
-        np.array([*map(_read_id, filled.cells[FINDING_ID])], "uint64")
+def _tells_verdict(column: str) -> bool:
+    return column not in _BLIND_COLUMNS and column in (*COLUMNS, *ADDED)
+
+
+def _forecast(findings: Findings, groups: np.ndarray, drawn: pd.DataFrame) -> str:
+    """Say how wide the intervals will be if each stratum holds its usual share of counterfactuals."""
+    shares, by_cell = np.array([*USUAL_SHARES.values()])[findings.strata[drawn.index]], drawn.groupby("cell")
+    drawn["label"] = (by_cell.cumcount() + 0.5 < shares * by_cell["cell"].transform("size")).astype(int)
+    rates, _ = corrected_rates(groups, findings.documents, findings.strata, drawn, draws=4000)
+    rate = np.maximum(rates.value, 1 / np.bincount(groups))
+    low, high, width = np.median([rates.low / rate, rates.high / rate, rates.high - rates.low], axis=1)
+    return (
+        f"Once all are checked, expect {'a typical group' if len(rate) > 1 else 'the corpus'}'s interval to "
+        f"be about {1000 * width:.1f} per 1,000 wide: from {low:.1f} to {high:.1f} times its rate."
     )
-    sizes = np.bincount(found.strata, minlength=len(STRATA))
-    labels = np.full(len(found.ids), UNCHECKED, dtype=np.int8)
-    recorded = zip(filled.cells[STRATUM].str.strip(), filled.integers(STRATUM_SIZE), strict=True)
-    for (row, label), position, design in zip(
-        filled.labels(CHECKED).items(), positions, recorded, strict=True
-    ):
-        stratum = found.strata[position]
-        if position < 0 or design != (STRATA[stratum], sizes[stratum]):
-            cause = "is not there" if position < 0 else "comes from other scores or another set of sentences"
-            raise IfonlyError(
-                f"{table.name} was not drawn from {found.name}: its row {row} {cause}. Name the output of "
-                "`ifonly predict` that `ifonly sample` read."
-            )
-        if labels[position] not in (UNCHECKED, label):
-            raise table.fault(row, "an earlier row has the same sentence with the other label")
-        labels[position] = label
-    if len(filled.cells) < len(table.cells):
-        say(f"{len(filled.cells):,} of the {len(table.cells):,} rows of {table.name} are checked.")
-    return labels
 
 
-def sampling_design(table: Table, say: Callable[[str], None]) -> pd.DataFrame | None:
-    """Give the checked rows of one of our samples their `stratum` and `weight`. Other tables have none."""
-    if not table.has([STRATUM]) or not table.cells[STRATUM].str.strip().isin(STRATA).any():
-        return None
-    table.require([STRATUM_SIZE, CORPUS_SIZE])
-    design = pd.DataFrame({name: table.integers(name) for name in (STRATUM_SIZE, CORPUS_SIZE)})
-    design[STRATUM] = table.cells[STRATUM].str.strip()
-    for row in design.index[design[STRATUM_SIZE] < 1]:
-        raise table.fault(row, f"{STRATUM_SIZE} must be at least 1")
-    strata = design.groupby(list(design.columns))
-    for corpus_size, covered in design.drop_duplicates().groupby(CORPUS_SIZE)[STRATUM_SIZE].sum().items():
-        if covered < corpus_size:
-            say(
-                f"Warning: no row is checked in a stratum, so the scores may be far off: they leave out "
-                f"{corpus_size - covered:,} of the {corpus_size:,} sentences. Check rows of every stratum."
-            )
-    # The written weights would be wrong where rows were left empty, and a spreadsheet may have rounded them.
-    weights = design[STRATUM_SIZE] / strata[STRATUM].transform("size")
-    return pd.DataFrame({STRATUM: strata.ngroup(), WEIGHT: weights})
+def _copy_rows(findings: Findings, positions: np.ndarray) -> list[Row]:
+    """Copy these rows of the findings, each with its neighbours in its document."""
+    wanted = {*positions, *(positions - 1), *(positions + 1)}
+    with open_table(findings.path, COLUMNS) as opened:
+        english = (record for _, record in with_text(opened) if is_english(record))
+        records = {at: record for at, record in enumerate(english) if at in wanted}
+    rows = []
+    for at in positions:
+        row = {_own_name(name, records[at]): value for name, value in records[at].items()}
+        row |= {IS_COUNTERFACTUAL: int(findings.verdicts[at]), PROBABILITY: float(findings.probabilities[at])}
+        for name, beside in ((PREVIOUS, at - 1), (NEXT, at + 1)):
+            if beside in records and findings.documents[beside] == findings.documents[at]:
+                row[name] = records[beside][SENTENCE]
+        rows.append(row)
+    return rows
 
 
-def _protect_work(output: Path) -> None:
-    """Let only an empty file or an untouched sample be replaced."""
-    if not output.exists() or output.stat().st_size == 0:
-        return
-    with suppress(IfonlyError), opened_table(output, ADDED) as rows:
-        is_sample = tuple(rows.header[-len(ADDED) :]) == ADDED
-        if is_sample and not any(as_text(record.get(CHECKED)).strip() for _, record in rows.records):
-            return
-    raise IfonlyError(f"{output} exists, and may hold checked rows. Choose another --output, or delete it.")
-
-
-def _own_name(column: str, taken: list[str]) -> str:
+def _own_name(column: str, taken: Row) -> str:
     """Put a prefix on a user's column that has the name of one that we add."""
     if column_key(column) in map(column_key, ADDED):
         while column in taken:
@@ -127,11 +170,74 @@ def _own_name(column: str, taken: list[str]) -> str:
     return column
 
 
-def _written_id(number: int) -> str:
-    # The letters keep a spreadsheet from taking it for a number.
-    return f"id{number:014x}"
+def _write_flat_file(output: Path, header: list[str], kept: list[Row], added: list[Row]) -> None:
+    """Write the `added` rows below those that the file has, in the columns that the reader has left."""
+    records = []
+    if kept:
+        with open_table(output, ADDED) as opened:
+            records = [record for _, record in opened.records]
+        header = list(dict.fromkeys(name for record in records for name in record))
+    weights = {row[FINDING_ID]: row[WEIGHT] for row in kept}
+    for record in records:
+        record[WEIGHT] = weights.get(record.get(FINDING_ID), record.get(WEIGHT))
+    lines = [[*map(record.get, header)] for record in records] + [_in_columns(row, header) for row in added]
+    write_table(output, header, lines)
 
 
-def _read_id(cell: str) -> int:
-    digits = cell.strip().lower().removeprefix("id")
-    return int(digits, 16) if len(digits) == 14 and set(digits) <= set("0123456789abcdef") else 0
+def _in_columns(row: Row, header: Sequence[str]) -> list[Any]:
+    by_key = {column_key(name): value for name, value in row.items()}
+    return [row.get(name, by_key.get(column_key(name))) for name in header]
+
+
+def _write_workbook(output: Path, header: list[str], kept: list[Row], added: list[Row]) -> None:
+    """Add rows to the workbook itself, which keeps the reader's formulas, colours and sheets."""
+    from openpyxl import load_workbook  # This is slow to import.
+    from openpyxl.styles import Alignment
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    workbook = load_workbook(output) if kept else _blank_workbook(header)
+    weights = {row[FINDING_ID]: row[WEIGHT] for row in kept}
+    for sheet in workbook:
+        filled = [cells for cells in sheet.iter_rows() if any(cell.value is not None for cell in cells)]
+        lines = ([as_text(cell.value) for cell in cells] for cells in filled)
+        names = next((line for line in lines if column_key(FINDING_ID) in map(column_key, line)), None)
+        if names is None or (SAMPLE_SHEET in workbook and sheet.title not in (SAMPLE_SHEET, _KEY_SHEET)):
+            continue
+        for cells in filled:
+            named = dict(zip(names, cells, strict=True))
+            if {WEIGHT, FINDING_ID} <= named.keys() and named[FINDING_ID].value in weights:
+                named[WEIGHT].value = weights[named[FINDING_ID].value]
+        choices = DataValidation("list", '"0,1"', allow_blank=True, showErrorMessage=True)
+        for number, row in enumerate(added, start=filled[-1][0].row + 1):
+            for column, (name, value) in enumerate(zip(names, _in_columns(row, names), strict=True), start=1):
+                cell = sheet.cell(number, column)
+                put_cell(cell, value)
+                cell.alignment = Alignment(vertical="top", wrap_text=name in (PREVIOUS, SENTENCE, NEXT))
+                if name == CHECKED:
+                    choices.add(cell)
+        if choices.ranges:
+            sheet.add_data_validation(choices)
+    with staged_file(output.resolve()) as draft:
+        workbook.save(draft)
+
+
+def _blank_workbook(header: list[str]) -> Any:
+    from openpyxl import Workbook
+    from openpyxl.styles import Alignment, Font
+
+    workbook = Workbook()
+    check, guideline, key = workbook.active, *map(workbook.create_sheet, ["guideline", _KEY_SHEET])
+    check.title = SAMPLE_SHEET
+    hidden = [name for name in header if name in (FINDING_ID, SENTENCE) or name not in _BLIND_COLUMNS]
+    for sheet, names in ((check, list(_BLIND_COLUMNS)), (key, hidden)):
+        sheet.freeze_panes = "A2"
+        for column, name in enumerate(names, start=1):
+            put_cell(cell := sheet.cell(1, column), name)
+            cell.font = Font(bold=True)
+            width = 22 if name == STRATUM else max(10, len(name) + 2)
+            sheet.column_dimensions[cell.column_letter].width = _BLIND_COLUMNS.get(name, width)
+    guideline.column_dimensions["A"].width = 130
+    for number, line in enumerate(GUIDELINE.read_text(encoding="utf-8").splitlines(), start=1):
+        put_cell(cell := guideline.cell(number, 1), line)
+        cell.alignment, cell.font = Alignment(wrap_text=True), Font(bold=not line.endswith((".", '"')))
+    return workbook

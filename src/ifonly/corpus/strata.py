@@ -1,54 +1,80 @@
-"""Cut a model's findings into strata by score, and draw the rows that are most worth checking."""
-
-import heapq
+"""Cut a model's findings into strata, and order the sentences by how much a check of them is worth."""
 
 import numpy as np
+import pandas as pd
 
-# A checked sample names these, and `rates` cuts its findings again. A new rule needs new names.
-STRATA = ("unlikely", "near miss", "flagged low", "flagged high")
-IS_FLAGGED = np.array([False, False, True, True])
-# Scores are seldom calibrated on new text, so the plan rests on these rough shares of wrong verdicts.
-_EXPECTED_ERRORS = np.array([0.015, 0.1, 0.3, 0.1])
-# However rare the flagged sentences are, their precision is worth knowing.
-_SMALLEST_PORTION = 0.08
+from ifonly.text.forms import has_strong_cue, has_weak_cue
+
+# Each stratum's share of counterfactuals among `base`'s findings in seven kinds of model-labelled prose.
+# These shares plan a sample, and no estimate uses them.
+USUAL_SHARES = {
+    "no cue": 0.0,
+    "weak cue": 0.003,
+    "strong cue": 0.03,
+    "near miss, weak cue": 0.14,
+    "near miss, strong cue": 0.44,
+    "flagged low": 0.94,
+    "flagged high": 0.99,
+}
+# `rates` cuts the findings again to match a stored sample. So another rule needs another sample format.
+STRATA = tuple(USUAL_SHARES)
+FORMAT_1_STRATA = ("unlikely", "near miss", "flagged low", "flagged high")
+NO_CUE, WEAK_CUE, STRONG_CUE = range(3)
+_NEAR_MISS, FLAGGED = 3, 5  # Each is the first of two strata.
+_SMALLEST_PACE = 0.06
 
 
-def stratify(verdicts: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    """Give each sentence its index in STRATA. Equal scores with the same verdict share a stratum.
+def cue_strength(sentence: str) -> int:
+    if not has_weak_cue(sentence):
+        return NO_CUE
+    return STRONG_CUE if has_strong_cue(sentence) else WEAK_CUE
 
-    The flagged are cut at their median. The near misses are the likeliest of the rest: twice as many as the
-    flagged, but between 2% and 25% of the rest.
+
+def stratify(verdicts: np.ndarray, probabilities: np.ndarray, cues: np.ndarray) -> np.ndarray:
+    """Give each sentence its index in STRATA. Only the order of the probabilities counts, not their scale.
+
+    The near misses are the likeliest of the unflagged: as many as the flagged, or 3% of those with a cue.
     """
-    flagged = np.asarray(verdicts, dtype=bool)
-    strata = 2 * flagged.astype(np.int8)
-    near = np.clip(2 * flagged.sum() / max(1, (~flagged).sum()), 0.02, 0.25)
-    for rows, upper_part in ((flagged, 0.5), (~flagged, near)):
-        if rows.any():
-            strata[rows] += probabilities[rows] > np.quantile(probabilities[rows], 1 - upper_part)
-    return strata
+    near_count = max(verdicts.sum(), 0.03 * (cues != NO_CUE).sum())
+    is_near = _likeliest(probabilities, ~verdicts, min(0.25, near_count / max(1, (~verdicts).sum())))
+    strata = np.where(is_near, _NEAR_MISS + (cues == STRONG_CUE), cues)
+    return np.where(verdicts, FLAGGED + _likeliest(probabilities, verdicts, 0.5), strata)
 
 
-def allocate(sentences: np.ndarray, size: int) -> np.ndarray:
-    """Share `size` rows among strata of these many `sentences`: a few to each, then by Neyman's rule."""
-    counts = np.minimum(sentences, max(1, int(_SMALLEST_PORTION * size)))
-    spreads = sentences * np.sqrt(_EXPECTED_ERRORS * (1 - _EXPECTED_ERRORS))
-    # Each further row goes where it takes most off the estimate's variance.
-    gains = [
-        (-(spreads[stratum] ** 2) / (count * (count + 1.0)), stratum)
-        for stratum in range(len(STRATA))
-        for count in range(counts[stratum], min(sentences[stratum], size))
-    ]
-    for _, stratum in heapq.nsmallest(max(0, size - counts.sum()), gains):
-        counts[stratum] += 1
-    return counts
+def stratify_format_1(verdicts: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """Give each sentence its index in FORMAT_1_STRATA, by which the first samples were drawn."""
+    near_share = np.clip(2 * verdicts.sum() / max(1, (~verdicts).sum()), 0.02, 0.25)
+    is_near = _likeliest(probabilities, ~verdicts, near_share)
+    return np.where(verdicts, 2 + _likeliest(probabilities, verdicts, 0.5), is_near)
 
 
-def draw(strata: np.ndarray, size: int, seed: int = 0) -> np.ndarray:
-    """Draw the positions of `size` sentences. The strata are mixed evenly, so a reader may stop anywhere."""
+def _likeliest(probabilities: np.ndarray, among: np.ndarray, share: float) -> np.ndarray:
+    cut = np.quantile(probabilities[among], 1 - share) if among.any() else 1
+    return among & (probabilities > cut)
+
+
+def drawing_order(groups: np.ndarray, strata: np.ndarray, seed: int = 0) -> np.ndarray:
+    """Order the sentences' positions so that the first of them, however many, are a good sample.
+
+    The groups take equal turns. A group's first rows are one from each stratum. Then its strata advance at
+    the pace of Neyman's allocation, but none so slowly that a surprise in it would go unseen.
+    """
     rng = np.random.default_rng(seed)
-    counts = allocate(np.bincount(strata, minlength=len(STRATA)), size)
-    drawn = [
-        rng.choice(np.flatnonzero(strata == at), count, replace=False) for at, count in enumerate(counts)
-    ]
-    turns = [(np.arange(count) + rng.random(count)) / max(count, 1) for count in counts]
-    return np.concatenate(drawn)[np.argsort(np.concatenate(turns))]
+    cells = groups * len(STRATA) + strata
+    sizes = np.bincount(cells, minlength=(groups.max() + 1) * len(STRATA)).reshape(-1, len(STRATA))
+    shares = np.array([*USUAL_SHARES.values()])
+    spreads = sizes * np.sqrt(shares * (1 - shares))
+    paces = np.maximum(spreads / np.maximum(spreads.sum(axis=1, keepdims=True), 1e-9), _SMALLEST_PACE)
+
+    # The jitter keeps a row's place in the order from telling its stratum.
+    in_cell = _ranks(rng.permutation(len(cells)), cells)
+    jitter = rng.random(len(cells))
+    turns = np.where(in_cell == 0, jitter, (in_cell + jitter) / paces[groups, strata])
+    return np.argsort(_ranks(np.argsort(turns), groups) + rng.random(len(cells)))
+
+
+def _ranks(order: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Count for each sentence how many of its group come before it in `order`."""
+    ranks = np.empty_like(order)
+    ranks[order] = pd.Series(order).groupby(groups[order]).cumcount()
+    return ranks

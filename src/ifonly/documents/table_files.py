@@ -15,17 +15,6 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx")
 _LONGEST_CELL = 32_767  # This is Excel's limit, in characters.
 
 
-def check_output(output: Path, suffixes: Sequence[str], inputs: Iterable[Path | None]) -> None:
-    """Refuse an output that has no known format, or that would replace one of the inputs."""
-    if output.is_dir():
-        raise IfonlyError(f"--output {output} is a folder. Name a file.")
-    if output.exists() and any(path and path.exists() and output.samefile(path) for path in inputs):
-        raise IfonlyError(f"--output is the input itself, {output}. Choose another name.")
-    if output.suffix.lower() not in suffixes:
-        endings = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}"
-        raise IfonlyError(f"Cannot tell the format of {output}. End it in {endings}.")
-
-
 def write_table(
     output: Path, header: Sequence[str], rows: Iterable[Sequence[Any]], wide: Collection[str] = ()
 ) -> None:
