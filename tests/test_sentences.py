@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ifonly.text.sentences import LongSentenceWarning, split_lines, split_passage, split_text, whole_lines
+from ifonly.text.sentences import LongSentenceWarning, split_lines, split_text, whole_lines
 
 WITHIN_A_LINE = {
     "curly quotes": "She sighed.| “We lost.| If Jo had played, we would have won.| It is over.”| He left.",
@@ -146,14 +146,6 @@ def test_items_stay_apart_whatever_their_mark(mark):
         "that is all.",
     ]
     assert_split_at_bars("|\n".join(f"{mark} {item}" for item in items))
-
-
-def test_in_a_passage_line_breaks_are_spaces():
-    sentences = split_passage("Q.  Had You Left\n\nEarly?\nNo.", start=100, line=7)
-    assert [tuple(vars(sentence).values()) for sentence in sentences] == [
-        ("Q.  Had You Left\n\nEarly?", 100, 7),
-        ("No.", 125, 10),
-    ]
 
 
 def random_document(chance):

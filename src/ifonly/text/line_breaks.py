@@ -191,7 +191,9 @@ def _wraps_before_capital(line_break: _Break, opening: _Line, nearby: deque[_Bre
     ends_paragraph, wants_more = _ends_paragraph(line_break, nearby), bool(_WANTS_MORE.search(upper.ending))
     if _OPENS_SENTENCE.match(lower.text) and not lower.text.isupper():
         return is_full and wants_more and not ends_paragraph
-    if wants_more or (_OUTCOME.match(lower.text) and _OPEN_CONDITION.match(upper.text)):
+    # An answer may end in "with" too, but a list of answers has no stops.
+    is_unfinished = wants_more and any(near.upper.has_stop for near in nearby)
+    if is_unfinished or (_OUTCOME.match(lower.text) and _OPEN_CONDITION.match(upper.text)):
         return is_full or upper.has_stop or not ends_paragraph
     is_wrapped = sum(near.vote for near in nearby) > 0
     is_prose = is_wrapped or upper is not opening or _INNER_STOP.search(f"{upper.text} {lower.text}")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ifonly.text.boundaries import sentence_spans
 from ifonly.text.line_breaks import mark_run_ons
 
-LONGEST_SENTENCE = 3_000  # Anything with more characters is hardly one sentence.
+_LONGEST_SENTENCE = 3_000  # Anything with more characters is hardly one sentence.
 _LONGEST_PASSAGE = 20_000  # No more than this is kept waiting for further lines.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
@@ -60,11 +60,6 @@ def whole_lines(lines: Iterable[str]) -> Iterator[Sentence]:
         start += len(line)
 
 
-def split_passage(passage: str, start: int = 0, line: int = 1) -> Iterator[Sentence]:
-    """Split a paragraph, a cell or a turn, in which a line break means no more than a space."""
-    return map(_warn_if_too_long, _split_passage(passage, start, line))
-
-
 def _split_passage(passage: str, start: int, line: int) -> Iterator[Sentence]:
     if not passage.strip():
         return
@@ -75,7 +70,7 @@ def _split_passage(passage: str, start: int, line: int) -> Iterator[Sentence]:
 
 
 def _warn_if_too_long(sentence: Sentence) -> Sentence:
-    if len(sentence.text) > LONGEST_SENTENCE:
+    if len(sentence.text) > _LONGEST_SENTENCE:
         message = (
             f"Line {sentence.line}: {len(sentence.text):,} characters, from {sentence.text[:30]!r} on, "
             "were read as one sentence. Any sentences within them go uncounted. "
