@@ -74,7 +74,9 @@ def plot_rates(rates: Rates) -> "Figure":
     rows = rates.groups.nlargest(_MOST_PLOTTED, "sentences").sort_index()
     estimates, places = _estimates(rows), np.arange(len(rows))
     size = 3.5 + 2.3 * len(estimates), 1.2 + 0.24 * len(rows)
-    with plt.style.context(["seaborn-v0_8-whitegrid", {"font.size": 9}]):
+    with plt.style.context(
+        ["seaborn-v0_8-whitegrid", {"font.size": 9, "figure.constrained_layout.wspace": 0.06}]
+    ):
         figure, _ = plt.subplots(1, len(estimates), figsize=size, sharey=True, layout="constrained")
         plt.close(figure)  # Jupyter would otherwise show it twice.
         for axes, (kind, figures) in zip(figure.axes, estimates.items(), strict=True):
@@ -109,7 +111,7 @@ def _set_ratio_axis(axes: Any, figures: np.ndarray, against: str) -> None:
     axes.set_xticks(np.exp2(ticks), [f"1/{2**-power}" if power < 0 else 2**power for power in ticks])
     axes.minorticks_off()
     axes.axvline(1, color="grey", linewidth=1)
-    axes.set_xlabel(f"times the rate of {against}", parse_math=False, wrap=False)
+    axes.set_xlabel(f"times the rate of {against}", parse_math=False)
 
 
 def make_page(rates: Rates) -> str:

@@ -124,9 +124,8 @@ def _plan_correction(
     counts = np.bincount(groups[read.index], minlength=len(sizes))
     if few := (counts < np.minimum(_FEW_CHECKED, sizes)).sum():
         notes.append(
-            f"{few:,} of {len(sizes):,} groups have under {_FEW_CHECKED} checked rows, and "
-            f"{(counts == 0).sum():,} have none. Their corrections are largely guesses from the other "
-            "groups. Check more rows, or make fewer groups."
+            f"{few:,} of {len(sizes):,} groups have under {_FEW_CHECKED} checked rows, so their corrections "
+            "are rough. Check more rows, or make fewer groups."
         )
     return notes, is_pooled
 
@@ -182,6 +181,8 @@ def _list_some(items: list[str], separator: str) -> str:
 
 
 def format_ratio(*value_and_ends: float) -> str:
+    if set(value_and_ends) == {1}:  # This is the group that the others are compared with.
+        return "1"
     figures = ("?" if np.isnan(figure) else f"{figure:.2f}" for figure in value_and_ends)
     return "{} ({} to {})".format(*figures).replace("inf", "infinity")
 

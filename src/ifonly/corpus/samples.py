@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ifonly import places
 from ifonly.columns import PROBABILITY, SENTENCE
 from ifonly.corpus.checks import (
     ADDED,
@@ -81,12 +82,13 @@ def write_sample(
     seed: int = 0,
     earlier: Table | None = None,
     say: Callable[[str], None] = print,
+    by: Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """Write `size` rows, or all that there are, and return each stratum's sentences and rows.
 
-    The findings' groups get equal shares. `earlier` is what `sample_to_extend` found at `output`.
+    Groups get equal shares: by default, those of all keys. `earlier` comes from `sample_to_extend`.
     """
-    groups, names = findings.group()
+    groups, names = findings.group(by)
     cells = groups * len(STRATA) + findings.strata
     cell_sizes = np.bincount(cells)
     order = drawing_order(groups, findings.strata, seed)
@@ -120,7 +122,7 @@ def write_sample(
 
     if earlier is None:
         note_output(output, "sample")  # An extended sample holds labels, so it is never ours to replace.
-        say(f"Wrote {len(chosen):,} of {len(cells):,} sentences to {output}")
+        say(f"Wrote {len(chosen):,} of {len(cells):,} sentences to {places.shown(output)}")
     else:
         say(f"Added {len(chosen) - len(kept):,} rows below the {len(kept):,} of {output}")
     say(_forecast(findings, groups, pd.DataFrame({"cell": cells[chosen], WEIGHT: weights}, chosen)))

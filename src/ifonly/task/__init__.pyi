@@ -1,8 +1,6 @@
 from .dataset import load_dataset as load_dataset
 from .dataset import load_test_labels as load_test_labels
-from .prose import LABELS as LABELS
 from .prose import PROSE_LABELS as PROSE_LABELS
-from .prose import documents as documents
 from .prose import fetch_documents as fetch_documents
 from .prose import labelled_prose as labelled_prose
 from .prose import written_sentences as written_sentences

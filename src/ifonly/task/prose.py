@@ -55,7 +55,6 @@ def fetch_documents(*prefixes: str) -> dict[str, Path]:
     return paths
 
 
-LABELS, documents = PROSE_LABELS, lambda names: fetch_documents(*names)  # until their users have switched
 
 
 def _download(source: str, target: Path) -> bytes:
