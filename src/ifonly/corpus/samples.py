@@ -1,5 +1,6 @@
 """Write the file that a person checks, or add rows to one that they have begun."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,7 @@ from ifonly.inference.results import COLUMNS, IS_COUNTERFACTUAL
 GUIDELINE = Path(__file__).with_name("guideline.txt")
 # All that a reader needs to see, with each column's width in a workbook.
 _BLIND_COLUMNS = {FINDING_ID: 10, PREVIOUS: 40, SENTENCE: 70, NEXT: 40, CHECKED: 10}
-_KEY_SHEET = "key"
+_KEY_SHEET, _GUIDELINE_WIDTH = "key", 110
 
 Row = dict[str, Any]
 
@@ -217,6 +218,9 @@ def _write_workbook(output: Path, header: list[str], kept: list[Row], added: lis
                 cell.alignment = Alignment(vertical="top", wrap_text=name in (PREVIOUS, SENTENCE, NEXT))
                 if name == CHECKED:
                     choices.add(cell)
+            widths = {name: _BLIND_COLUMNS[name] for name in (PREVIOUS, SENTENCE, NEXT) if name in names}
+            heights = (_height(as_text(row.get(name)), width) for name, width in widths.items())
+            sheet.row_dimensions[number].height = max(heights, default=None)
         if choices.ranges:
             sheet.add_data_validation(choices)
     with staged_file(output.resolve()) as draft:
@@ -235,11 +239,18 @@ def _blank_workbook(header: list[str]) -> Any:
         sheet.freeze_panes = "A2"
         for column, name in enumerate(names, start=1):
             put_cell(cell := sheet.cell(1, column), name)
-            cell.font = Font(bold=True)
+            cell.font = Font("Calibri", 11, bold=True)
             width = 22 if name == STRATUM else max(10, len(name) + 2)
             sheet.column_dimensions[cell.column_letter].width = _BLIND_COLUMNS.get(name, width)
-    guideline.column_dimensions["A"].width = 130
+    guideline.column_dimensions["A"].width = _GUIDELINE_WIDTH
     for number, line in enumerate(GUIDELINE.read_text(encoding="utf-8").splitlines(), start=1):
         put_cell(cell := guideline.cell(number, 1), line)
-        cell.alignment, cell.font = Alignment(wrap_text=True), Font(bold=not line.endswith((".", '"')))
+        cell.alignment = Alignment(vertical="top", wrap_text=True)
+        cell.font = Font("Calibri", 11, bold=not line.endswith((".", '"')))  # A heading has no full stop.
+        guideline.row_dimensions[number].height = _height(line, _GUIDELINE_WIDTH)
     return workbook
+
+
+def _height(text: str, width: int) -> int:
+    """Give a row's height in points, up to Excel's limit. LibreOffice does not always fit it to the text."""
+    return min(409, 5 + 15 * max(1, len(textwrap.wrap(text, width))))
