@@ -16,7 +16,7 @@ import ifonly
 from ifonly import places
 from ifonly.inference.record import find_model
 from ifonly.task.prose import written_sentences
-from ifonly.task.splits import sentence_key
+from ifonly.text import sentence_key
 
 COUNTERFACTUAL = {
     "if, then": "If the bank had opened on time, I would have paid the rent.",

@@ -97,6 +97,7 @@ def test_counterfactuals_without_an_if_or_a_modal_have_a_cue():
         "Absent the storm, the match goes ahead.",
         "Imagine a town with no bridge.",
         "I'da stayed.",
+        "In better circumstances, we win.",
     ]
     assert all(map(has_any_cue, cued))
     assert not any(map(has_any_cue, ["We have two cats.", "The idea came to Ida.", "It opens in May."]))

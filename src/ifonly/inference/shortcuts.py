@@ -16,10 +16,10 @@ from ifonly.text.forms import has_weak_cue
 # Counterfactuals without an "if", a wish or a modal have one of these. Some are only the starts of words.
 _OTHER_CUE = re.compile(
     r"\b(?:had|were|without|unless|absen[tc]|imagin|assum|regret|rather|instead|as though|id\b)"
-    r"|\b(?:may|must|need|will|to)\S* (?:\S+ )?have\b|['\u2019]da\b",
+    r"|\b(?:circumstances|conditions)\b|\b(?:may|must|need|will|to)\S* (?:\S+ )?have\b|['\u2019]da\b",
     re.IGNORECASE,
 )
-# Rounding to int8 moves the odds a little, so only odds this many times below the threshold's are a no.
+# Int8 moves the odds by up to five times. Only odds this many times below the threshold's are a no.
 _INT8_MARGIN = 20
 
 
