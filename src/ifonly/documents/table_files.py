@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +15,12 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx")
 _LONGEST_CELL = 32_767  # This is Excel's limit, in characters.
 
 
-def write_table(
-    output: Path, header: Sequence[str], rows: Iterable[Sequence[Any]], wide: Collection[str] = ()
-) -> None:
-    """Write the whole file or none of it. In a workbook, the `wide` columns wrap their text."""
+def write_table(output: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Write the whole file or none of it."""
     suffix = output.suffix.lower()
     with staged_file(output.resolve()) as draft:
         if suffix == ".xlsx":
-            _write_workbook(draft, header, rows, wide)
+            _write_workbook(draft, header, rows)
             return
         with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as out:
             if suffix == ".jsonl":
@@ -51,21 +49,17 @@ def put_cell(cell: Any, value: object) -> None:
         cell.data_type, cell.number_format = "s", "@"  # Otherwise "=1+1" would be a formula.
 
 
-def _write_workbook(
-    path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]], wide: Collection[str]
-) -> None:
+def _write_workbook(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     from openpyxl import Workbook  # This is slow to import.
-    from openpyxl.styles import Alignment, Font
+    from openpyxl.styles import Font
 
     workbook = Workbook()
     sheet = workbook.active
     for row_number, row in enumerate([header, *rows], start=1):
         for column_number, value in enumerate(row, start=1):
-            cell = sheet.cell(row_number, column_number)
-            cell.alignment = Alignment(vertical="top", wrap_text=header[column_number - 1] in wide)
-            put_cell(cell, value)
+            put_cell(sheet.cell(row_number, column_number), value)
     for cell, name in zip(sheet[1], header, strict=True):
         cell.font = Font(bold=True)
-        sheet.column_dimensions[cell.column_letter].width = 80 if name in wide else max(10, len(name) + 2)
+        sheet.column_dimensions[cell.column_letter].width = max(10, len(name) + 2)
     sheet.freeze_panes = "A2"
     workbook.save(path)
