@@ -298,7 +298,9 @@ def test_a_faulty_check_is_named(spoil, message):
 def test_deleted_columns_and_repeated_rows_change_no_figure(capsys):
     rows = checked_sample()
     clean, clean_scores = rates_file(checked=SAMPLE), scores(capsys)
-    pd.concat([rows, rows[:30]])[["finding_id", "sentence", "checked"]].to_csv(SAMPLE, index=False)
+    pd.concat([rows, rows[:30]])[["finding_id", "sentence", "checked"]].to_csv(
+        SAMPLE, index=False, header=["Finding ID", "Sentence", "CHECKED"]
+    )
     pd.testing.assert_frame_equal(rates_file(checked=SAMPLE), clean)
     assert scores(capsys).intervals == clean_scores.intervals and clean_scores.weighted
     rows.drop(range(10, 20)).to_csv(SAMPLE, index=False)

@@ -17,8 +17,10 @@ import pandas as pd
 from ifonly.corpus.findings import FINDING_ID, Findings, open_table
 from ifonly.corpus.labels import CHECKED
 from ifonly.corpus.strata import FORMAT_1_STRATA, STRATA, stratify_format_1
+from ifonly.documents.rows import column_key
 from ifonly.documents.tables import Table, whole_table
 from ifonly.errors import IfonlyError
+from ifonly.inference.results import IS_COUNTERFACTUAL
 
 FORMAT = 2
 PREVIOUS, NEXT = "previous_sentence", "next_sentence"
@@ -58,15 +60,18 @@ def _scramble(content: bytes, key: int) -> bytes:
     return bytes(byte ^ masking for byte, masking in zip(content, mask, strict=True))
 
 
-def is_sample(table: Table) -> bool:
-    """Say whether `ifonly sample` wrote the table, even if some of its columns are gone."""
-    cells = table.cells
-    return bool(
+def as_sample(table: Table) -> Table | None:
+    """If `ifonly sample` wrote the table, even with columns gone since, give it our columns' spelling."""
+    spelled = {column_key(name): name for name in (*ADDED, IS_COUNTERFACTUAL)}
+    cells = table.cells.rename(columns=lambda name: spelled.get(column_key(name), name))
+    cells = cells.loc[:, ~cells.columns.duplicated()]
+    is_sample = (
         (FINDING_ID in cells and cells[FINDING_ID].str.contains("id[0-9a-f]{14}", case=False).any())
         or (STRATUM in cells and cells[STRATUM].str.strip().isin([*STRATA, *FORMAT_1_STRATA]).any())
         or (CHECKED in cells and {PREVIOUS, NEXT, STRATUM_SIZE, CORPUS_SIZE} & set(cells))
-        or table.has([CHECKED, WEIGHT, "is_counterfactual"])
+        or {CHECKED, WEIGHT, IS_COUNTERFACTUAL} <= set(cells)
     )
+    return Table(table.name, cells) if is_sample else None
 
 
 def read_draws(table: Table) -> pd.DataFrame:

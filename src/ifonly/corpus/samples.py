@@ -57,7 +57,7 @@ def sample_to_extend(output: Path, size: int, force: bool, inputs: Sequence[Path
     except IfonlyError as refusal:
         try:
             with open_table(output, ADDED) as rows:
-                table = whole_table(rows, ADDED)
+                table = whole_table(rows, [*ADDED, SENTENCE])
             table.require([FINDING_ID, SENTENCE, CHECKED])
         except IfonlyError:
             raise refusal from None

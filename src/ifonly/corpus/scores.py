@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ifonly.columns import GOLD_LABEL, PROBABILITY, SENTENCE
-from ifonly.corpus.checks import STRATUM, WEIGHT, is_sample, weigh_rows
+from ifonly.corpus.checks import STRATUM, WEIGHT, as_sample, weigh_rows
 from ifonly.corpus.intervals import NO_CUE_PART
 from ifonly.corpus.labels import CHECKED, LabelledRows
 from ifonly.corpus.strata import NO_CUE, STRATA
@@ -38,8 +38,8 @@ def evaluate_model(
 ) -> dict[str, Any]:
     """Compute what `ifonly evaluate --json` prints. Scores are fractions, and counts are of rows."""
     rows = labelled.rows[[SENTENCE, GOLD_LABEL]].assign(**{WEIGHT: 1.0, STRATUM: ""})
-    if is_weighted := is_sample(labelled.table):
-        design = weigh_rows(labelled.table, rows[GOLD_LABEL], say)
+    if sample := as_sample(labelled.table):
+        design = weigh_rows(sample, rows[GOLD_LABEL], say)
         rows = rows.loc[design.index].assign(**design[[WEIGHT, STRATUM]])
     elif labelled.label_column == CHECKED:
         say("Warning: the rows count equally. If `ifonly sample` drew them, put its column finding_id back.")
@@ -70,7 +70,7 @@ def evaluate_model(
         "positives": int(labels.sum()),
         "false_alarms": len(false_alarms),
         "misses": len(misses),
-        "weighted": is_weighted,
+        "weighted": sample is not None,
         "threshold": float(finder.threshold),
         "thresholds": [
             {"threshold": cut, **weighted_scores(labels, cuts[cut], weights)} for cut in sorted(cuts)
