@@ -103,7 +103,7 @@ def test_the_bounds_admit_the_hosts_versions_and_the_pins_but_no_future_torch():
     assert "0.20.0" not in bounds["peft"] and "1.0.0" not in bounds["sentencex"]
     pins = pinned_in("requirements.txt")
     assert all(pins[canonicalize_name(name)] in bound for name, bound in bounds.items())
-    assert "2.15.0" not in bounds["torch"]
+    assert "2.15.0" not in bounds["torch"] and "1.0.1" not in bounds["tokenizers"]
 
 
 @pytest.mark.parametrize("python", ["3.11.0", "3.12.0", "3.13.0"])

@@ -7,13 +7,17 @@ import re
 from collections.abc import Iterator
 from datetime import date, time
 from itertools import chain, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 from ifonly.documents import sources
-from ifonly.documents.sources import LONGEST_LINE, check_unpacked_size, make_seekable, text_lines, warn
+from ifonly.documents.sources import LONGEST_LINE, check_unpacked_size, read_whole, text_lines, warn
 from ifonly.errors import IfonlyError
 
 Records = Iterator[tuple[int, dict[str, Any]]]
+# DuckDB may neither download an extension nor write into the working directory.
+_DUCKDB_SETTINGS: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": "", "threads": 1}
 _SPACE = re.compile(r"\s*")
 
 
@@ -124,30 +128,26 @@ def _whole_json(lines: Iterator[str], name: str) -> Iterator[tuple[int, Any]]:
 
 def parquet_records(stream: IO[bytes], name: str) -> Records:
     """Yield the rows, counted from 1, with the values that JSON has."""
-    import pyarrow
-    import pyarrow.parquet
+    import duckdb  # It is a third of pyarrow's size, which keeps a plain install under 500 MB.
 
-    number = unpacked = 0
+    unpacked = 0
     try:
-        file = pyarrow.parquet.ParquetFile(make_seekable(stream, name))
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        check_unpacked_size(sum(group.total_byte_size for group in groups), name)
-        for batch in file.iter_batches(batch_size=32, use_threads=False):
-            # Python's times stop at microseconds. For finer ones, pyarrow would need pandas.
-            coarser = [
-                field.with_type(pyarrow.timestamp("us", field.type.tz))
-                if pyarrow.types.is_timestamp(field.type)
-                else field
-                for field in batch.schema
-            ]
-            for record in map(_as_json, batch.cast(pyarrow.schema(coarser), safe=False).to_pylist()):
-                number += 1
+        with TemporaryDirectory() as folder, duckdb.connect(config=_DUCKDB_SETTINGS) as database:
+            # DuckDB reads no streams, and would take the user's own path for a pattern.
+            copy = Path(folder, "copy.parquet")
+            copy.write_bytes(read_whole(stream, name))
+            sizes = database.execute("SELECT total_uncompressed_size FROM parquet_metadata(?)", [str(copy)])
+            check_unpacked_size(sum(size for [size] in sizes.fetchall()), name)
+            rows = database.execute("SET TimeZone = 'UTC'").execute("FROM read_parquet(?)", [str(copy)])
+            columns = [column for column, *_ in rows.description]
+            for number, row in enumerate(iter(rows.fetchone, None), start=1):
+                record = _as_json(dict(zip(columns, row, strict=True)))
                 # A repeated value is stored once, so the size that the file declares is not the whole of it.
                 unpacked += measure_cells(record, name, number)
                 check_unpacked_size(unpacked, name)
                 yield number, record
-    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
-        raise IfonlyError(f"{name} is not a Parquet file, or is damaged: {error}") from None
+    except (duckdb.Error, ValueError, OverflowError) as error:
+        raise IfonlyError(f"{name} is not a Parquet file, or is damaged.") from error
 
 
 def _as_json(value: Any) -> Any:
