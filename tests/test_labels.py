@@ -119,7 +119,9 @@ def labels_of(path, **options):
 
 @pytest.mark.parametrize("column", ["is_counterfactual", "mine"])
 def test_corrected_findings_are_read_with_their_newer_columns_and_without_foreign_rows(saved, column):
-    table = findings().assign(page=1, is_english=1, model="base@0", threshold=1, **{column: ["1", "0", ""]})
+    table = findings().assign(
+        page=1, is_english=1, ifonly_model="base@0", ifonly_threshold=1, **{column: ["1", "0", ""]}
+    )
     table.loc[2, ["is_english", "probability"]] = 0, None
     assert read_labelled_rows(saved(table)).rows.values.tolist() == [[YES, *SPANS, 1], [YES, *NONE, 0]]
 

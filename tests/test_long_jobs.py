@@ -287,7 +287,17 @@ def test_every_format_is_read_without_the_libraries_of_training():
     pyarrow.parquet.write_table(pyarrow.table({"text": [YES], "seen": seen}), "texts/a.parquet")
     write("texts/a.srt", f"1\n00:00:01,000 --> 00:00:02,000\n{YES}\n")
     write("texts/a.eml", f"From: ann@example.org\n\n{YES}\n")
-    absent = ["torch", "transformers", "pandas", "scipy", "sklearn", "matplotlib", "spacy", "IPython"]
+    absent = [
+        "pyarrow",
+        "torch",
+        "transformers",
+        "pandas",
+        "scipy",
+        "sklearn",
+        "matplotlib",
+        "spacy",
+        "IPython",
+    ]
     for name in absent:
         write(f"absent/{name}.py", "raise ModuleNotFoundError(name=__name__)")
     path = os.pathsep.join(["absent", str(places.PACKAGE.parent)])
@@ -373,7 +383,9 @@ def test_a_foreign_sentence_is_marked_in_every_format_and_counted_apart():
     result = predict("a.txt", "--threshold", "0.999")
     english, german = rows_in(result.stdout)
     assert [german[name] for name in ("is_counterfactual", "probability", "is_english")] == ["", "", "0"]
-    assert (english["is_english"], english["threshold"]) == ("1", "0.999") and "@" in english["model"]
+    assert (english["is_english"], english["ifonly_threshold"]) == ("1", "0.999") and "@" in english[
+        "ifonly_model"
+    ]
     assert "0 of 1 sentences. Not English, so without a verdict: 1 more." in result.stderr
     last = json.loads(predict("a.txt", "--format", "jsonl").stdout.splitlines()[-1])
     assert (last["is_counterfactual"], last["probability"], last["is_english"]) == (None, None, False)

@@ -50,7 +50,15 @@ def test_running_text_is_split_and_located_exactly(predict):
     text = f"A heading\r\n\r\nDr. Smith’s café  is shut. 🙂 {NO}\r\n"
     text += "If we had left  earlier,\r\nwe would have won."
     rows = rows_of(predict("notes.txt", text))
-    assert list(rows[0]) == ["line", "start", "end", *COLUMNS, "is_english", "model", "threshold"]
+    assert list(rows[0]) == [
+        "line",
+        "start",
+        "end",
+        *COLUMNS,
+        "is_english",
+        "ifonly_model",
+        "ifonly_threshold",
+    ]
     assert [(row["line"], row["is_counterfactual"]) for row in rows[2:]] == [("3", "0"), ("4", "1")]
     assert all(text[int(row["start"]) : int(row["end"]) + 1] == row["sentence"] for row in rows)
     last = rows[-1]

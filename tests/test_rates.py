@@ -328,7 +328,7 @@ def test_sentences_that_are_not_english_count_nowhere(capsys):
 
 
 def test_against_gives_ratios_an_answer_and_a_methods_paragraph(capsys):
-    rows = findings().assign(speaker=["Ann", "Bo"] * 300, model="base@1234", threshold=0.5)
+    rows = findings().assign(speaker=["Ann", "Bo"] * 300, ifonly_model="base@1234", ifonly_threshold=0.5)
     rows.loc[rows.index % 8 < 4, "speaker"] = "Bo"
     rows.to_csv(FOUND, index=False)
     checked_sample()

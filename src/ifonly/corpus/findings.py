@@ -23,7 +23,7 @@ from ifonly.errors import IfonlyError
 from ifonly.inference.results import COLUMNS, IS_COUNTERFACTUAL, IS_ENGLISH
 
 FILE, ROW, FINDING_ID = "file", "row", "finding_id"
-_MADE_BY = ["model", "threshold"]
+_MADE_BY = ["ifonly_model", "ifonly_threshold"]
 
 
 @dataclass(frozen=True)

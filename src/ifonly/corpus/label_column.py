@@ -25,7 +25,18 @@ _BOOKKEEPING = re.compile(
 _WORDS_HINT = "If the labels are words, give the one for a counterfactual with --positive."
 # `ifonly predict` and `ifonly sample` write these.
 _PLACES = ("line", "row", "page", "paragraph", "start")
-_OURS = (*COLUMNS, IS_ENGLISH, *_PLACES, "file", "end", "speaker", "time", "model", "threshold", "weight")
+_OURS = (
+    *COLUMNS,
+    IS_ENGLISH,
+    *_PLACES,
+    "file",
+    "end",
+    "speaker",
+    "time",
+    "ifonly_model",
+    "ifonly_threshold",
+    "weight",
+)
 
 
 def holds_findings(cells: Cells) -> bool:

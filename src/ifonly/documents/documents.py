@@ -42,7 +42,7 @@ _READERS = {
 READABLE_SUFFIXES = (".txt", ".text", *_READERS, *SUFFIXES, *SUBTITLES, ".zip")
 _OFFICE_SUFFIXES = (".xls", ".ods", ".numbers", ".doc", ".odt", ".pages", ".rtf", ".msg")
 # Findings have the user's columns, then the place, and then these.
-RESULT_COLUMNS = [*COLUMNS, IS_ENGLISH, "model", "threshold"]
+RESULT_COLUMNS = [*COLUMNS, IS_ENGLISH, "ifonly_model", "ifonly_threshold"]
 _PLACE = ("row", "start", "end")
 
 

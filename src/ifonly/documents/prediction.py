@@ -73,7 +73,7 @@ def predict(
                 out,
                 document,
                 job.find(out, advance),
-                {"model": finder.version, "threshold": finder.threshold},
+                {"ifonly_model": finder.version, "ifonly_threshold": finder.threshold},
             )
         if job.reading_error:
             raise job.reading_error

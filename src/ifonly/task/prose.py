@@ -55,8 +55,6 @@ def fetch_documents(*prefixes: str) -> dict[str, Path]:
     return paths
 
 
-
-
 def _download(source: str, target: Path) -> bytes:
     from urllib.request import urlopen  # slow to import, and needed once
 
