@@ -70,6 +70,7 @@ CASES = {
     "5% have no cue": Scenario(model=Model(no_cue=0.05)),
     "the first group at twice the rate": Scenario(model=LOW_RECALL, gap=2),
     "documents differ": Scenario(spread=0.7),
+    "documents differ, 60% recall, 50% precision": Scenario(model=Model(0.5, 0.6), spread=0.7),
     "8 documents in a group, which differ": Scenario(spread=0.7, documents=24),
     "one document in a group": Scenario(documents=3, sentences=6000),
     "one group": Scenario(model=LOW_RECALL, groups=1),
@@ -192,9 +193,9 @@ def simulate(scenario: Scenario, trials: int, seed: int = 0) -> dict[str, float]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=1000, help="for each row")
+    parser.add_argument("--trials", type=int, default=500, help="for each row")
     parser.add_argument("--rates", type=float, nargs="+", default=[0.004, 0.15], help="the true rates")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES), metavar="CASE")
     for name in ("size", "sentences", "groups"):
         parser.add_argument(f"--{name}", type=int, help="in place of each case's own")

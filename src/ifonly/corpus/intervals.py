@@ -16,6 +16,7 @@ from ifonly.corpus.strata import NO_CUE, STRATA
 NO_CUE_PART = 0.01
 _LOW, _HIGH = 0.025, 0.975
 _PASSAGE = 10  # sentences
+_LEAST_VISIBLE = 0.3  # Dividing by less would only magnify noise, in a group with hardly a counterfactual.
 # The posterior of a stratum's share is worked out on this grid, which is even in the log-odds.
 _GRID = expit(np.linspace(-18, 12, 400))
 # A rare share may differ between groups by twice its own size. More agreement than this made false gaps.
@@ -223,9 +224,12 @@ def _clustered_sizes(
     residuals = np.bincount(cluster_of, values) / sizes[group] - portions * rates[group]
     # A large cluster pulls the rate towards its own, which shrinks its residual.
     squares = np.divide(residuals**2, 1 - portions, out=np.zeros(len(pairs)), where=portions < 1)
-    variances = np.bincount(group, squares)
-    worth = np.divide(rates * (1 - rates), variances, out=sizes.astype(float), where=variances > 0)
-    return np.minimum(worth, sizes), np.bincount(group), 1 / np.bincount(group, portions**2)
+    # Values between 0 and 1 are expected labels. They show only this part of a difference between clusters.
+    of_labels, of_values = rates * (1 - rates), np.bincount(groups, values**2) / sizes - rates**2
+    visible = np.clip(of_values / np.maximum(of_labels, 1e-12), _LEAST_VISIBLE, 1)
+    between = np.maximum(np.bincount(group, squares) - of_values / sizes, 0) / visible**2
+    worth = sizes / (1 + sizes * between / np.maximum(of_labels, 1e-12))
+    return worth, np.bincount(group), 1 / np.bincount(group, portions**2)
 
 
 def _exact_interval(rates: np.ndarray, sizes: np.ndarray) -> Interval:
