@@ -10,7 +10,7 @@ import sys
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -98,7 +98,7 @@ def assemble(part: Path, unbound_graph: Path, target: Path) -> None:
 
 def point_at_weights(graph: "onnx.ModelProto", folder: Path) -> None:
     """Turn the weights that a graph takes as inputs into places in the files of `folder`, to spare a copy."""
-    stored = {}
+    stored: dict[str, tuple[str, int, Any]] = {}
     for prefix, file_name in _WEIGHT_FILES.items():
         with (folder / file_name).open("rb") as file:
             header_size = int.from_bytes(file.read(8), "little")

@@ -63,7 +63,7 @@ class Graph:
         batches = _unpadded_batches({_tokens(example): example for example in examples}.values())
         with ThreadPoolExecutor(core_count() if len(batches) > 1 else 1) as pool:
             by_batch = list(pool.map(self.outputs, batches))
-        found = {}
+        found: dict[tuple[int, ...], list[np.ndarray]] = {}
         for batch, outputs in zip(batches, by_batch, strict=True):
             found |= {_tokens(example): rows for example, *rows in zip(batch, *outputs, strict=True)}
         return [found[_tokens(example)] for example in examples]
@@ -111,7 +111,8 @@ class _Exported:
             raise DamagedError(
                 f"The model in {folder} is incomplete or damaged. {advice} The cause: {error}"
             ) from None
-        self._max_length = min(self._settings["max_length"], config.get("model_max_length") or np.inf)
+        trained_length: int = self._settings["max_length"]
+        self._max_length = min(trained_length, config.get("model_max_length") or trained_length)
 
     def _open_in_int8(self) -> Graph:
         """Open the graph in int8, and make it first if it is missing or damaged."""
