@@ -134,7 +134,7 @@ def _require_findings(rows: Rows, needs_files: bool) -> None:
 
 def _scan(rows: Rows, kept: Sequence[str]) -> tuple[dict[str, np.ndarray], pd.DataFrame, int]:
     """Give the arrays of Findings, the `kept` columns as categories, and the count of foreign sentences."""
-    hashes, documents, flags, scores, cues = map(array, "QIbdb")
+    hashes, documents, flags, scores, cues = array("Q"), array("I"), array("b"), array("d"), array("b")
     document_numbers: dict[tuple[str, str], int] = {}
     categories: dict[str, tuple[dict[str, int], array]] = {column: ({}, array("i")) for column in kept}
     foreign_count = 0

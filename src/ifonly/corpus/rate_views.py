@@ -90,7 +90,7 @@ def plot_rates(rates: Rates) -> "Figure":
             (left, right), colour = axes.get_xlim(), _COLOURS[kind]
             value, low, high = np.clip(figures, left, right).T
             axes.hlines(places, low, high, color=colour)
-            style = {"color": colour, "markersize": 5, "clip_on": False, "in_layout": False}
+            style: dict[str, Any] = {"color": colour, "markersize": 5, "clip_on": False, "in_layout": False}
             axes.plot(value, places, "o", **style)
             for ends, is_cut, arrow in ((low, figures[:, 1] < left, "<"), (high, figures[:, 2] > right, ">")):
                 axes.plot(ends[is_cut], places[is_cut], arrow, **style)
