@@ -41,7 +41,7 @@ def test_a_saved_model_of_version_1_gives_the_same_answers(tmp_path, way):
     shutil.copytree(model / "detector", model / "shortcuts" / "student")
     shutil.copy(FIRST / "shortcuts.json", model / "shortcuts")
     found = ifonly.load(model, exact=way == "exact")(SENTENCES, split=False)
-    assert in_released_columns(result.as_dict() for result in found) == close_to(EXPECTED[way])
+    assert in_released_columns(result.as_dict() for result in found) == close_to(EXPECTED["exact"])
 
 
 @pytest.mark.usefixtures("predictions_in_float32")
