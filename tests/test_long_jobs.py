@@ -371,11 +371,11 @@ def test_a_folders_own_findings_samples_and_rates_are_passed_over(asked):
 
 @pytest.mark.parametrize("extension", ["csv", "jsonl"])
 def test_findings_that_are_scored_again_keep_their_columns(asked, extension):
-    write("texts/a.csv", f'model,note,text\nT1000,=1+1,"{NO} {YES}"\n')
+    write("texts/a.csv", f'ifonly_model,note,text\nT1000,=1+1,"{NO} {YES}"\n')
     predict("texts", "-o", f"first.{extension}")
     predict(f"first.{extension}", "-o", f"second.{extension}")
     assert Path(f"second.{extension}").read_text() == Path(f"first.{extension}").read_text()
-    assert "input_model" in Path(f"first.{extension}").read_text()
+    assert "input_ifonly_model" in Path(f"first.{extension}").read_text()
 
 
 def test_a_foreign_sentence_is_marked_in_every_format_and_counted_apart():

@@ -76,7 +76,8 @@ def write_html(out: TextIO, document: Document, findings: Iterable[Finding], abo
             totals += counts
         out.write(_HEAD.format(name=escape(document.name)))
         out.write(f"<p><strong>{describe_counts(totals, with_rate=True)}</strong></p>\n")
-        out.write(f"<small>Model: {escape(about['model'])}. Threshold: {about['threshold']:g}.</small>\n")
+        model, threshold = about["ifonly_model"], about["ifonly_threshold"]
+        out.write(f"<small>Model: {escape(model)}. Threshold: {threshold:g}.</small>\n")
         for failure in document.failures:
             out.write(f"<p>Left out: {escape(failure)}</p>\n")
         if number > 1:
