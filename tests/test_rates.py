@@ -12,10 +12,15 @@ import openpyxl
 import pandas as pd
 import pytest
 from helpers.commands import in_process
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
+from openpyxl.comments import Comment
 
 from ifonly.commands.evaluate import evaluate
 from ifonly.commands.rates import rates
 from ifonly.commands.sample import sample
+from ifonly.corpus import read_findings, write_sample
+from ifonly.corpus.labels import read_labelled_rows
 from ifonly.corpus.metadata import join_metadata
 from ifonly.documents.escapes import spreadsheet_safe
 from ifonly.errors import IfonlyError
@@ -145,6 +150,7 @@ def test_a_workbook_is_blind_and_grows_in_place(capsys):
     header, *rows = check.values
     assert header == ("finding_id", "previous_sentence", "sentence", "next_sentence", "checked")
     assert len({row[0].split("-")[-1][:8] for row in rows}) == 60
+    assert "should have known" in str(list(guideline.values))
     for _, previous, sentence, _, _ in rows:
         assert previous in {texts[at - 1] if at % 50 else None for at in range(600) if texts[at] == sentence}
     assert "Politeness" in str(list(guideline.values)) and {"probability", "stratum"} < set(next(key.values))
@@ -163,6 +169,66 @@ def test_a_workbook_is_blind_and_grows_in_place(capsys):
     with pytest.warns(UserWarning, match="formulas without a stored value"):
         pd.testing.assert_frame_equal(rates_file(checked=path), rates_file(checked=SAMPLE))
         assert scores(capsys, path).intervals == scores(capsys).intervals
+
+
+def test_extending_a_workbook_leaves_the_readers_marks_and_columns_to_the_reader():
+    sample(FOUND, 20, path := Path("sample.xlsx"))
+    check = (workbook := openpyxl.load_workbook(path)).active
+    check["E2"], check["F1"], check["G1"], check["G2"] = 1, "Probability", "weight", 3
+    check["E2"].comment = Comment("A hard one.", "Ann")
+    check["C2"] = marked = CellRichText(TextBlock(InlineFont(b=True), "It"), check["C2"].value[2:])
+    workbook.save(path)
+    sample(FOUND, 30, path)
+    check = openpyxl.load_workbook(path, rich_text=True).active
+    assert (check["C2"].value, check["E2"].comment.text, check["G2"].value) == (marked, "A hard one.", 3)
+    assert check["C31"].value and [cell.value for cell in check[31][4:]] == [None] * 3
+
+
+@pytest.mark.filterwarnings("ignore:.*passed over as a title")
+def test_each_extension_keeps_the_file_as_it_was():
+    checked_sample()
+    SAMPLE.write_text(f"Read by Ann on Monday\n\n{SAMPLE.read_text()}")
+    versions = []
+    for size in (110, 120):
+        versions.append(SAMPLE.read_bytes())
+        sample(FOUND, size, SAMPLE)
+    assert [Path(f"sample-earlier-{number}.csv").read_bytes() for number in (1, 2)] == versions
+
+
+def test_a_sample_written_from_python_replaces_no_labels():
+    labels = checked_sample()["checked"].tolist()
+    with pytest.raises(IfonlyError, match="give a --size above 100"):
+        write_sample(read_findings(FOUND), SAMPLE, 100)
+    write_sample(read_findings(FOUND), SAMPLE, 120)
+    assert pd.read_csv(SAMPLE)["checked"][:100].tolist() == labels
+
+
+def test_a_renamed_sheet_gets_advice_that_cures_it():
+    sample(FOUND, 20, path := Path("sample.xlsx"))
+    workbook = openpyxl.load_workbook(path)
+    workbook.active.title = "Ann"
+    workbook.save(path)
+    for command in (lambda: rates(FOUND, checked=path), lambda: sample(FOUND, 30, path)):
+        with pytest.raises(IfonlyError, match=r"has the sheets Ann, .* name it 'ifonly check'"):
+            command()
+
+
+def test_training_takes_a_workbooks_spans_from_its_key():
+    offsets = {
+        "antecedent_startid": 0,
+        "antecedent_endid": 8,
+        "consequent_startid": -1,
+        "consequent_endid": -1,
+    }
+    findings().assign(antecedent="It scores", consequent="", **offsets).to_csv(FOUND, index=False)
+    sample(FOUND, 20, path := Path("sample.xlsx"))
+    check = (workbook := openpyxl.load_workbook(path)).active
+    check["E2"], check["E3"], check["E4"], check["C4"] = 1, 0, 1, "The reader has mended this one."
+    workbook.save(path)
+    assert read_labelled_rows(path).rows["antecedent_endid"].tolist() == [8, -1, -1]
+    del workbook["key"]
+    workbook.save(path)
+    assert read_labelled_rows(path).rows["gold_label"].tolist() == [1, 0, 1]
 
 
 def test_groups_get_equal_shares_and_other_groupings_weigh_them(capsys):

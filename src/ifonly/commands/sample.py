@@ -35,9 +35,9 @@ def sample(
 
     say = console(stderr=True).print
     with interruptible("No file was changed."):
-        earlier = sample_to_extend(output, size, force, [found, metadata])
+        sample_to_extend(output, size, force, [found, metadata])  # A refusal comes before the work.
         findings = read_findings(found, by or [], metadata, metadata_key, say)
-        strata = write_sample(findings, output, size, seed, earlier, say)
+        strata = write_sample(findings, output, size, seed, force, say)
     say(strata.map("{:,}".format).to_string())
     say(
         "In the column `checked`, put 1 for a counterfactual sentence and 0 for any other, from the top down."

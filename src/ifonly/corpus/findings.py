@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from array import array
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from ifonly.documents.escapes import unescaped
 from ifonly.documents.rows import DELIMITED, Rows, column_key, read_rows
 from ifonly.documents.sources import only_file
 from ifonly.documents.tables import LABELS, as_text, whole_table
+from ifonly.documents.workbooks import SAMPLE_SHEET
 from ifonly.errors import IfonlyError
 from ifonly.inference.results import COLUMNS, IS_COUNTERFACTUAL, IS_ENGLISH
 
@@ -56,7 +58,11 @@ def open_table(path: Path, known: Collection[str], is_ours: bool = True) -> Iter
     """Open a table whose header may hold the `known` names. Ours lose their escapes for spreadsheets."""
     source = only_file(path)
     with source.open() as stream:
-        rows = read_rows(stream, str(source), source.suffix, known)
+        try:
+            rows = read_rows(stream, str(source), source.suffix, known)
+        except IfonlyError as fault:  # `ifonly sample` and `ifonly rates` have no --sheet.
+            advice = f"Save the one to read in a file of its own, or in a sample name it {SAMPLE_SHEET!r}."
+            raise IfonlyError(re.sub("Name one with --sheet.*", advice, str(fault))) from None
         if is_ours and source.suffix in DELIMITED:
             header, escaped = [*map(unescaped, rows.header)], rows.records
             records = (

@@ -1,19 +1,21 @@
 """Read a user's own labelled table, with or without spans, and hold out a dev part."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from ifonly.columns import ABSENT, GOLD_LABEL, ID, OFFSETS, ROLES, SENTENCE
+from ifonly.corpus.findings import FINDING_ID
 from ifonly.corpus.holding_out import hold_out
 from ifonly.corpus.label_column import CHECKED, LABEL_NAMES, find_label_column, holds_findings, read_labels
 from ifonly.corpus.spans import UNMARKED, find_export_column, flatten_label_studio, read_spans
 from ifonly.documents.column_choice import TEXT_NAMES, text_column
 from ifonly.documents.escapes import unescaped
 from ifonly.documents.rows import JSON_LINES, PARQUET, column_key, read_rows, with_path
-from ifonly.documents.sources import only_file
+from ifonly.documents.sources import Source, only_file
 from ifonly.documents.tables import Table, whole_table
 from ifonly.errors import IfonlyError
 from ifonly.inference.results import IS_COUNTERFACTUAL
@@ -21,6 +23,7 @@ from ifonly.inference.results import IS_COUNTERFACTUAL
 # A small table gives a fifth, so that its scores mean something. A large one needs no more than the task's.
 _DEV_SHARE, _SMALL_DEV_SHARE, _SMALL_DEV, _LARGEST_DEV = 0.1, 0.2, 200, 1500
 _FEWEST_OF_A_KIND = 5
+KEY_SHEET = "key"  # A workbook from `ifonly sample` keeps the model's answers here, out of sight.
 
 
 @dataclass(frozen=True)
@@ -117,6 +120,8 @@ def read_labelled_rows(
     if is_findings:
         if label == IS_COUNTERFACTUAL and not asked:
             say(f"Warning: {label} holds the model's own verdicts, unless you have corrected them.")
+        if spans and not has_spans and text == SENTENCE:
+            table = _with_spans_of_key(table, source)
         if source.suffix not in (*JSON_LINES, *PARQUET):
             for column in table.cells.columns.intersection([text, *ROLES]):
                 table.cells[column] = table.cells[column].map(unescaped)
@@ -144,6 +149,17 @@ def read_labelled_rows(
     for row in rows.index[is_marked & (rows[GOLD_LABEL] == 0)]:
         raise table.fault(row, f"it has spans, but {label} says that it is not counterfactual")
     return LabelledRows(rows, table, label)
+
+
+def _with_spans_of_key(table: Table, source: Source) -> Table:
+    """Add the model's spans, if the file has a key. A sentence that the reader has edited gets none."""
+    on, columns = [FINDING_ID, SENTENCE], [*ROLES, *OFFSETS]
+    with suppress(IfonlyError), source.open() as stream:
+        key = whole_table(read_rows(stream, table.name, source.suffix, on, KEY_SHEET), ())
+        if table.has(on) and key.has([*on, *columns]):
+            spans = key.cells.drop_duplicates(on).set_index(on)[columns]
+            return Table(table.name, table.cells.join(spans, on).fillna(""))
+    return table
 
 
 def _leave_out(table: Table, is_left_out: pd.Series, reason: str, say: Callable[[str], None]) -> Table:

@@ -1,5 +1,7 @@
 """Write the file that a person checks, or add rows to one that they have begun."""
 
+import itertools
+import shutil
 import textwrap
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -23,7 +25,7 @@ from ifonly.corpus.checks import (
 )
 from ifonly.corpus.findings import FINDING_ID, Findings, is_english, open_table, with_text
 from ifonly.corpus.intervals import corrected_rates
-from ifonly.corpus.labels import CHECKED
+from ifonly.corpus.labels import CHECKED, KEY_SHEET
 from ifonly.corpus.strata import STRATA, USUAL_SHARES, drawing_order
 from ifonly.documents.outputs import check_output, note_output
 from ifonly.documents.rows import column_key
@@ -37,7 +39,7 @@ from ifonly.inference.results import COLUMNS, IS_COUNTERFACTUAL
 GUIDELINE = Path(__file__).with_name("guideline.txt")
 # All that a reader needs to see, with each column's width in a workbook.
 _BLIND_COLUMNS = {FINDING_ID: 10, PREVIOUS: 40, SENTENCE: 70, NEXT: 40, CHECKED: 10}
-_KEY_SHEET, _GUIDELINE_WIDTH = "key", 110
+_GUIDELINE_WIDTH = 110
 
 Row = dict[str, Any]
 
@@ -57,10 +59,14 @@ def sample_to_extend(output: Path, size: int, force: bool, inputs: Sequence[Path
     except IfonlyError as refusal:
         try:
             with open_table(output, ADDED) as rows:
-                table = whole_table(rows, [*ADDED, SENTENCE])
-            table.require([FINDING_ID, SENTENCE, CHECKED])
-        except IfonlyError:
-            raise refusal from None
+                is_sample = column_key(FINDING_ID) in map(column_key, rows.header)
+                table = whole_table(rows, [*ADDED, SENTENCE]) if is_sample else None
+        except IfonlyError as fault:
+            # Without the cause, someone who meant to extend a sample might reach for --force.
+            raise IfonlyError(f"{refusal} It cannot be extended either: {fault}") from None
+        if table is None:
+            raise
+    table.require([FINDING_ID, SENTENCE, CHECKED])
     draws = read_draws(table)
     if (draws["format"] != FORMAT).any():
         raise _refusal(table, "An earlier ifonly drew it by other strata, so it cannot be extended.")
@@ -81,14 +87,16 @@ def write_sample(
     output: Path,
     size: int,
     seed: int = 0,
-    earlier: Table | None = None,
+    force: bool = False,
     say: Callable[[str], None] = print,
     by: Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """Write `size` rows, or all that there are, and return each stratum's sentences and rows.
 
-    Groups get equal shares: by default, those of all keys. `earlier` comes from `sample_to_extend`.
+    Groups get equal shares: by default, those of all keys. A sample that someone has begun is extended,
+    and other work in `output` is replaced only with `force`.
     """
+    earlier = sample_to_extend(output, size, force, [findings.path])
     groups, names = findings.group(by)
     cells = groups * len(STRATA) + findings.strata
     cell_sizes = np.bincount(cells)
@@ -118,6 +126,8 @@ def write_sample(
     # What could sway a reader comes last. In JSON Lines, a key may first appear far down the findings.
     names_in_rows = (name for row in rows for name in row)
     header = sorted(dict.fromkeys([*_BLIND_COLUMNS, *names_in_rows]), key=_tells_verdict)
+    if earlier is not None:
+        say(f"Kept the file as it was in {places.shown(_keep_copy(output))}")
     write = _write_workbook if output.suffix.lower() == ".xlsx" else _write_flat_file
     write(output, header, rows[: len(kept)], rows[len(kept) :])
 
@@ -129,6 +139,12 @@ def write_sample(
     say(_forecast(findings, groups, pd.DataFrame({"cell": cells[chosen], WEIGHT: weights}, chosen)))
     sentences, drawn = (np.bincount(findings.strata[of], minlength=len(STRATA)) for of in (order, chosen))
     return pd.DataFrame({"sentences": sentences, "drawn": drawn}, index=STRATA)
+
+
+def _keep_copy(sample: Path) -> Path:
+    """Writing a file again can drop what no library reads, such as a text box or a note above the header."""
+    names = (sample.with_stem(f"{sample.stem}-earlier-{number}") for number in itertools.count(1))
+    return shutil.copy2(sample, next(name for name in names if not name.exists()))
 
 
 def _tells_verdict(column: str) -> bool:
@@ -188,7 +204,8 @@ def _write_flat_file(output: Path, header: list[str], kept: list[Row], added: li
 
 
 def _in_columns(row: Row, header: Sequence[str]) -> list[Any]:
-    by_key = {column_key(name): value for name, value in row.items()}
+    """Put a row's values under a `header` that the reader may have spelled anew."""
+    by_key = {column_key(name): value for name, value in row.items() if column_key(name)}
     return [row.get(name, by_key.get(column_key(name))) for name in header]
 
 
@@ -198,14 +215,17 @@ def _write_workbook(output: Path, header: list[str], kept: list[Row], added: lis
     from openpyxl.styles import Alignment
     from openpyxl.worksheet.datavalidation import DataValidation
 
-    workbook = load_workbook(output) if kept else _blank_workbook(header)
+    workbook = load_workbook(output, rich_text=True) if kept else _blank_workbook(header)
     weights = {row[FINDING_ID]: row[WEIGHT] for row in kept}
     for sheet in workbook:
         filled = [cells for cells in sheet.iter_rows() if any(cell.value is not None for cell in cells)]
         lines = ([as_text(cell.value) for cell in cells] for cells in filled)
         names = next((line for line in lines if column_key(FINDING_ID) in map(column_key, line)), None)
-        if names is None or (SAMPLE_SHEET in workbook and sheet.title not in (SAMPLE_SHEET, _KEY_SHEET)):
+        if names is None or (SAMPLE_SHEET in workbook and sheet.title not in (SAMPLE_SHEET, KEY_SHEET)):
             continue
+        if sheet.title == SAMPLE_SHEET:  # Any other column here is the reader's, whatever its name.
+            blind = {column_key(name): name for name in _BLIND_COLUMNS}
+            names = [blind.get(column_key(name), "") for name in names]
         for cells in filled:
             named = dict(zip(names, cells, strict=True))
             if {WEIGHT, FINDING_ID} <= named.keys() and named[FINDING_ID].value in weights:
@@ -232,7 +252,7 @@ def _blank_workbook(header: list[str]) -> Any:
     from openpyxl.styles import Alignment, Font
 
     workbook = Workbook()
-    check, guideline, key = workbook.active, *map(workbook.create_sheet, ["guideline", _KEY_SHEET])
+    check, guideline, key = workbook.active, *map(workbook.create_sheet, ["guideline", KEY_SHEET])
     check.title = SAMPLE_SHEET
     hidden = [name for name in header if name in (FINDING_ID, SENTENCE) or name not in _BLIND_COLUMNS]
     for sheet, names in ((check, list(_BLIND_COLUMNS)), (key, hidden)):
