@@ -264,3 +264,19 @@ def test_markup_in_a_cell_is_read_and_offsets_count_it():
 )
 def test_rs_row_names_need_no_header_cell(content, suffix):
     assert texts(content, suffix) == [YES, NO]
+
+
+def test_a_mail_keeps_what_only_looks_like_an_earlier_one():
+    assert flat(mail(f"From: Leeds\nTo: Rome\n\n{YES}").as_bytes(), ".eml")[-1] == YES
+    quoting = f"<p>{NO}</p><blockquote>{YES}</blockquote>"
+    assert flat(mail(quoting, subtype="html").as_bytes(), ".eml") == [NO, YES]
+    assert flat(mail(quoting, "RE: Race", subtype="html").as_bytes(), ".eml") == [NO]
+
+
+def test_an_earlier_mails_headers_may_be_paragraphs():
+    body = f"<p>{YES}<p>From: Bob<p>To: Ann<p>Sent: Monday<p>Old."
+    assert flat(mail(body, subtype="html").as_bytes(), ".eml") == [YES]
+
+
+def test_a_rule_at_the_top_of_markdown_opens_no_front_matter():
+    assert flat(f"---\n\n{YES}\n\n---\n\n{NO}\n", ".md") == [YES, NO]

@@ -348,3 +348,13 @@ def test_a_cell_in_the_far_corner_does_not_fill_the_memory():
     content = workbook(["text"], [YES], change=lambda book: book.active.cell(1_000_000, 16_000, "x"))
     with pytest.raises(IfonlyError, match="reach row 1,000,000 and column 16,000"):
         texts(content, ".xlsx")
+
+
+@pytest.mark.parametrize("encoding", ["macintosh", "shift_jis", "gbk"])
+def test_another_legacy_encoding_is_refused_unless_it_is_named_or_declared(encoding):
+    text = "I wouldn’t have gone."
+    with pytest.warns(InputWarning), pytest.raises(IfonlyError, match="give --encoding"):
+        texts(text.encode(encoding), ".txt")
+    assert texts(text.encode(encoding), ".txt", encoding=encoding) == [text]
+    with pytest.warns(InputWarning, match=f"read as {encoding.capitalize()}"):
+        assert texts(f'<meta charset="{encoding}"><p>{text}'.encode(encoding), ".html") == [text]

@@ -110,3 +110,10 @@ def test_of_several_sheets_one_must_be_named():
         read_rows(saved, "a.xlsx", ".xlsx", ["text"])
     rows = read_rows(saved, "a.xlsx", ".xlsx", ["text"], "June")
     assert list(rows.records) == [(4, {"text": "June", "label": "TRUE"})]
+
+
+def test_a_whole_number_may_have_an_exponent():
+    table = parse_table(b"label;at;half\n1E+00;1.2e+01;1.5E+00\n0,00E+00;-1.000e+00;0\n", "a.csv")
+    assert (table.labels("label").tolist(), table.integers("at").tolist()) == ([1, 0], [12, -1])
+    with pytest.raises(IfonlyError, match="not a whole number"):
+        table.integers("half")

@@ -227,3 +227,31 @@ def test_following_a_hint_reads_the_whole_file(whole):
 
 def test_records_that_are_keyed_by_their_ids_are_all_read():
     assert texts(json.dumps({"t1": {"text": YES}, "t2": {"text": NO}}), ".json") == [YES, NO]
+
+
+@pytest.mark.parametrize("suffix", [".txt", ".md"])
+def test_an_opinion_that_quotes_testimony_is_no_transcript(suffix):
+    testimony = "Q. Did you see it?\nA. No.\nQ. Why not?\nA. It was dark."
+    opinion = f"{NO} She testified:\n\n{testimony}\n\n{YES} {NO}\n\nAffirmed.\n"
+    assert "speaker" not in items(opinion, suffix)[0].fields
+
+
+def test_rubrics_are_no_speakers():
+    guide = "".join(f"{rubric}: {NO}\n\n" for rubric in ["Note", "Example 1", "NOTE", "Tips"] * 2)
+    assert "speaker" not in items(guide, ".txt")[0].fields
+    talk = f"Ann: Why?\nBob: Rain.\nNote: {NO}\nAnn: And?\nBob: {YES}\n"
+    assert said(talk, ".txt")[2] == ("Bob", f"Note: {NO}")
+
+
+def test_a_long_last_answer_belongs_to_its_interview():
+    assert said("Ann: Why?\nBob: Rain.\nAnn: And?\nBob: Well.\n" + f"{NO}\n" * 9, ".txt")[-1] == ("Bob", NO)
+
+
+def test_a_hearing_names_its_speakers_before_a_stop():
+    turns = [("The Chairman", NO), ("Ms. De Vries", YES), ("Senator O'Hara", NO)] * 2
+    assert said("".join(f"    {name}. {words}\n" for name, words in turns), ".txt") == turns
+
+
+def test_marked_excerpts_are_not_read_in_place_of_their_text():
+    record = {"text": f"{YES} {NO}", "segments": [{"text": IF, "label": "condition"}]}
+    assert texts(json.dumps([record]), ".json") == [YES, NO]

@@ -88,10 +88,16 @@ def spread_turns(rows: Rows, path: str | None) -> tuple[Rows, str | None]:
 
 def _find_turns(record: Record) -> str | None:
     lists = {key: value[0] for key, value in record.items() if value and isinstance(value, list)}
-    if any(isinstance(record.get(key), str) for key in TEXT_NAMES):
-        return next((key for key in _TURN_LISTS[:2] if _has_keys(lists.get(key), "text")), None)
+    if texts := [record[key] for key in TEXT_NAMES if isinstance(record.get(key), str)]:
+        return next((key for key in _TURN_LISTS[:2] if key in lists and _repeat(record[key], texts[0])), None)
     spoken = [key for key, turn in lists.items() if _has_keys(turn, "speaker") and "word" not in key]
     return next((key for key in (*_TURN_LISTS, *spoken) if _has_keys(lists.get(key))), None)
+
+
+def _repeat(parts: list[Any], text: str) -> bool:
+    """Say whether `parts` hold about all of `text`. Marked excerpts must not be read in its place."""
+    said = [as_text(part["text"]) for part in parts if _has_keys(part, "text")]
+    return bool(said) and len(" ".join(said).split()) >= 0.9 * len(text.split())
 
 
 def _has_keys(value: object, *keys: str) -> bool:

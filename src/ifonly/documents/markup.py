@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from ifonly.documents.passages import Passage, is_footnote_mark
-from ifonly.documents.sources import check_unpacked_size, read_text, read_whole, warn
+from ifonly.documents.sources import VAGUE_ENCODINGS, check_unpacked_size, read_text, read_whole, warn
 from ifonly.errors import IfonlyError
 
 _BLOCK = re.compile(
@@ -23,11 +23,12 @@ _UNREAD_ROLES = ("navigation", "banner", "contentinfo", "doc-noteref", "doc-back
 _LINKED_MARK = re.compile(r"\[\w{1,4}\]|\W{1,3}")  # Such a link leads to a footnote, or back from one.
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"  # A file with a password is wrapped in Office's older format.
 
-_VAGUE = ("us-ascii", "iso-8859-1")  # Mail programs give these names to Windows-1252 and to UTF-8 too.
 _QUOTED_LINE = re.compile(r"(?m)^(?: *>.*|(?:On (?=.{0,40}\d).*(?:\n.*)?|(?=.*@).*)\swrote: *)$")
 _EARLIER_HEADERS = re.compile(
     r"(?m)^(?:[-_ ]{3,}(?:[\w ]+[Mm]essage[- ]+)?\n+|Begin forwarded message:\n+)?"
-    r"\*?From:.*(?:\n\*?(?:Sent|Date|To|Cc|Subject|Reply-To):.*)+"
+    # A journey has a "From:" and a "To:" as well, so it takes a date or a subject.
+    r"\*?From:.*(?=(?:\n+\*?(?:To|Cc|Reply-To):.*)*\n+\*?(?:Sent|Date|Subject):)"
+    r"(?:\n+\*?(?:Sent|Date|To|Cc|Subject|Reply-To):.*)+"
 )
 
 
@@ -64,6 +65,9 @@ def markdown_passages(stream: IO[bytes], name: str, encoding: str | None) -> Ite
 
     parser = MarkdownIt().enable(["table", "strikethrough"]).use(front_matter_plugin).use(footnote_plugin)
     text = re.sub(r"(?s)\A\+\+\+(.*?\n)\+\+\+", r"---\1---", read_text(stream, name, encoding))  # Hugo's
+    text = re.sub(
+        r"\A---(?=\s*\n\s*\n)", "***", text
+    )  # Above a blank line, it is a rule and no front matter.
     line = 1
     for block in parser.parse(text):
         line = block.map[0] + 1 if block.map else line
@@ -95,11 +99,14 @@ def mail_passages(stream: IO[bytes], name: str, encoding: str | None) -> Iterato
     if attached := list(filter(None, (part.get_filename() for part in message.iter_attachments()))):
         warn(f"{name}: attachments are not read: {', '.join(attached)}.")
     charset = body.get_content_charset()
-    text = read_text(io.BytesIO(content), name, encoding or (None if charset in _VAGUE else charset))
+    text = read_text(io.BytesIO(content), name, encoding or (None if charset in VAGUE_ENCODINGS else charset))
     text = text.replace("\r\n", "\n")
-    is_forwarded = re.match(r"(?i)fwd?:", message.get("Subject", ""))
+    subject = message.get("Subject", "").lower()
+    is_forwarded = subject.startswith(("fw:", "fwd:"))
     if body.get_content_subtype() == "html":
-        text = "\n\n".join(_paragraphs(text, with_quotes=bool(is_forwarded)))
+        # Outside a reply, a quotation is part of what the sender says.
+        is_reply = message["In-Reply-To"] or subject.startswith("re:") or re.search('wrote:|"cite"', text)
+        text = "\n\n".join(_paragraphs(text, with_quotes=is_forwarded or not is_reply))
     if is_forwarded:
         text = _EARLIER_HEADERS.sub("", re.sub(r"(?m)^> ?", "", text))
     else:

@@ -22,8 +22,9 @@ COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".lzma": "lzma", ".
 _HEAD = 8_000_000  # The encoding is told from this many bytes.
 # NUL is in no text, and a byte that does not decode becomes a surrogate.
 _NOT_TEXT = "[\0\udc80-\udcff]"
-# Read as Windows-1252, UTF-8's accents and quotation marks look like this. The file is then a mix of both.
-_GARBLED = "|\xc3[\xa0-\xbf]|\xe2\u20ac"
+# Read as Windows-1252, UTF-8's accents look like this, and so do the apostrophes of UTF-8, Mac Roman and GBK.
+_GARBLED = "|\xc3[\xa0-\xbf]|\xe2\u20ac|[a-zI]\xd5[a-z]|\xa1\xaf"
+VAGUE_ENCODINGS = ("us-ascii", "iso-8859-1")  # Programs give these names to Windows-1252 and to UTF-8 too.
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,7 @@ def text_lines(
     except UnicodeError:
         raise IfonlyError(
             f"{name}, line {number}: its encoding is mixed or unknown, or this is not text. "
-            "Save it as text or CSV in UTF-8, or give --encoding."
+            "Save it as text or CSV in UTF-8, or give --encoding, such as utf-16-le or mac-roman."
         ) from None
     finally:
         if not stream.closed:
@@ -157,8 +158,8 @@ def read_text(stream: IO[bytes], name: str, encoding: str | None) -> str:
 
 
 def _encoding_of(stream: IO[bytes]) -> str:
-    """Ask Beautiful Soup, which goes by a byte order mark, else by the first of these encodings that fits."""
-    from bs4.dammit import UnicodeDammit
+    """Go by a byte order mark, else take UTF-8 if it fits, else what a page declares, else Windows-1252."""
+    from bs4.dammit import EncodingDetector, UnicodeDammit
 
     if stream.seekable():
         head = stream.read(_HEAD)
@@ -166,4 +167,9 @@ def _encoding_of(stream: IO[bytes]) -> str:
     else:
         head = cast(io.BufferedReader, stream).peek()
     head = head.rstrip(bytes(range(128, 256)))  # The head may end within a character.
-    return UnicodeDammit(head, user_encodings=["utf-8", "windows-1252"]).original_encoding or "utf-8"
+    # Latin-1 fits anything. Without it, the answer would depend on which detectors happen to be installed.
+    found = UnicodeDammit(head, user_encodings=["utf-8", "latin-1"]).original_encoding or "utf-8"
+    declared = EncodingDetector.find_declared_encoding(head, is_html=True)
+    if found.startswith("utf"):
+        return found
+    return declared if declared and declared not in (*VAGUE_ENCODINGS, "utf-8") else "windows-1252"

@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import TYPE_CHECKING
 
 from ifonly.columns import GOLD_LABEL, ID, OFFSETS, PRED_LABEL, ROLES, SENTENCE
@@ -20,8 +21,8 @@ TASK_COLUMNS = (ID, SENTENCE, GOLD_LABEL, PRED_LABEL, *ROLES, *OFFSETS)
 LABELS = dict.fromkeys(["0", "0.0", "0,0", "false", "no"], 0) | dict.fromkeys(
     ["1", "1.0", "1,0", "true", "yes"], 1
 )
-# Not three zeros: in much of the world, 1.000 or 1,000 is a thousand.
-_WHOLE_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,18})([.,](0{0,2}|0{4,}))?\s*")
+# Not three zeros: in much of the world, 1.000 or 1,000 is a thousand. NumPy and Excel write exponents.
+_NUMBER = re.compile(r"[+-]?(?:[0-9]{1,18}(?:[.,](?:0{0,2}|0{4,}))?|[0-9](?:[.,][0-9]+)?[eE]\+?0?[0-9])")
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,10 @@ class Table:
     def labels(self, column: str) -> "pd.Series":
         labels = []
         for row, cell in self.cells[column].items():
-            number = _WHOLE_NUMBER.fullmatch(cell)
-            written = str(int(number[1])) if number else cell.strip().lower()
+            number = _whole_number(cell)
+            written = cell.strip().lower() if number is None else str(number)
             if written not in LABELS:
-                shown = written if number else repr(cell)
+                shown = repr(cell) if number is None else written
                 raise self.fault(row, f"{column} is {shown}, but must be 0 or 1, true or false, yes or no")
             labels.append(LABELS[written])
         return self._series(labels, column)
@@ -77,9 +78,16 @@ class Table:
         return pd.Series(numbers, index=self.cells.index, dtype="int64", name=column)
 
     def _integer(self, row: int, column: str, cell: str) -> int:
-        if number := _WHOLE_NUMBER.fullmatch(cell):
-            return int(number[1])
+        if (number := _whole_number(cell)) is not None:
+            return number
         raise self.fault(row, f"{column} is {cell!r}, which is not a whole number")
+
+
+def _whole_number(cell: str) -> int | None:
+    if not _NUMBER.fullmatch(cell.strip()):
+        return None
+    number = Decimal(cell.replace(",", "."))
+    return int(number) if number == int(number) else None
 
 
 def read_table(source: Source) -> Table:
@@ -94,7 +102,7 @@ def parse_table(content: bytes, name: str) -> Table:
 
 def whole_table(rows: Rows, spellings: Collection[str] = TASK_COLUMNS) -> Table:
     """Read all the rows. A name that is in `spellings`, but for case or punctuation, is spelled so."""
-    import pandas as pd  # `ifonly predict` imports this module, and starts faster without pandas.
+    import pandas as pd  # It is slow to import.
 
     records = dict(rows.records)
     if not records:

@@ -5,21 +5,27 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 
 from ifonly.documents.passages import Passage
 from ifonly.documents.sources import warn
 from ifonly.text.sentences import Sentence, split_text
 
 PAUSE = 5  # After this many seconds of silence, a new sentence begins.
-HEAD = 250  # This many lines show whether a text is a transcript.
+HEAD = 1000  # This many lines show whether a text is a transcript.
 
 _CLOCK = r"\d\d?:(?:\d\d?:\d\d?|\d\d)(?:[.,]\d{1,3})?(?:\s?[AaPp]\.?\s?[Mm]\.?)?"
 _DATE = r"\d{1,4}[./-]\d\d?[./-]\d{1,4}"
 _TIME = rf"[\[(]?(?P<time>(?:{_DATE},? )?{_CLOCK})(?: ?(?:-->|[-\u2013]) ?{_CLOCK})?[\])]?"
 _LETTERS = r"[\w\u0300-\u036f.'\u2019-]*"
+# Guides, reports and forms open their paragraphs with these, and nobody is called so.
+_RUBRIC = (
+    "(?i:note|nb|example|warning|caution|tip|hint|important|remark|source|figure|table|step|exercise|problem"
+    "|solution|definition|proof|summary|result|conclusion|finding|recommendation|action|update|edit|pro|con"
+    r"|title|subject|date|time|place|location)s?(?: [\d.]+)?:"
+)
 _NAME = (
-    rf"\[?(?P<speaker>[^\W\da-z]{_LETTERS}(?:,? (?:[^\Wa-z]{_LETTERS}|van|von|de|der)){{0,3}}"
+    rf"(?!{_RUBRIC})\[?(?P<speaker>[^\W\da-z]{_LETTERS}(?:,? (?:[^\Wa-z]{_LETTERS}|van|von|de|der)){{0,3}}"
     r"(?: \([^()\d]{1,30}\))?)\]?"
 )
 _CHAT = re.compile(
@@ -33,6 +39,11 @@ _TIMED_LABELS = [
     re.compile(rf"\s*{_TIME}\s+{_NAME}\s*$"),
 ]
 SPEAKER_LABEL = re.compile(rf"\s*(?:{_NAME}:(?:\s+|$)|(?P<side>[QA])(?:\.\s+|\s\s+|\t|(?<=Q) (?=[A-Z])))")
+# The record of a hearing has a stop where others have a colon, as in "Senator Lee. Thank you."
+_HEARING_LABEL = re.compile(
+    r"\s*(?P<speaker>The Chair\w*|(?:(?:Mrs?|Ms|Dr)\.|Chair\w*|Senator|Secretary|General|Admiral|Judge)"
+    r"(?: [A-Z][\w'\u2019-]+){1,2})(?: \[\w+\])?\.\s+(?=\S)"
+)
 _NAME_ALONE = re.compile(rf"{_NAME}(?<!\.)\s*$")
 _LINE_NUMBER = re.compile(r"\s*(\d\d?)(?:\s+|$)")
 _STOP = re.compile(r"(?<!\.)[.!?][\"'\u201d\u2019)\]]*\s*$")
@@ -43,6 +54,7 @@ _OPENER = re.compile(r"(?i)(?:if|i wish|anyway|okay|now|so|but|and (?:i|we|they|
 _OUTCOME = re.compile(r"(?i)\b(?:would|could|might|should)|['\u2019]d\b")
 _FEWEST_WORDS, _MOST_WORDS = 6, 40  # in such a sentence
 _LONGEST_HEAD = 15  # words
+_LONGEST_TURN = 30  # Where no paragraph ends, the last turn is taken to have this many lines.
 
 
 def find_label(head: Sequence[Passage]) -> re.Pattern[str] | None:
@@ -52,13 +64,21 @@ def find_label(head: Sequence[Passage]) -> re.Pattern[str] | None:
     timed = sum(bool(label.match(line)) for line in lines)
     if timed >= max(2, len(lines) / 10):
         return label
-    if len(head) == HEAD and not any(map(SPEAKER_LABEL.match, lines[-len(lines) // 4 :])):
-        return None  # The text only quotes an exchange, as a court's opinion does.
-    names = Counter(found["speaker"] or found["side"] for found in map(SPEAKER_LABEL.match, lines) if found)
-    recurring = sum(count for count in names.values() if count > 1)
-    return (
-        SPEAKER_LABEL if len(names) > 1 and recurring >= max(2, len(lines) / 10, names.total() / 2) else None
-    )
+    return next((label for label in (SPEAKER_LABEL, _HEARING_LABEL) if _is_exchange(head, label)), None)
+
+
+def _is_exchange(head: Sequence[Passage], label: re.Pattern[str]) -> bool:
+    """Say whether a text consists of turns. A court's opinion only quotes some."""
+    labels = {at: found for at, line in enumerate(head) if (found := label.match(line.text))}
+    names = {at: found["speaker"] or found["side"] for at, found in labels.items()}
+    counts = Counter(names.values())
+    turns = [at for at, name in names.items() if counts[name] > 1]
+    words = [len(line.text.split()) for line in head]
+    if len(counts) < 2 or len(turns) < max(2, sum(map(bool, words)) / 10, len(labels) / 2):
+        return False
+    last = max(labels)
+    rest = takewhile(lambda line: line.continues and line.text.strip(), head[last + 1 : last + _LONGEST_TURN])
+    return sum(words[turns[0] : last + 1 + len(list(rest))]) > sum(words) / 2
 
 
 def with_speakers(lines: Iterable[Passage], label: re.Pattern[str], is_joined: bool) -> Iterator[Passage]:
