@@ -132,6 +132,14 @@ def test_ifonly_run_takes_a_notebook_and_an_edit_makes_another_run(tmp_path, by_
     assert not by_hand.replaced.exists()
 
 
+def test_a_notebook_without_data_dir_still_runs_on_the_data_that_was_named(tmp_path, by_hand, monkeypatch):
+    monkeypatch.setenv("IFONLY_DATA", "sample")
+    load_dataset_once("sample").labelled[1].to_csv("mine.csv", index=False)
+    save_copy(tmp_path, parameters=PARAMETERS.replace('data_dir = "sample"', ""))
+    run_notebook("my_idea.ipynb", "--data", "mine.csv")
+    assert by_hand.folder("my_idea").record.data == "table"
+
+
 def test_runs_by_hand_are_stacked_and_other_members_make_another_run(tmp_path, by_hand):
     save_copy(tmp_path)
     vote = [places.notebooks_dir() / "06_ensemble.ipynb", "--data", "sample", "--folds"]
@@ -144,6 +152,11 @@ def test_runs_by_hand_are_stacked_and_other_members_make_another_run(tmp_path, b
     run_notebook(*vote, "--set", "members=[other]")
     assert list(by_hand.folder("06_ensemble+members=other+cv").record.needs) == ["other+cv"]
     assert "Did you mean 'other+cv'" in in_process("run", *vote, "--set", "members=[othr]").stderr
+    run_notebook("my_idea.ipynb", "--set", "run_name=plain")
+    refusal = in_process("run", *vote, "--set", "members=[other,plain]").stderr
+    assert "plain is not cross-validated" in refusal
+    run_notebook(*vote, "--set", "learn_weights=false")
+    assert by_hand.folder("06_ensemble+learn_weights=False+cv").is_cross_validated
 
 
 @pytest.mark.notebooks

@@ -130,3 +130,25 @@ def test_a_table_without_spans_leaves_out_the_runs_of_subtask_2(tmp_path, sample
     assert "no labels for subtask 2: joint, rule" in run(tmp_path, "--data", tmp_path / "mine.csv")
     assert outputs(tmp_path).names() == ["toy", "vote"]
     assert [path.name for path in outputs(tmp_path).submission(1).parent.iterdir()] == ["subtask1.zip"]
+
+
+def test_a_fold_never_reads_a_vote_of_models_that_saw_it(tmp_path):
+    path = write(tmp_path, vote='notebook = "06_ensemble"\nneeds = ["toy"]', pupil='needs = ["vote"]')
+    runs = {run.name: run for run in with_folds(select(load_profile(path)))[0].runs}
+    assert runs["pupil+fold=2"].needs == ("vote+cv",)
+
+
+def test_a_pool_of_other_parameters_than_the_profile_now_has_is_not_submitted(folder):
+    write_profile(folder, toy='parameters = { cue = "the" }')
+    screen = run(folder)
+    assert "toy+fold=1 is outdated: its parameters have changed" in screen
+    assert "toy+cv is outdated" in screen and screen.count("from toy: dev") == 2
+
+
+def test_an_ensemble_with_a_member_without_folds_says_that_it_has_no_out_of_fold_score(folder, sample):
+    path = write(folder, vote='notebook = "06_ensemble"\nneeds = ["toy", "mine"]')
+    split = sample.splits[1]
+    dev, test = (pd.DataFrame({"pred_label": [0] * len(rows)}) for rows in (split.dev, split.test))
+    dev["pred_label"] = split.dev["gold_label"]
+    add_run("mine", {1: Predictions(dev, test)}, sample, load_profile(path), folder / "out")
+    assert "vote+cv, subtask 1: no out-of-fold score" in run(folder, "--folds")

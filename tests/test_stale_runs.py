@@ -102,6 +102,14 @@ def test_runs_made_by_set_compete_until_their_code_changes(folder):
     assert is_submitted(folder, "weak")
 
 
+def test_a_run_made_by_set_follows_the_profile_in_its_other_parameters(folder):
+    run(folder, "--only", "weak", "--set", "cue=would")
+    write_profile(folder, weak='parameters = { cue = "a" }', strong=STRONG)
+    assert "weak+cue=would is outdated" not in run(folder)
+    write_profile(folder, weak='parameters = { cue = "a", rate = 0.7 }', strong=STRONG)
+    assert "weak+cue=would is outdated: its parameters have changed" in run(folder)
+
+
 def test_a_value_that_left_a_grid_is_not_taken_for_a_setting(tmp_path):
     write_profile(tmp_path, toy='grid = { cue = ["have"] }')
     run(tmp_path)

@@ -18,9 +18,12 @@ class Assignment:
     needs: list[str] = field(default_factory=list)  # names of folders beside `folder`
     record: dict[str, Any] = field(default_factory=dict)  # the fields of run.json that the runner knows
     left_out: dict[str, str] = field(default_factory=dict)  # for a report: the runs not to show, and why
+    data: str = ""
 
     def as_environment(self) -> dict[str, str]:
-        return {VARIABLE: json.dumps(dataclasses.asdict(self))}
+        # A notebook may lack the parameter `data_dir`, or call load_dataset() itself.
+        data = {"IFONLY_DATA": self.data} if self.data else {}
+        return {VARIABLE: json.dumps(dataclasses.asdict(self)), **data}
 
     @classmethod
     def from_environment(cls) -> Self | None:

@@ -112,9 +112,12 @@ def _with_members(run: RunSpec, dataset: Dataset, outputs: Outputs, folds: bool)
         names = [name + POOLED if outputs.folder(name + POOLED) else name for name in names]
     split = dataset.split(min(run.notebook.subtasks), run.parameters.get("split", FROZEN))
     members = find_members(outputs, split, names)
-    if folds and not names:
+    if folds:
+        plain = [member.name for member in members if not member.is_cross_validated]
         members = [member for member in members if member.is_cross_validated]
-    if folds and not any(member.is_cross_validated for member in members):
-        raise IfonlyError("No member is cross-validated: run each one with --folds first.")
+        if plain and (names or not members):
+            raise IfonlyError(
+                f"{plain[0]} is not cross-validated: run it with --folds, or add it with --oof."
+            )
     needs = tuple(member.name for member in members)
     return replace(run, parameters=run.parameters | {"members": names}, needs=needs)

@@ -14,7 +14,7 @@ from ifonly.errors import IfonlyError, NoDataError
 from ifonly.runs import machine, summary
 from ifonly.runs.by_hand import select_by_hand
 from ifonly.runs.folders import file_sizes
-from ifonly.runs.folds import with_folds
+from ifonly.runs.folds import POOLED, with_folds
 from ifonly.runs.live import LiveProgress
 from ifonly.runs.model_parts import save_model
 from ifonly.runs.outputs import Outputs
@@ -153,6 +153,9 @@ def _print_scores(console: Console, outcomes: Sequence[Outcome]) -> None:
     for part in [part for outcome in outcomes if outcome.folder for part in outcome.folder.per_subtask()]:
         if part.is_cross_validated:
             console.print(f"{part.name}, subtask {part.record.subtask}: {part.record.oof_in_words}.")
+        elif part.name.endswith(POOLED):
+            notice = "no out-of-fold score, since not all of its members are cross-validated"
+            console.print(f"{part.name}, subtask {part.record.subtask}: {notice}.", style="yellow")
 
 
 def _print_files(console: Console, outcome: Outcome, outputs: Outputs) -> None:

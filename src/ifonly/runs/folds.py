@@ -19,7 +19,7 @@ from ifonly.task.dataset import Dataset
 from ifonly.task.splits import FOLDS, Split
 
 POOLED = "+cv"
-_FOLD_IN_NAME = re.compile(r"\+fold=\d")
+FOLD_IN_NAME = re.compile(r"\+fold=\d")
 
 
 def with_folds(selection: Selection, listed: Sequence[RunSpec] = ()) -> tuple[Selection, list[str]]:
@@ -35,9 +35,9 @@ def with_folds(selection: Selection, listed: Sequence[RunSpec] = ()) -> tuple[Se
         renamed = {need: new_names.get(need, need) for need in run.needs}
         if "fold" in run.parameters:
             folds = folds_of[run.name] = [
-                _on_fold(run, fold, folds_of, listed) for fold in range(1, FOLDS + 1)
+                _on_fold(run, fold, folds_of, renamed, listed) for fold in range(1, FOLDS + 1)
             ]
-            name, needs = _FOLD_IN_NAME.sub("", run.name) + POOLED, tuple(fold.name for fold in folds)
+            name, needs = FOLD_IN_NAME.sub("", run.name) + POOLED, tuple(fold.name for fold in folds)
             pool = run.vary(name, parameters=run.parameters | {"fold": 0}, needs=needs, is_pooled=True)
             made = [*folds, replace(pool, minutes=0.1, megabytes=1)]
         elif all(old == new for old, new in renamed.items()):
@@ -60,14 +60,20 @@ def with_folds(selection: Selection, listed: Sequence[RunSpec] = ()) -> tuple[Se
 
 
 def _on_fold(
-    run: RunSpec, fold: int, folds_of: dict[str, list[RunSpec]], listed: Sequence[RunSpec]
+    run: RunSpec,
+    fold: int,
+    folds_of: dict[str, list[RunSpec]],
+    renamed: dict[str, str],
+    listed: Sequence[RunSpec],
 ) -> RunSpec:
-    name, count = _FOLD_IN_NAME.subn(f"+fold={fold}", run.name)
+    name, count = FOLD_IN_NAME.subn(f"+fold={fold}", run.name)
     name = name if count else f"{name}+fold={fold}"
     parameters = run.parameters | {"fold": fold}
     # What a fold learns from other runs must not come from a model that has seen that fold.
     needs = tuple(
-        dict.fromkeys(folds_of[need][fold - 1].name if need in folds_of else need for need in run.needs)
+        dict.fromkeys(
+            folds_of[need][fold - 1].name if need in folds_of else renamed[need] for need in run.needs
+        )
     )
     if twin := next((other for other in listed if other.name == name), None):
         if recorded(twin.parameters) != recorded(parameters):

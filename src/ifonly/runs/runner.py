@@ -192,10 +192,11 @@ class Runner:
             needs=[need.name for need in self._judge.usable_needs(run)],
             record=self._known_fields(run),
             left_out=self._judge.left_out() if is_report and not self._outputs.is_by_hand else {},
+            data=str(self._dataset.location),
         )
         parameters = dict(run.parameters)
         if "data_dir" in parameters:
-            parameters["data_dir"] = str(self._dataset.location)
+            parameters["data_dir"] = assignment.data
         executed, before = self._outputs.unfinished_notebook(run.name), _identify(folder)
         return _Job(run, Execution(assignment, parameters, executed, gpu), gpu, before)
 

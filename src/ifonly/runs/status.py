@@ -1,5 +1,6 @@
 """Judge run folders: which are current, and why each of the others is not."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -11,8 +12,10 @@ from ifonly.errors import DamagedError, IfonlyError, NoDataError
 from ifonly.files import digest
 from ifonly.runs.fingerprints import hash_file, hash_package, identify_downloads
 from ifonly.runs.folders import RunFolder, RunRecord, open_whole_run
-from ifonly.runs.notebooks import find_notebook, recorded
+from ifonly.runs.folds import FOLD_IN_NAME
+from ifonly.runs.notebooks import Parameters, find_notebook, recorded
 from ifonly.runs.outputs import BY_HAND, Outputs
+from ifonly.runs.parameters import LONGEST_SUFFIX
 from ifonly.runs.profiles import Profile, RunSpec, load_profile
 from ifonly.runs.vector_runs import TRAINED_NAME, has_other_vectors, vectors_of, with_available_vectors
 from ifonly.task.dataset import Dataset, load_dataset
@@ -180,13 +183,16 @@ class Judge:
             return run
         if run:  # by hand, a notebook may have found members for itself
             return replace(run, needs=tuple(record.needs))
-        notebook = next((run.notebook for run in self._runs.values() if _is_variant(folder, run)), None)
+        origins = [run for run in self._runs.values() if _is_variant(folder, run)]
+        notebook = origins[0].notebook if origins else None
         if self._outputs.is_by_hand:
             with suppress(IfonlyError):
                 notebook = find_notebook(record.notebook, beside=Path(record.notebook_path).parent)
         if notebook is None:
             return None
         parameters = notebook.defaults | record.parameters
+        if not self._outputs.is_by_hand:
+            parameters |= _find_inherited(folder.name, origins)
         return RunSpec(folder.name, notebook, parameters, tuple(record.needs), is_pooled=record.is_pooled)
 
 
@@ -210,6 +216,17 @@ def _is_variant(folder: RunFolder, run: RunSpec) -> bool:
     if isinstance(vectors := vectors_of(run), str):
         names |= {name.replace(vectors, stand_in) for name in names for stand_in in ("vectors", TRAINED_NAME)}
     return any(folder.name.startswith(f"{name}+") for name in names)
+
+
+def _find_inherited(name: str, origins: Iterable[RunSpec]) -> Parameters:
+    """Return what a variant takes from the profile: the parameters that its name does not set."""
+    for run in origins:
+        changes = name.removeprefix(FOLD_IN_NAME.sub("", run.name))
+        # A name that was cut short, or given by run_name, does not tell.
+        if not run.is_variant and changes.startswith("+") and len(changes) <= LONGEST_SUFFIX:
+            own = {"fold", "members", *re.findall(r"\+(\w+)=", changes)}
+            return {key: value for key, value in run.parameters.items() if key not in own}
+    return {}
 
 
 def list_runs_here(profile: Profile, outputs: Outputs) -> list[RunSpec]:
