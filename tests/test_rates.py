@@ -373,6 +373,12 @@ def test_deleted_columns_and_repeated_rows_change_no_figure(capsys):
     assert "10 rows were skipped or deleted" in scores(capsys).messages
 
 
+def test_a_sample_without_its_ids_and_our_name_for_the_labels_is_not_scored_silently(capsys):
+    rows = checked_sample()[["previous_sentence", "sentence", "next_sentence", "checked"]]
+    rows.rename(columns={"checked": "label"}).to_csv(SAMPLE, index=False)
+    assert "put its column finding_id back" in scores(capsys).messages
+
+
 @pytest.mark.parametrize("column", ["stratum", "stratum_size", "corpus_size"])
 def test_a_sample_of_the_first_format_needs_its_columns(column):
     design = {"finding_id": "id" + "0" * 14, "stratum": "unlikely", "stratum_size": 9, "corpus_size": 9}

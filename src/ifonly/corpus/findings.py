@@ -25,7 +25,7 @@ from ifonly.errors import IfonlyError
 from ifonly.inference.results import COLUMNS, IS_COUNTERFACTUAL, IS_ENGLISH
 
 FILE, ROW, FINDING_ID = "file", "row", "finding_id"
-_MADE_BY = ["ifonly_model", "ifonly_threshold"]
+MADE_BY = ["ifonly_model", "ifonly_threshold"]
 
 
 @dataclass(frozen=True)
@@ -102,9 +102,9 @@ def read_findings(
         available = list(dict.fromkeys([*rows.header, *described]))
         wanted = list(dict.fromkeys(_find_column(name, available, "to group by") for name in by or ()))
         wanted += [name for name in (FILE, ROW) if by is None and name in rows.header][:1]
-        kept = [name for name in rows.header if name in (*wanted, FILE, *_MADE_BY)]
+        kept = [name for name in rows.header if name in (*wanted, FILE, *MADE_BY)]
         scanned, columns, foreign_count = _scan(rows, kept)
-    models = columns[_MADE_BY].drop_duplicates().to_numpy() if set(_MADE_BY) <= set(columns) else []
+    models = columns[MADE_BY].drop_duplicates().to_numpy() if set(MADE_BY) <= set(columns) else []
     if metadata:
         key = metadata_key and _find_column(metadata_key, list(described), "in the metadata")
         files = columns[FILE].cat

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from ifonly.columns import GOLD_LABEL, OFFSETS, PROBABILITY, ROLES
+from ifonly.corpus.findings import FINDING_ID, MADE_BY
 from ifonly.documents.column_choice import Cells, column_named, columns_by_name, the_one_column
 from ifonly.documents.rows import column_key
 from ifonly.documents.tables import LABELS, Table
@@ -25,24 +26,14 @@ _BOOKKEEPING = re.compile(
 _WORDS_HINT = "If the labels are words, give the one for a counterfactual with --positive."
 # `ifonly predict` and `ifonly sample` write these.
 _PLACES = ("line", "row", "page", "paragraph", "start")
-_OURS = (
-    *COLUMNS,
-    IS_ENGLISH,
-    *_PLACES,
-    "file",
-    "end",
-    "speaker",
-    "time",
-    "ifonly_model",
-    "ifonly_threshold",
-    "weight",
-)
+_DETAILS = ("file", "end", "speaker", "time", "weight", IS_ENGLISH)
+_OURS = (*COLUMNS, *_PLACES, *_DETAILS, *MADE_BY)
 
 
 def holds_findings(cells: Cells) -> bool:
     """Say whether the table is an output of `ifonly predict` or `ifonly sample`."""
     marks = columns_by_name(cells, [[PROBABILITY, CHECKED, "stratum"]])
-    return bool(marks) and (IS_COUNTERFACTUAL in cells or "finding_id" in cells)
+    return bool(marks) and (IS_COUNTERFACTUAL in cells or FINDING_ID in cells)
 
 
 def find_label_column(

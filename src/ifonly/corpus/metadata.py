@@ -9,7 +9,7 @@ import pandas as pd
 
 from ifonly.errors import IfonlyError
 
-_MOST_NAMED = 10
+_MOST_NAMED = 8
 
 
 def join_metadata(
@@ -42,9 +42,9 @@ def join_metadata(
             raise IfonlyError(f"The metadata's rows {', '.join(map(str, rows))} all name {file}, but differ.")
     chosen = pd.Series({file: rows[0] for file, rows in matched.items()})
     if unmatched := [file for file in files if file not in matched]:
-        say(f"Warning: the metadata lacks these files, so their cells are empty: {_listed(unmatched)}")
+        say(f"Warning: the metadata lacks these files, so their cells are empty: {list_some(unmatched)}")
     if sharing := chosen.index[chosen.duplicated(keep=False)].tolist():
-        say(f"Warning: these files share a row of the metadata with another file: {_listed(sharing)}")
+        say(f"Warning: these files share a row of the metadata with another file: {list_some(sharing)}")
     return others.loc[chosen].set_axis(chosen.index).reindex(files, fill_value="")
 
 
@@ -73,6 +73,6 @@ def _parts(name: str) -> tuple[str, ...]:
     return PurePosixPath(unicodedata.normalize("NFC", name).replace("\\", "/")).parts
 
 
-def _listed(files: list[str]) -> str:
-    rest = f" and {len(files) - _MOST_NAMED:,} more" if len(files) > _MOST_NAMED else ""
-    return ", ".join(files[:_MOST_NAMED]) + rest
+def list_some(items: list[str], separator: str = ", ") -> str:
+    rest = [f"and {len(items) - _MOST_NAMED:,} more"] if len(items) > _MOST_NAMED else []
+    return separator.join(items[:_MOST_NAMED] + rest)

@@ -10,6 +10,7 @@ from ifonly import __version__
 from ifonly.corpus import intervals
 from ifonly.corpus.checks import FORMAT, Check, strata_in_format
 from ifonly.corpus.findings import Findings
+from ifonly.corpus.metadata import list_some
 from ifonly.corpus.strata import NO_CUE
 from ifonly.documents.escapes import terminal_safe
 from ifonly.errors import IfonlyError
@@ -20,7 +21,7 @@ ESTIMATES = {
     "corrected": ["corrected_rate", "corrected_low", "corrected_high"],
     "ratio": ["ratio", "ratio_low", "ratio_high"],
 }
-_FEW_CHECKED, _MOST_NAMED = 30, 8
+_FEW_CHECKED = 30
 _UNCHECKED_METHOD = (
     "Rates are the shares of sentences that the model flags, with no correction for its errors. Their 95% "
     "intervals allow for clustering by document (Korn and Graubard, 1998)."
@@ -141,7 +142,7 @@ def _compare(table: pd.DataFrame, labels: list[str], against: str) -> str:
     ]
     verdict = f"{'a' if apart else 'no'} difference from {against} shows"
     allowing = f", allowing for {len(others):,} comparisons" if len(others) > 1 else ""
-    return f"{stage}, {verdict}{allowing}{': ' if figures else ''}{_list_some(figures, '; ')}."
+    return f"{stage}, {verdict}{allowing}{': ' if figures else ''}{list_some(figures, '; ')}."
 
 
 def _describe_methods(findings: Findings, check: Check | None, is_pooled: bool, against: str | None) -> str:
@@ -172,12 +173,7 @@ def _find_group(asked: str, labels: list[str]) -> int:
     for plain in (str.strip, lambda label: label.replace(" ", "").casefold()):
         if len(found := [at for at, label in enumerate(labels) if plain(label) == plain(asked)]) == 1:
             return found[0]
-    raise IfonlyError(f"There is no group {asked!r}. There are: {_list_some([*map(repr, labels)], ', ')}.")
-
-
-def _list_some(items: list[str], separator: str) -> str:
-    rest = [f"and {len(items) - _MOST_NAMED:,} more"] if len(items) > _MOST_NAMED else []
-    return separator.join(items[:_MOST_NAMED] + rest)
+    raise IfonlyError(f"There is no group {asked!r}. There are: {list_some([*map(repr, labels)])}.")
 
 
 def format_ratio(*value_and_ends: float) -> str:

@@ -144,7 +144,7 @@ def write_sample(
 def _keep_copy(sample: Path) -> Path:
     """Writing a file again can drop what no library reads, such as a text box or a note above the header."""
     names = (sample.with_stem(f"{sample.stem}-earlier-{number}") for number in itertools.count(1))
-    return shutil.copy2(sample, next(name for name in names if not name.exists()))
+    return Path(shutil.copy2(sample, next(name for name in names if not name.exists())))
 
 
 def _tells_verdict(column: str) -> bool:

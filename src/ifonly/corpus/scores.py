@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ifonly.columns import GOLD_LABEL, PROBABILITY, SENTENCE
-from ifonly.corpus.checks import STRATUM, WEIGHT, as_sample, weigh_rows
+from ifonly.corpus.checks import NEXT, PREVIOUS, STRATUM, WEIGHT, as_sample, weigh_rows
 from ifonly.corpus.intervals import NO_CUE_PART
 from ifonly.corpus.labels import CHECKED, LabelledRows
 from ifonly.corpus.strata import NO_CUE, STRATA
@@ -41,7 +41,7 @@ def evaluate_model(
     if sample := as_sample(labelled.table):
         design = weigh_rows(sample, rows[GOLD_LABEL], say)
         rows = rows.loc[design.index].assign(**design[[WEIGHT, STRATUM]])
-    elif labelled.label_column == CHECKED:
+    elif labelled.label_column == CHECKED or labelled.table.has([PREVIOUS, NEXT]):
         say("Warning: the rows count equally. If `ifonly sample` drew them, put its column finding_id back.")
     results = finder(rows[SENTENCE].tolist(), split=False, spans=False)
     rows = rows[[result.is_english for result in results]].rename_axis("row").reset_index()

@@ -11,6 +11,7 @@ from ifonly.columns import ABSENT, NO_SPAN, OFFSETS, ROLES, Bounds, Offsets, off
 from ifonly.documents.rows import column_key
 from ifonly.documents.tables import Table, as_text
 from ifonly.errors import IfonlyError
+from ifonly.inference.alignment import trim
 from ifonly.text.normalising import sentence_key
 
 NO_TEXT = ("{}", "")
@@ -189,11 +190,10 @@ def _trim(table: Table, row: int, sentence: str, bounds: Bounds) -> Bounds:
     """Leave out the space that a selection by mouse often takes along."""
     if bounds == NO_SPAN:
         return bounds
-    start, end = bounds[0], bounds[1] + 1
-    text = sentence[start:end]
-    if not 0 <= start < end <= len(sentence) or not text.strip():
-        raise table.fault(row, f"the span from {start} to {end} marks no part of the text")
-    return end - len(text.lstrip()), start + len(text.rstrip()) - 1
+    start, end = bounds
+    if 0 <= start <= end < len(sentence) and (trimmed := trim(sentence, start, end)):
+        return trimmed
+    raise table.fault(row, f"the span from {start} to {end + 1} marks no part of the text")
 
 
 def _parse_spans(cell: str) -> list[tuple[int, int, str]] | None:
