@@ -201,7 +201,7 @@ def test_a_full_disk_gives_one_message_and_keeps_the_earlier_file(own_model, tmp
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
     (tmp_path / "out.csv").write_text("earlier")
-    arguments = ["predict", "--model", own_model, "--output", tmp_path / "out.csv"]
+    arguments = ["predict", "--model", own_model, "--output", tmp_path / "out.csv", "--force"]
     result = ifonly(*arguments, input="It left at six. " * 500, preexec_fn=small_disk)
     assert result.returncode == 2 and "Traceback" not in result.stderr
     assert "The disk is full" in result.stderr and "out.csv" in result.stderr
