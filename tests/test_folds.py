@@ -10,8 +10,8 @@ from helpers.toy import FOLD_PARAMETERS, FOLD_RECIPE, write_notebook, write_prof
 from ifonly import task
 from ifonly.errors import IfonlyError
 from ifonly.runs import Predictions
-from ifonly.runs.current import add_run
 from ifonly.runs.folds import with_folds
+from ifonly.runs.outside import add_run
 from ifonly.runs.profiles import load_profile
 from ifonly.runs.selection import select
 

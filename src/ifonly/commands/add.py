@@ -23,8 +23,7 @@ def add(
     out: Out = None,
 ) -> None:
     """Make a run from tables with sentenceID and either probability, pred_label or the four offsets."""
-    from ifonly.runs.current import add_run
-    from ifonly.runs.outside import read_predictions
+    from ifonly.runs.outside import add_run, read_predictions
     from ifonly.runs.profiles import load_profile
     from ifonly.runs.summary import format_scores
     from ifonly.task.dataset import load_dataset

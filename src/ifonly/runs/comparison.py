@@ -10,8 +10,7 @@ import pandas as pd
 
 from ifonly import places
 from ifonly.columns import GOLD_LABEL, ID, OFFSETS, PRED_LABEL, SENTENCE
-from ifonly.errors import DamagedError, IfonlyError
-from ifonly.files import digest
+from ifonly.errors import IfonlyError
 from ifonly.runs.folders import OUT_OF_FOLD, RECORD, RunFolder
 from ifonly.runs.outputs import BY_HAND, Outputs
 from ifonly.task.dataset import SAMPLE, load_dataset, load_test_labels
@@ -85,13 +84,18 @@ def compare_folders(
 
     Without `half`, the rows are those that both predicted out of fold, or if there are none, dev.
     """
-    served = [_open_by_subtask(path) for path in paths]
+    served = [
+        {part.record.subtask: part for part in RunFolder.open(path).per_subtask() if part.record.subtask}
+        for path in paths
+    ]
     shared = sorted(served[0].keys() & served[1].keys())
     if not shared or subtask not in (None, *shared):
         both = " and ".join(f"{path} has {sorted(runs)}" for path, runs in zip(paths, served, strict=True))
         raise IfonlyError(f"Only predictions for the same subtask can be compared, but {both}.")
     subtask = subtask or shared[0]
     first, second = (runs[subtask] for runs in served)
+    first.check_predictions()
+    second.check_predictions()
     if first.record.data == "table" and not (data or os.environ.get("IFONLY_DATA")):
         raise IfonlyError(f"{first.name} was made on a table. Name that in --data.")
     dataset = load_dataset(data or (SAMPLE if first.record.data == SAMPLE else None))
@@ -113,13 +117,3 @@ def compare_folders(
     if half == "dev" or shared_rows.empty:
         return compare_runs(first, second, split.dev, "dev")
     return compare_runs(first, second, shared_rows, OUT_OF_FOLD)
-
-
-def _open_by_subtask(path: Path) -> dict[int, RunFolder]:
-    served = {part.record.subtask: part for part in RunFolder.open(path).per_subtask() if part.record.subtask}
-    for part in served.values():
-        # The reference keeps no zips, so this checks the predictions alone.
-        texts = {half: part.csv(half).decode(errors="replace") for half in part.tables()}
-        if digest(texts) != part.record.predictions_hash:
-            raise DamagedError(f"The predictions in {part.path} are not those that the run saved.")
-    return served

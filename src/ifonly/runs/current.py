@@ -1,7 +1,7 @@
 """The notebook's side of a run: its data, the runs that it may read, and the folder that it writes."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -18,7 +18,6 @@ from ifonly.runs.assignment import Assignment
 from ifonly.runs.by_hand import find_members, propose_names
 from ifonly.runs.fingerprints import hash_imported_modules, hash_package, identify_downloads
 from ifonly.runs.folders import (
-    ADDED,
     REPORT,
     Contents,
     Predictions,
@@ -30,7 +29,6 @@ from ifonly.runs.folders import (
 from ifonly.runs.notebooks import Kernel, read_notebook, recorded
 from ifonly.runs.outputs import BY_HAND, Outputs, Saveable
 from ifonly.runs.parameters import check_parameters, check_run_name, parse_value, unknown
-from ifonly.runs.profiles import Profile
 from ifonly.task.dataset import SAMPLE, Dataset, load_dataset
 from ifonly.task.splits import FROZEN, Split
 
@@ -267,24 +265,3 @@ def _is_first_half(contents: list[Contents], joint: RunFolder) -> bool:
     new, old = contents[0].record, joint.record
     is_same = (new.fingerprint, new.predictions_hash) == (old.fingerprint, old.predictions_hash)
     return is_same and old.is_joint and len(contents) == 1
-
-
-def add_run(
-    name: str,
-    by_subtask: Mapping[int, Predictions],
-    dataset: Dataset,
-    profile: Profile | None = None,
-    out: Path | None = None,
-) -> RunFolder:
-    """Make a run of predictions from elsewhere, among those of `profile`, or else those made by hand."""
-    outputs = Outputs.of(profile.name if profile else BY_HAND, out)
-    if profile and name.lower() in [run.name.lower() for run in profile.runs]:
-        raise IfonlyError(f"The profile {profile.name} has a run named {name!r}. Choose another name.")
-    record = RunRecord(ADDED, data=dataset.kind, data_hash=dataset.hash)
-    contents = [
-        prepare_contents(record, dataset.split(key), rows) for key, rows in sorted(by_subtask.items())
-    ]
-    earlier = outputs.folder(check_run_name(name))
-    if not outputs.loses_nothing(name, contents) or (earlier and not earlier.record.is_added):
-        raise IfonlyError(f"{places.shown(outputs.runs / name)} is another run. Choose another name.")
-    return outputs.write_run(name, contents)

@@ -116,6 +116,8 @@ class RunFolder:
 
     @classmethod
     def open(cls, path: Path) -> Self:
+        if not (path / RECORD).is_file():
+            raise DamagedError(f"{path / RECORD} is missing.")
         content = read_record(path / RECORD, FORMAT_VERSION)
         version = max(1, json.loads((path / RECORD).read_bytes())["format_version"])
         names = [entry.name for entry in dataclasses.fields(RunRecord)]
@@ -195,28 +197,11 @@ class RunFolder:
         splits = (dataset.split(subtask, scheme) for scheme in SCHEMES)
         return next((split for split in splits if split.hash == self.record.split_hash), None)
 
-    def find_damage(self) -> str:
-        """Say which of its files is missing or was changed. The text is empty if the run is whole."""
-        if self.record.subtask is None:
-            return ""
-        parts = self.per_subtask()
-        if len(parts) == 1 and self.record.is_joint and self.path == self._home:
-            return f"{self.path / SECOND_SUBTASK / RECORD} is missing."
-        for part in parts:
-            tables = {half: part.path / f"{half}.csv" for half in part.tables()}
-            if missing := [path for path in (*tables.values(), part.submission) if not path.is_file()]:
-                return f"{missing[0]} is missing."
-            texts = {half: path.read_bytes().decode(errors="replace") for half, path in tables.items()}
-            if digest(texts) != part.record.predictions_hash:
-                return f"The predictions in {part.path} are not those that the run saved."
-            if not zipfile.is_zipfile(part.submission):
-                return f"{part.submission} is not a whole zip."
-        # Deleting all of the weights is a way to free the disk, and leaves the predictions good.
-        if self.weights.is_dir():
-            sizes = file_sizes(self.weights)
-            if lost := [name for name, size in self.record.weight_files.items() if sizes.get(name) != size]:
-                return f"{self.weights / lost[0]} is missing, or is not of the size that was saved."
-        return ""
+    def check_predictions(self) -> None:
+        """Raise DamagedError unless this subtask's tables are those that the run saved."""
+        texts = {half: self.csv(half).decode(errors="replace") for half in self.tables()}
+        if digest(texts) != self.record.predictions_hash:
+            raise DamagedError(f"The predictions in {self.path} are not those that the run saved.")
 
     def tables(self) -> list[str]:
         """List the names that `csv` and `predictions` take for this run."""
@@ -226,7 +211,7 @@ class RunFolder:
         """Read the file of one of `tables()`. The reference keeps it compressed."""
         plain, packed = self.path / f"{half}.csv", self.path / f"{half}.csv.gz"
         if not plain.is_file() and not packed.is_file():
-            raise IfonlyError(f"The run {self.path} has no {plain.name}.")
+            raise DamagedError(f"{plain} is missing.")
         return plain.read_bytes() if plain.is_file() else gzip.decompress(packed.read_bytes())
 
     def predictions(self, half: str) -> pd.DataFrame:
@@ -308,11 +293,23 @@ def file_sizes(folder: Path) -> dict[str, int]:
 
 def open_whole_run(path: Path) -> RunFolder:
     """Open the run at `path`, and raise DamagedError unless its files are as it saved them."""
-    if not (path / RECORD).is_file():
-        raise DamagedError(f"{path / RECORD} is missing.")
     folder = RunFolder.open(path)
-    if damage := folder.find_damage():
-        raise DamagedError(damage)
+    if folder.record.subtask is None:
+        return folder
+    parts = folder.per_subtask()
+    if folder.record.is_joint and len(parts) == 1:
+        raise DamagedError(f"{path / SECOND_SUBTASK / RECORD} is missing.")
+    for part in parts:
+        part.check_predictions()
+        if not zipfile.is_zipfile(part.submission):
+            raise DamagedError(f"{part.submission} is missing, or is not a whole zip.")
+    # Deleting all of the weights is a way to free the disk, and leaves the predictions good.
+    if folder.weights.is_dir():
+        sizes = file_sizes(folder.weights)
+        if lost := [name for name, size in folder.record.weight_files.items() if sizes.get(name) != size]:
+            raise DamagedError(
+                f"{folder.weights / lost[0]} is missing, or is not of the size that was saved."
+            )
     return folder
 
 

@@ -12,7 +12,6 @@ from ifonly import places
 from ifonly.errors import DamagedError
 from ifonly.files import link_or_copy, locked, staged_folder, write_whole
 from ifonly.runs.folders import (
-    RECORD,
     REPORT,
     SECOND_SUBTASK,
     WEIGHTS,
@@ -182,8 +181,7 @@ def _find_free_place(parent: Path, label: str, name: str) -> Path:
 
 def _open_if_readable(path: Path) -> RunFolder | None:
     with suppress(DamagedError):
-        if (path / RECORD).is_file():
-            return RunFolder.open(path)
+        return RunFolder.open(path)
     return None
 
 

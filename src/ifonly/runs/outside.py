@@ -1,21 +1,46 @@
-"""Read predictions that were made outside ifonly, and line them up with a split."""
+"""`ifonly add`: line up predictions that were made outside ifonly with a split, and make them a run."""
 
-import math
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
+from ifonly import places
 from ifonly.columns import ID, OFFSETS, PRED_LABEL, PROBABILITY
 from ifonly.documents.rows import read_rows
 from ifonly.documents.sources import only_file
 from ifonly.documents.tables import Table, whole_table
 from ifonly.errors import IfonlyError
-from ifonly.runs.folders import Predictions
+from ifonly.runs.folders import ADDED, Predictions, RunFolder, RunRecord, prepare_contents
+from ifonly.runs.outputs import BY_HAND, Outputs
+from ifonly.runs.parameters import check_run_name
+from ifonly.runs.profiles import Profile
 from ifonly.task.dataset import Dataset
 from ifonly.task.submissions import parse_legal_predictions
 
 THRESHOLD = 0.5
 _COLUMNS = (ID, PROBABILITY, PRED_LABEL, *OFFSETS)
+
+
+def add_run(
+    name: str,
+    by_subtask: Mapping[int, Predictions],
+    dataset: Dataset,
+    profile: Profile | None = None,
+    out: Path | None = None,
+) -> RunFolder:
+    """Make a run of predictions from elsewhere, among those of `profile`, or else those made by hand."""
+    outputs = Outputs.of(profile.name if profile else BY_HAND, out)
+    if profile and name.lower() in [run.name.lower() for run in profile.runs]:
+        raise IfonlyError(f"The profile {profile.name} has a run named {name!r}. Choose another name.")
+    record = RunRecord(ADDED, data=dataset.kind, data_hash=dataset.hash)
+    contents = [
+        prepare_contents(record, dataset.split(key), rows) for key, rows in sorted(by_subtask.items())
+    ]
+    earlier = outputs.folder(check_run_name(name))
+    if not outputs.loses_nothing(name, contents) or (earlier and not earlier.record.is_added):
+        raise IfonlyError(f"{places.shown(outputs.runs / name)} is another run. Choose another name.")
+    return outputs.write_run(name, contents)
 
 
 def read_predictions(dataset: Dataset, dev: Path, test: Path, oof: Path | None) -> dict[int, Predictions]:
@@ -71,19 +96,10 @@ def _put_in_order(table: Table, rows: pd.DataFrame, which: str) -> Table:
 def _parse(table: Table, subtask: int, rows: pd.DataFrame) -> pd.DataFrame:
     if PROBABILITY not in table.cells:
         return parse_legal_predictions(table, subtask, rows)
-    probabilities = pd.Series(
-        [_parse_probability(table, row) for row in table.cells.index], table.cells.index
-    )
+    cells = table.cells[PROBABILITY]
+    numbers = cells.str.replace(",", ".")  # much of the world writes a decimal comma
+    for row, cell in cells[~pd.to_numeric(numbers, errors="coerce").between(0, 1)].items():
+        raise table.fault(row, f"{PROBABILITY} is {cell!r}, but must be a number from 0 to 1")
+    probabilities = numbers.map(float)  # to_numeric may change the last digit
     labels = table.labels(PRED_LABEL) if PRED_LABEL in table.cells else probabilities >= THRESHOLD
     return pd.DataFrame({PRED_LABEL: labels.astype(int), PROBABILITY: probabilities})
-
-
-def _parse_probability(table: Table, row: int) -> float:
-    cell = table.cells.at[row, PROBABILITY]
-    try:
-        probability = float(cell.replace(",", "."))  # much of the world writes a decimal comma
-    except ValueError:
-        probability = math.nan
-    if not 0 <= probability <= 1:
-        raise table.fault(row, f"{PROBABILITY} is {cell!r}, but must be a number from 0 to 1")
-    return probability
