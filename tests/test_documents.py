@@ -280,3 +280,8 @@ def test_an_earlier_mails_headers_may_be_paragraphs():
 
 def test_a_rule_at_the_top_of_markdown_opens_no_front_matter():
     assert flat(f"---\n\n{YES}\n\n---\n\n{NO}\n", ".md") == [YES, NO]
+
+
+def test_a_simple_field_shows_its_result():
+    body = "<p><r><t>Had we run, </t></r><fldSimple><r><t>we would have won.</t></r></fldSimple></p>"
+    assert texts(word_file(body), ".docx") == [YES]

@@ -63,6 +63,11 @@ def workbook(*rows, change=lambda book: None, edits=()):
     return edited.getvalue()
 
 
+def unpacked(path):
+    with only_file(path).open() as stream:
+        return stream.read()
+
+
 each_grid = pytest.mark.parametrize(("save", "suffix"), [(table, ".csv"), (workbook, ".xlsx")])
 
 
@@ -210,13 +215,13 @@ def zstd(content):
 def test_a_compressed_file_is_read_unless_it_is_damaged_or_too_large(tmp_path, monkeypatch, ending, pack):
     path, content = tmp_path / f"a.csv.{ending}", table(["text"], [YES]).encode()
     path.write_bytes(pack(content))
-    assert (only_file(path).suffix, only_file(path).read(), is_readable(path)) == (".csv", content, True)
+    assert (only_file(path).suffix, unpacked(path), is_readable(path)) == (".csv", content, True)
     with monkeypatch.context() as patch, pytest.raises(IfonlyError, match="the limit is"):
         patch.setattr(sources, "LARGEST_UNPACKED", len(content) - 1)
-        only_file(path).read()
+        unpacked(path)
     path.write_bytes(pack(content)[:-9])
     with pytest.raises(IfonlyError, match="Cannot unpack"):
-        only_file(path).read()
+        unpacked(path)
 
 
 def test_pictures_hidden_files_and_lock_files_are_no_documents():

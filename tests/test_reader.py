@@ -89,7 +89,7 @@ def test_a_zip_from_macos_is_read_and_one_too_large_is_not(tmp_path, monkeypatch
     assert read_table(only_file(tmp_path / "a.zip")).cells.values.tolist() == [["It left."]]
     monkeypatch.setattr(sources, "LARGEST_UNPACKED", 10)
     with pytest.raises(IfonlyError, match="the limit is"):
-        Source(tmp_path / "a.zip", "folder/a.csv").read()
+        read_table(Source(tmp_path / "a.zip", "folder/a.csv"))
 
 
 def test_an_endless_line_is_refused_without_reading_it_all():
@@ -107,8 +107,8 @@ def test_of_several_sheets_one_must_be_named():
             sheet.append(row)
     workbook.save(saved)
     with pytest.raises(IfonlyError, match=r"May, June\. Name one"):
-        read_rows(saved, "a.xlsx", ".xlsx", ["text"])
-    rows = read_rows(saved, "a.xlsx", ".xlsx", ["text"], "June")
+        read_rows(io.BytesIO(saved.getvalue()), "a.xlsx", ".xlsx", ["text"])
+    rows = read_rows(io.BytesIO(saved.getvalue()), "a.xlsx", ".xlsx", ["text"], "June")
     assert list(rows.records) == [(4, {"text": "June", "label": "TRUE"})]
 
 

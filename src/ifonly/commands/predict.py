@@ -9,6 +9,10 @@ from ifonly.commands.options import Encoding, Force, Model, Sheet, TextColumn
 from ifonly.commands.terminal import console, interruptible
 from ifonly.errors import IfonlyError
 
+_InputFormat = Literal[
+    "text", "csv", "tsv", "jsonl", "json", "parquet", "xlsx", "srt", "vtt", "docx", "pdf", "html", "eml", "md"
+]
+
 
 def predict(
     file: Annotated[
@@ -37,24 +41,7 @@ def predict(
     text_column: TextColumn = None,
     sheet: Sheet = None,
     input_format: Annotated[
-        Literal[
-            "text",
-            "csv",
-            "tsv",
-            "jsonl",
-            "json",
-            "parquet",
-            "xlsx",
-            "srt",
-            "vtt",
-            "docx",
-            "pdf",
-            "html",
-            "eml",
-            "md",
-        ]
-        | None,
-        typer.Option(help="Default: by extension, else text."),
+        _InputFormat | None, typer.Option(help="Default: by extension, else text.")
     ] = None,
     output_format: Annotated[
         Literal["text", "csv", "tsv", "jsonl", "html"] | None,

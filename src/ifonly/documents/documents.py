@@ -1,6 +1,5 @@
 """Read one file for `ifonly predict`: choose the reader for its format, and split what that yields."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
@@ -89,10 +88,9 @@ def read_document(stream: IO[bytes], name: str, suffix: str, options: ReadOption
     is_split = options.split is not False
     if suffix in SUBTITLES:
         captions = caption_passages(read_text(stream, name, options.encoding), name, is_split)
-        items = split_passages(captions, transcripts.split_speech if is_split else _keep_trimmed)
-        return Document(name, ["speaker", "time", "line", "start", "end"], items)
+        return _read_turns(captions, name, "line", is_split)
     if suffix not in _READERS:
-        return _read_plain_text(text_lines(stream, name, options.encoding), name, options)
+        return _read_plain_text(stream, name, options)
     reader, place = _READERS[suffix]
     passages = list(reader(stream, name, options.encoding))
     if not passages:
@@ -103,17 +101,19 @@ def read_document(stream: IO[bytes], name: str, suffix: str, options: ReadOption
         for at, line in enumerate(passage.text.splitlines(keepends=True))
     ]
     if label := transcripts.find_label(lines[: transcripts.HEAD]):
-        return _read_transcript(lines, label, name, place, is_split)
+        return _read_turns(transcripts.with_speakers(lines, label, is_split), name, place, is_split)
     if place == "line" and not is_split:
         passages = [replace(line, continues=False) for line in lines]
     items = split_passages(passages, split_text if is_split else _keep_trimmed)
     return Document(name, [place, "start", "end"], items)
 
 
-def _read_plain_text(lines: Iterator[str], name: str, options: ReadOptions) -> Document:
+def _read_plain_text(stream: IO[bytes], name: str, options: ReadOptions) -> Document:
     """Read a transcript if its first lines look like one, unless the format was given as text."""
     is_split = options.split is not False
-    head = [] if options.input_format else list(islice(lines, transcripts.HEAD))
+    lines = text_lines(stream, name, options.encoding)
+    size = transcripts.HEAD if stream.seekable() else transcripts.PIPE_HEAD
+    head = [] if options.input_format else list(islice(lines, size))
     lines = chain(head, lines)
     is_numbered = transcripts.has_line_numbers(head)
 
@@ -122,7 +122,7 @@ def _read_plain_text(lines: Iterator[str], name: str, options: ReadOptions) -> D
         return transcripts.without_line_numbers(passages) if is_numbered else passages
 
     if label := transcripts.find_label(list(read(head))):
-        return _read_transcript(read(lines), label, name, "line", is_split)
+        return _read_turns(transcripts.with_speakers(read(lines), label, is_split), name, "line", is_split)
     # A list of answers has numbers too. In a legal paper they begin anew on each page.
     if is_split and is_numbered and sum(line.split()[:1] == ["1"] for line in head) > 1:
         return Document(name, ["line", "start", "end"], split_passages(read(lines), split_text))
@@ -140,10 +140,7 @@ def _line_passages(lines: Iterable[str]) -> Iterator[Passage]:
         start += len(line)
 
 
-def _read_transcript(
-    lines: Iterable[Passage], label: re.Pattern[str], name: str, place: str, is_split: bool
-) -> Document:
-    turns = transcripts.with_speakers(lines, label, is_joined=is_split)
+def _read_turns(turns: Iterable[Passage], name: str, place: str, is_split: bool) -> Document:
     items = split_passages(turns, transcripts.split_speech if is_split else _keep_trimmed)
     return Document(name, ["speaker", "time", place, "start", "end"], items)
 

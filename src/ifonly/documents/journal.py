@@ -15,7 +15,7 @@ from pathlib import Path
 
 from ifonly import places, resuming
 from ifonly.documents.passages import Item
-from ifonly.files import digest, write_whole
+from ifonly.files import digest
 from ifonly.inference.finder import Finder
 from ifonly.inference.results import Result, Span
 
@@ -49,11 +49,6 @@ def make_batches(items: Iterable[Item], work: Path | None, finder: Finder, spans
         with suppress(FileNotFoundError, ValueError):  # A damaged answer is asked for again.
             kept_answer = json.dumps(json.loads(path.read_bytes())) if path else None
         yield Batch(members, sentences, path, kept_answer)
-
-
-def keep_answer(batch: Batch, answer: str) -> None:
-    if batch.path and not batch.kept_answer:
-        write_whole(batch.path, answer)
 
 
 def answer_each(finder: Finder, spans: bool, batches: Iterable[Batch]) -> Iterator[tuple[Batch, str]]:

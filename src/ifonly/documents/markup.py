@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 from ifonly.documents.passages import Passage, is_footnote_mark
-from ifonly.documents.sources import VAGUE_ENCODINGS, check_unpacked_size, read_text, read_whole, warn
+from ifonly.documents.sources import VAGUE_ENCODINGS, open_zip, read_text, read_whole, warn
 from ifonly.errors import IfonlyError
 
 _BLOCK = re.compile(
@@ -44,10 +44,9 @@ def word_passages(stream: IO[bytes], name: str, encoding: str | None) -> Iterato
     if content.startswith(_OLD_OFFICE):
         raise IfonlyError(f"{name} is encrypted, or is an old .doc. Save it as .docx without a password.")
     try:
-        members = zipfile.ZipFile(io.BytesIO(content)).infolist()
-        check_unpacked_size(sum(member.file_size for member in members), name)
+        archive = open_zip(content, name)
         page = mammoth.convert_to_html(
-            io.BytesIO(content), convert_image=lambda image: [], include_embedded_style_map=False
+            _with_fields(archive), convert_image=lambda image: [], include_embedded_style_map=False
         )
     except IfonlyError:
         raise
@@ -56,6 +55,15 @@ def word_passages(stream: IO[bytes], name: str, encoding: str | None) -> Iterato
     if not (paragraphs := list(_paragraphs(page.value))):
         raise IfonlyError(f"{name} has no text. If it holds scanned pages, run OCR on them first.")
     return _number(paragraphs)
+
+
+def _with_fields(archive: zipfile.ZipFile) -> IO[bytes]:
+    """Mammoth drops the text of simple fields, such as merged names. It reads it under another tag."""
+    copy = io.BytesIO()
+    with zipfile.ZipFile(copy, "w") as renamed:
+        for part in filter(re.compile(r"(?i).*\.(?:xml|rels)$").match, archive.namelist()):
+            renamed.writestr(part, re.sub(rb"(</?(?:\w+:)?)fldSimple\b", rb"\1smartTag", archive.read(part)))
+    return copy
 
 
 def markdown_passages(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[Passage]:

@@ -40,23 +40,17 @@ class Item:
 
 def split_passages(passages: Iterable[Passage], split: Splitter) -> Iterator[Item]:
     """Yield the sentences. Each has the place of the passage in which it begins."""
-    for run in group_runs(passages):
-        yield from _split_run(run, split)
-
-
-def group_runs(passages: Iterable[Passage]) -> Iterator[list[Passage]]:
-    """Group each passage with those that continue it."""
     run: list[Passage] = []
     try:
         for passage in passages:
-            if run and not passage.continues:
-                yield run
-                run = []
+            if not passage.continues:
+                finished, run = run, []
+                yield from _split_run(finished, split)
             run.append(passage)
     except Exception:
-        yield from [run] if run else []  # What came before a fault in the file is still written.
+        yield from _split_run(run, split)  # What came before a fault in the file is still written.
         raise
-    yield from [run] if run else []
+    yield from _split_run(run, split)
 
 
 def keep_whole(text: str) -> list[Sentence]:
@@ -71,6 +65,8 @@ def is_footnote_mark(raised: str, before: str) -> bool:
 
 
 def _split_run(run: list[Passage], split: Splitter) -> Iterator[Item]:
+    if not run:
+        return
     text, label = "".join(passage.text for passage in run), run[0].label
     starts = [0, *accumulate(len(passage.text) for passage in run[:-1])]
 

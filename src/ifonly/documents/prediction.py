@@ -20,7 +20,7 @@ from ifonly.documents.page import describe_counts
 from ifonly.documents.passages import Item
 from ifonly.documents.writers import WRITERS, Findings
 from ifonly.errors import IfonlyError
-from ifonly.files import replace_file
+from ifonly.files import replace_file, write_whole
 from ifonly.inference.finder import Finder
 from ifonly.inference.record import training_data
 
@@ -69,12 +69,8 @@ def predict(
             _open_text(draft, output) as out,
             _progress(document, None if ray else stream, is_shown) as advance,
         ):
-            write(
-                out,
-                document,
-                job.find(out, advance),
-                {"ifonly_model": finder.version, "ifonly_threshold": finder.threshold},
-            )
+            about = {"ifonly_model": finder.version, "ifonly_threshold": finder.threshold}
+            write(out, document, job.find(out, advance), about)
         if job.reading_error:
             raise job.reading_error
         if output and draft and target:
@@ -107,7 +103,8 @@ class _Job:
             self.recalled += len(results) if batch.kept_answer else 0
             yield from zip(batch.items, results, strict=True)
             out.flush()
-            journal.keep_answer(batch, answer)
+            if batch.path and not batch.kept_answer:
+                write_whole(batch.path, answer)
             advance(batch.items)
 
     def _read_until_error(self, items: Iterator[Item]) -> Iterator[Item]:

@@ -64,10 +64,6 @@ class Source:
                 raise IfonlyError(f"Cannot unpack {self}: {error}.") from None
             yield stream
 
-    def read(self) -> bytes:
-        with self.open() as stream:
-            return stream.read()
-
 
 def warn(message: str) -> None:
     warnings.warn(message, InputWarning, stacklevel=2)
@@ -87,9 +83,11 @@ def read_whole(stream: IO[bytes], name: str) -> bytes:
     return content
 
 
-def make_seekable(stream: IO[bytes], name: str) -> IO[bytes]:
-    """Hold what a pipe gives in memory, for a format that is read from its end."""
-    return stream if stream.seekable() else io.BytesIO(read_whole(stream, name))
+def open_zip(content: bytes, name: str) -> zipfile.ZipFile:
+    """Open the zip that a Word file or a workbook is, unless it unpacks to too much."""
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    check_unpacked_size(sum(member.file_size for member in archive.infolist()), name)
+    return archive
 
 
 def zip_members(path: Path) -> list[str]:

@@ -13,6 +13,7 @@ from ifonly.text.sentences import Sentence, split_text
 
 PAUSE = 5  # After this many seconds of silence, a new sentence begins.
 HEAD = 1000  # This many lines show whether a text is a transcript.
+PIPE_HEAD = 250  # A pipe may be slow, and its first findings wait for these lines.
 
 _CLOCK = r"\d\d?:(?:\d\d?:\d\d?|\d\d)(?:[.,]\d{1,3})?(?:\s?[AaPp]\.?\s?[Mm]\.?)?"
 _DATE = r"\d{1,4}[./-]\d\d?[./-]\d{1,4}"

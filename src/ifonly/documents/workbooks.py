@@ -1,5 +1,6 @@
 """Read one sheet of an Excel workbook, with each cell as text."""
 
+import io
 import posixpath
 import re
 import zipfile
@@ -12,7 +13,7 @@ from xml.etree import ElementTree
 from ifonly.documents import sources
 from ifonly.documents.header import Numbered
 from ifonly.documents.records import measure_cells
-from ifonly.documents.sources import check_unpacked_size, make_seekable, warn
+from ifonly.documents.sources import open_zip, read_whole, warn
 from ifonly.errors import IfonlyError
 
 SAMPLE_SHEET = "ifonly check"  # Of the sheets that `ifonly sample` writes, this one has the labels.
@@ -36,15 +37,13 @@ def sheet_rows(stream: IO[bytes], name: str, sheet: str | None) -> list[Numbered
     """Give the filled rows of `sheet`, or of the only sheet that shows anything."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-    content = make_seekable(stream, name)
+    content = read_whole(stream, name)
     try:
-        archive = zipfile.ZipFile(content)
-        check_unpacked_size(sum(member.file_size for member in archive.infolist()), name)
+        archive = open_zip(content, name)
         inventories = {
             title: _take_inventory(archive.open(part)) for title, part in _sheet_parts(archive).items()
         }
-        content.seek(0)
-        workbook = CalamineWorkbook.from_filelike(content)
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         hidden = [
             entry.name for entry in workbook.sheets_metadata if entry.visible != SheetVisibleEnum.Visible
         ]
