@@ -177,7 +177,9 @@ def test_a_killed_command_goes_on_to_the_same_output(monkeypatch):
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdin.write(text)
         process.stdin.flush()  # The input stays open, so the command cannot finish.
+        deadline = time.monotonic() + 120
         while process.poll() is None and len(list(Path().glob("*/*/answers/*.json"))) < 2:
+            assert time.monotonic() < deadline, "An open pipe got no answers."
             time.sleep(0.05)
         rival = predict("-o", "found.csv", input=text)
         process.send_signal(signal.SIGKILL)
