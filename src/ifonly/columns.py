@@ -1,11 +1,5 @@
 """This module names the task's columns and states its conventions for offsets."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-
 ID = "sentenceID"
 SENTENCE = "sentence"
 GOLD_LABEL = "gold_label"
@@ -15,6 +9,9 @@ PROBABILITY = "probability"
 ROLES = ("antecedent", "consequent")
 # Offsets count characters from 0, and the end is inclusive.
 OFFSETS = ["antecedent_startid", "antecedent_endid", "consequent_startid", "consequent_endid"]
+# The task always marks an antecedent. In a finding it may be only implied, as in "It would have been
+# cheaper", and then the consequent stands alone. These are -1 where the antecedent is stated.
+LONE_OFFSETS = ["lone_startid", "lone_endid"]
 ABSENT = -1
 
 SUBTASKS = (1, 2)
@@ -25,11 +22,6 @@ PREDICTED_COLUMNS = {1: [PRED_LABEL], 2: OFFSETS}
 Bounds = tuple[int, int]
 Offsets = tuple[int, int, int, int]
 NO_SPAN: Bounds = (ABSENT, ABSENT)
-
-
-def role_spans(rows: "pd.DataFrame", role: str) -> list[Bounds]:
-    """Return each row's span for `role`, which is one of ROLES."""
-    return [(start, end) for start, end in rows[[f"{role}_startid", f"{role}_endid"]].values.tolist()]
 
 
 def offsets_fault(offsets: Offsets, length: int | None = None) -> str | None:

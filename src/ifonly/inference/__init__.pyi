@@ -11,4 +11,5 @@ from .candidates import to_columns as to_columns
 from .engines import tally as tally
 from .explanation import explain as explain
 from .finder import SampleModelWarning as SampleModelWarning
+from .reading import finding_offsets as finding_offsets
 from .record import training_data as training_data

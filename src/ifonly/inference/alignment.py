@@ -1,7 +1,7 @@
 """Align character offsets with tokens, an encoder's or spaCy's, and read pointers' logits as characters."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # exported models align without torch
     from ifonly.models.encoder import Encoder
 
 FORBIDDEN = -1e4  # the logit of a token that no pointer may rest on
+IGNORED = -100  # the target of a pointer whose right token is unknown
 _LEAST_ROOM = 4
 
 
@@ -107,9 +108,10 @@ def pointer_input(window: Window) -> Example:
     return window.example | {"allowed": allowed}
 
 
-def pointer_targets(window: Window, spans: Sequence[Bounds], sentence: str) -> dict[str, np.ndarray]:
-    """Find the right token for the start and for the end of each of `spans`."""
-    tokens = [token for span in spans for token in window.tokens_of(span, sentence)]
+def pointer_targets(window: Window, spans: Sequence[Bounds | None], sentence: str) -> dict[str, np.ndarray]:
+    """Find the right token for the start and for the end of each of `spans`. An unknown span is None."""
+    pairs = [(IGNORED, IGNORED) if span is None else window.tokens_of(span, sentence) for span in spans]
+    tokens = [token for pair in pairs for token in pair]
     return {"targets": np.array([window.example["cls_index"] if at is None else at for at in tokens])}
 
 
@@ -124,13 +126,19 @@ def boundaries(its_windows: Sequence[Window], logits: Sequence[np.ndarray]) -> l
     return merged
 
 
-def four_pointer_candidates(its_windows: Sequence[Window], logits: Sequence[np.ndarray]) -> Candidates:
+def merged_candidates(its_windows: Sequence[Window], logits: Sequence[np.ndarray]) -> Candidates:
     """Merge the windows of one sentence. It lacks a consequent only if every window does."""
-    not_here = [
-        _softmax(window_logits)[2:, window.example["cls_index"]]
-        for window, window_logits in zip(its_windows, logits, strict=True)
-    ]
-    return Candidates.likeliest(boundaries(its_windows, logits), np.min(not_here, axis=0).mean())
+    chances = [_softmax(window_logits) for window_logits in logits]  # each is (pointers, tokens)
+    pairs = list(zip(its_windows, chances, strict=True))
+    not_here = np.array([its_chances[:, window.example["cls_index"]] for window, its_chances in pairs])
+    merged = boundaries(its_windows, logits)
+    candidates = Candidates.likeliest(merged[:4], not_here[:, 2:4].min(axis=0).mean())
+    if len(merged) == 4:
+        return candidates
+    # A consequent looks lone to any window that misses the antecedent, so the one surest of that decides.
+    sureness = [its_chances[0, list(window.characters)].max(initial=0) for window, its_chances in pairs]
+    lone = Candidates.likeliest(merged[4:], not_here[np.argmax(sureness), 4:].mean())
+    return replace(candidates, lone_consequent=(lone.boundaries[0], lone.boundaries[1], lone.no_consequent))
 
 
 def pointed_candidates(
@@ -138,7 +146,7 @@ def pointed_candidates(
 ) -> list[Candidates]:
     """Give `model` the windows of all sentences at once, and gather each sentence's candidates."""
     logits = iter(model([pointer_input(window) for windows in by_sentence for window in windows]))
-    return [four_pointer_candidates(windows, [next(logits) for _ in windows]) for windows in by_sentence]
+    return [merged_candidates(windows, [next(logits) for _ in windows]) for windows in by_sentence]
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:

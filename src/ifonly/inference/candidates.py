@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from ifonly.columns import ABSENT, NO_SPAN, OFFSETS, Bounds, Offsets, offsets_fault
@@ -27,11 +27,13 @@ RoleBeliefs = tuple[Distribution, Distribution, float]
 class Candidates:
     """The likeliest characters for each of the four offsets, and the chance of no consequent.
 
-    The consequent's probabilities assume that there is one.
+    The consequent's probabilities assume that there is one. A model that marks implied antecedents also has
+    beliefs about a `lone_consequent`. Only findings use those, so a run folder does not store them.
     """
 
     boundaries: tuple[Distribution, ...]
     no_consequent: float
+    lone_consequent: RoleBeliefs | None = None
 
     @classmethod
     def likeliest(cls, boundaries: Iterable[Mapping[int, float]], no_consequent: float) -> Self:
@@ -62,7 +64,21 @@ def average(members: Sequence[Candidates], weights: Sequence[float] | None = Non
                 summed[character] += weight * say * probability
         boundaries.append(summed)
     doubts = (weight * member.no_consequent for member, weight in zip(members, weights, strict=True))
-    return Candidates.likeliest(boundaries, sum(doubts) / sum(weights))
+    averaged = Candidates.likeliest(boundaries, sum(doubts) / sum(weights))
+    return replace(averaged, lone_consequent=_average_lone_consequents(members, weights))
+
+
+def _average_lone_consequents(members: Sequence[Candidates], weights: Sequence[float]) -> RoleBeliefs | None:
+    """Average them as any consequents. A model that does not mark implied antecedents has no say."""
+    voters = [
+        (Candidates(({}, {}, *lone[:2]), lone[2]), weight)
+        for member, weight in zip(members, weights, strict=True)
+        if weight and (lone := member.lone_consequent)
+    ]
+    if not voters:
+        return None
+    averaged = average([beliefs for beliefs, _ in voters], [weight for _, weight in voters])
+    return averaged.boundaries[2], averaged.boundaries[3], averaged.no_consequent
 
 
 def to_columns(candidates: Sequence[Candidates]) -> "pd.DataFrame":

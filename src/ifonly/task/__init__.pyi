@@ -15,4 +15,5 @@ from .splits import FOLDS as FOLDS
 from .splits import has_copy as has_copy
 from .splits import unseen_in as unseen_in
 from .splits import without_fold as without_fold
+from .task_files import LONE_OFFSETS as LONE_OFFSETS
 from .task_files import ROLES as ROLES

@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from ifonly.columns import GOLD_COLUMNS, GOLD_LABEL, ID, OFFSETS, SENTENCE, SUBTASKS
+from ifonly.columns import LONE_OFFSETS as LONE_OFFSETS  # public, for the notebooks
 from ifonly.columns import ROLES as ROLES  # public, for the notebooks
 from ifonly.corpus.spans import check_spans
 from ifonly.documents.tables import Source, Table, read_table, zip_members
