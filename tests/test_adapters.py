@@ -113,10 +113,41 @@ def test_a_batch_holds_one_subtask():
 
 
 def test_the_threshold_rises_where_counterfactuals_are_rare():
-    labels, probabilities = [1, 1, 0, 0], np.array([0.9, 0.6, 0.7, 0.1])
-    threshold_at_rate = definitions("14_joint").threshold_at_rate
-    thresholds = [threshold_at_rate(labels, probabilities, [1, 1, 1, 9], rate) for rate in (0.5, 0.01)]
-    assert thresholds == pytest.approx([0.35, 0.8])
+    notebook = definitions("14_joint")
+    text = pd.DataFrame({"gold_label": [1, 1, 0, 0], "probability": [0.9, 0.6, 0.7, 0.1]})
+    texts = [
+        text.assign(weight=notebook.weights_at_rate(text["gold_label"], [1, 1, 1, 9], rate))
+        for rate in (0.5, 0.01)
+    ]
+    assert [notebook.shared_threshold([text]) for text in texts] == pytest.approx([0.35, 0.8])
+
+
+def test_each_text_has_an_equal_say_in_the_threshold_whatever_its_size():
+    shared_threshold = definitions("14_joint").shared_threshold
+    bold = pd.DataFrame({"gold_label": [1, 1, 0, 0], "probability": [0.99, 0.9, 0.8, 0.7], "weight": 1.0})
+    shy = bold.assign(probability=[0.4, 0.3, 0.2, 0.1])
+    assert shared_threshold([bold, shy]) == pytest.approx(0.55)
+    assert shared_threshold([bold.assign(weight=100.0), shy]) == pytest.approx(0.55)
+
+
+def test_teachers_share_a_labelled_target_and_decide_an_unlabelled_one():
+    targets = definitions("14_joint").mix_targets(np.array([1, 0, np.nan]), np.log([1, 3, 3]), 0.4)
+    assert targets == pytest.approx([0.8, 0.3, 0.75])
+
+
+def test_a_student_learns_from_the_teachers_of_its_fold_alone(joint, tmp_path, monkeypatch):
+    shutil.copytree(joint.run.path.parents[2], tmp_path / "out")
+    monkeypatch.setenv("IFONLY_OUT", str(tmp_path / "out"))
+    recipe = {name: joint.variables[name] for name in ("backbone", "frozen_layers", "learning_rate")}
+    recipe |= {"head_learning_rate": 1e-2, "teacher_weight": 1.0, "seed": 1}
+    with pytest.raises(IfonlyError, match="on the same fold"):
+        run_by_hand("14_joint", fold=1, **recipe)
+    student = run_by_hand("14_joint", fold=2, epochs=3, **recipe)
+    assert list(student.saved.record.needs) == [joint.run.name]
+    # With all the weight on its teacher, it has seen no label.
+    ours, theirs = (run.predictions("dev")["probability"] for run in (student.saved, joint.run))
+    assert ours.corr(theirs) > 0.7
+    assert student.history["loss"].tail(10).mean() < student.history["loss"].head(10).mean()
 
 
 def test_assembly_survives_an_interruption_happens_once_and_then_needs_no_backbone(joint, monkeypatch):

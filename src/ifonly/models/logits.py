@@ -12,7 +12,8 @@ from ifonly.models.checkpoints import Checkpoint
 from ifonly.models.device import new_accelerator
 from ifonly.progress import track
 
-_BATCH_TOKENS = 2048
+# A GPU waits for Python unless its batches are large.
+_CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 2048, 16384
 
 
 def predict_logits(
@@ -33,8 +34,8 @@ def predict_logits(
             found = model(batch).float().cpu()
             logits.update({rows[at]: row.clone() for at, row in zip(part, found, strict=True)})
 
-    batches = [rows for rows in sorted_batches(examples, _BATCH_TOKENS) if rows[0] not in logits]
-    limit = MemoryLimit(_BATCH_TOKENS)
+    limit = MemoryLimit(_CPU_BATCH_TOKENS if accelerator.device.type == "cpu" else _GPU_BATCH_TOKENS)
+    batches = [rows for rows in sorted_batches(examples, limit.tokens) if rows[0] not in logits]
     with torch.no_grad(), accelerator.autocast():
         for rows in track(batches, step, len(batches)):
             limit.run_in_parts([examples[row] for row in rows], partial(predict, rows))

@@ -129,12 +129,13 @@ class Run:
 
         In a profile they are the declared needs. By hand they are the models that were run by hand, or added.
         """
+        split = self._split_of(self.subtask or 1)  # a run of both subtasks has its members' first
         if self._outputs.is_by_hand and not (self._assignment and self._assignment.needs):
-            self._members = find_members(self._outputs, self.split, names)
+            self._members = find_members(self._outputs, split, names)
             return self._members
         if not self._members:
             raise IfonlyError("There are no runs to combine: list finished runs under `needs`.")
-        by_name = {folder.name: folder for folder in on_split(self._members, self.split)}
+        by_name = {folder.name: folder for folder in on_split(self._members, split)}
         if strangers := [folder.name for folder in self._members if folder.name not in by_name]:
             raise IfonlyError(f"{strangers[0]} is on another subtask or split, so it cannot be a member.")
         if missing := [name for name in names if name not in by_name]:

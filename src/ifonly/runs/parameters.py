@@ -33,7 +33,7 @@ _BOUNDS: dict[str, Any] = {
     **dict.fromkeys(
         ["hidden_size", "filters", "character_filters", "longest_ngram", "min_sentences", "size"], _Size
     ),
-    **dict.fromkeys(["frozen_layers", "lora_rank", "patience", "check_every"], _Count),
+    **dict.fromkeys(["frozen_layers", "lora_rank", "patience", "check_every", "unlabelled"], _Count),
     **dict.fromkeys(
         ["borrowed_positives", "min_votes", "examples", "pseudo_epochs", "mining_rounds"], _Count
     ),
@@ -42,7 +42,7 @@ _BOUNDS: dict[str, Any] = {
     **dict.fromkeys(["tolerance", "checkpoint_margin", "no_consequent_threshold", "threshold"], _Margin),
     **dict.fromkeys(["gate_share", "layer_decay", "ordinary_rate"], Annotated[float, Field(gt=0, le=1)]),
     **dict.fromkeys(["mining_share", "later_rate_share"], Annotated[float, Field(gt=0, le=1)]),
-    **dict.fromkeys(["warmup_share", "span_share"], Annotated[float, Field(ge=0, le=1)]),
+    **dict.fromkeys(["warmup_share", "span_share", "teacher_weight"], Annotated[float, Field(ge=0, le=1)]),
     "dropout": Annotated[float, Field(ge=0, lt=1)],
     "fold": Annotated[int, Field(ge=0, le=FOLDS)],
     "seed": Annotated[int, Field(ge=0, lt=2**32)],

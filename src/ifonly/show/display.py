@@ -15,7 +15,7 @@ from ifonly.inference.highlights import legend as legend
 from ifonly.task.scores import Scores, span_scores_by_row
 
 _LONGEST_UNBROKEN = 18
-_METRIC_NAMES = {"f1": "F1", "exact_match": "exact match"}
+_METRIC_NAMES = {"f1": "F1", "average_precision": "average precision", "exact_match": "exact match"}
 
 
 def table(rows: pd.DataFrame, digits: int = 1) -> Html:
