@@ -72,10 +72,11 @@ class Pointers(EncoderModel):
     def loss(self, logits: torch.Tensor, batch: Batch) -> torch.Tensor:
         """Treat each pointer as a choice among the tokens. `targets` is (windows, pointers)."""
         targets = batch["targets"].flatten()
+        # Unknown targets count as 0, so that a window weighs the same whatever else is in its batch.
         total = nn.functional.cross_entropy(
             logits.flatten(0, 1), targets, ignore_index=IGNORED, reduction="sum"
         )
-        return total / (targets != IGNORED).sum().clamp(min=1)
+        return total / len(targets)
 
     def candidates(self, sentences: Iterable[str], step: str | None = None) -> list[Candidates]:
         by_sentence = windows(self.encoder, sentences, self.max_length)
