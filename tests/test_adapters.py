@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from helpers.agreement import assert_same_spans, assert_same_verdicts
 from helpers.by_hand import run_by_hand
 from helpers.commands import in_process
@@ -23,7 +24,7 @@ from ifonly.inference.adapters import assemble_if_needed
 from ifonly.inference.backbones import Backbone
 from ifonly.inference.record import write_model
 from ifonly.inference.saved_model import load_model
-from ifonly.models.batching import shuffled_batches
+from ifonly.models.batching import collate, shuffled_batches
 from ifonly.models.detector import Detector
 from ifonly.models.encoder import Encoder
 from ifonly.runs.folders import SECOND_SUBTASK, RunFolder
@@ -138,16 +139,20 @@ def test_teachers_share_a_labelled_target_and_decide_an_unlabelled_one():
 def test_a_student_learns_from_the_teachers_of_its_fold_alone(joint, tmp_path, monkeypatch):
     shutil.copytree(joint.run.path.parents[2], tmp_path / "out")
     monkeypatch.setenv("IFONLY_OUT", str(tmp_path / "out"))
-    recipe = {name: joint.variables[name] for name in ("backbone", "frozen_layers", "learning_rate")}
-    recipe |= {"head_learning_rate": 1e-2, "teacher_weight": 1.0, "seed": 1}
+    recipe = {"backbone": joint.variables["backbone"], "frozen_layers": 1, "teacher_weight": 1.0}
     with pytest.raises(IfonlyError, match="on the same fold"):
         run_by_hand("14_joint", fold=1, **recipe)
-    student = run_by_hand("14_joint", fold=2, epochs=3, **recipe)
+    student = run_by_hand("14_joint", fold=2, epochs=1, **recipe)
     assert list(student.saved.record.needs) == [joint.run.name]
-    # With all the weight on its teacher, it has seen no label.
-    ours, theirs = (run.predictions("dev")["probability"] for run in (student.saved, joint.run))
-    assert ours.corr(theirs) > 0.7
-    assert student.history["loss"].tail(10).mean() < student.history["loss"].head(10).mean()
+    teacher = joint.variables["joint"]
+    taught = teacher.detector.probabilities(student.rows["sentence"])
+    assert student.targets == pytest.approx(taught, abs=2e-3) and taught.std() > 5e-3
+    # With all the weight on the teacher, the loss is least for a model that points as the teacher does.
+    batch = collate(student.span_examples[:8], torch.device("cpu"))
+    logits = teacher(batch)
+    entropy = torch.distributions.Categorical(logits=logits).entropy().mean()
+    assert student.joint.loss(logits, batch).item() == pytest.approx(entropy.item(), abs=0.02)
+    assert student.joint.loss(logits * 3, batch) > entropy + 0.1
 
 
 def test_assembly_survives_an_interruption_happens_once_and_then_needs_no_backbone(joint, monkeypatch):

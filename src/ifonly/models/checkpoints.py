@@ -73,10 +73,11 @@ class Checkpoint:
 
 def _hash(model: nn.Module, examples: Iterable[Example], settings: object) -> str:
     hashed = hashlib.sha256(repr((model, _definition(model), settings, describe_device())).encode())
-    for weights in model.parameters():
-        flat = weights.detach().reshape(-1)
-        sampled = flat[:: len(flat) // _WEIGHTS_SAMPLED + 1].float().cpu().numpy()
-        hashed.update(sampled.tobytes() + bytes([weights.requires_grad]))
+    flat = [weights.detach().reshape(-1) for weights in model.parameters()]
+    # They are fetched in one go, since each fetch waits for the GPU.
+    sampled = torch.cat([weights[:: len(weights) // _WEIGHTS_SAMPLED + 1].float() for weights in flat])
+    hashed.update(sampled.cpu().numpy().tobytes())
+    hashed.update(bytes(weights.requires_grad for weights in model.parameters()))
     for example in examples:
         for value in example.values():
             hashed.update(value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode())

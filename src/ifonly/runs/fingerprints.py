@@ -41,7 +41,8 @@ def hash_imported_modules(notebook_folder: Path) -> dict[str, str]:
     hashes = {}
     for module in list(sys.modules.values()):
         spec = getattr(module, "__dict__", {}).get("__spec__")
-        if not (spec and spec.has_location) or "-packages" in spec.origin:
+        # Debian's Python imports a sitecustomize that lies in /etc.
+        if not (spec and spec.has_location) or "-packages" in spec.origin or spec.name == "sitecustomize":
             continue
         path = Path(spec.origin).resolve()
         if path.is_file() and not any(map(path.is_relative_to, not_users)):
