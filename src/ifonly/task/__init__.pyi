@@ -1,9 +1,14 @@
 from .dataset import load_dataset as load_dataset
 from .dataset import load_test_labels as load_test_labels
-from .prose import PROSE_LABELS as PROSE_LABELS
-from .prose import fetch_documents as fetch_documents
 from .prose import labelled_prose as labelled_prose
+from .prose import modern_prose as modern_prose
+from .prose import prose_spans as prose_spans
+from .prose import training_prose as training_prose
+from .prose import unlabelled_prose as unlabelled_prose
+from .prose import with_lone_consequents as with_lone_consequents
 from .prose import written_sentences as written_sentences
+from .prose_documents import PROSE_LABELS as PROSE_LABELS
+from .prose_documents import fetch_documents as fetch_documents
 from .published import LEADERBOARD as LEADERBOARD
 from .published import PAPER_ROWS as PAPER_ROWS
 from .scores import OFFSETS as OFFSETS

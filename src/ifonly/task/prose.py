@@ -1,34 +1,39 @@
-"""Load ordinary text: public speeches and novels, and our model-labelled sentences in them.
+"""Load ordinary text, old and modern, and our model-labelled sentences in it.
 
 The package holds offsets and labels only. `prose_labels/README.md` says how they were made.
 """
 
-import hashlib
-import json
-import os
+import warnings
 from pathlib import Path
 
 import pandas as pd
 
-from ifonly import places
-from ifonly.columns import GOLD_LABEL, SENTENCE
+from ifonly.columns import ABSENT, GOLD_LABEL, ID, LONE_OFFSETS, OFFSETS, SENTENCE
+from ifonly.documents.documents import ReadOptions, read_document
 from ifonly.errors import IfonlyError
-from ifonly.files import write_whole
+from ifonly.files import digest
+from ifonly.task.prose_documents import PROSE_LABELS, fetch_documents
+from ifonly.task.splits import has_copy
+from ifonly.text.normalising import normalise, sentence_key
 
-PROSE_LABELS = places.PACKAGE / "task" / "prose_labels"
-BASE_URL = "https://raw.githubusercontent.com"
+_OLD_GENRES = ["addresses", "novels"]
 
 
 def labelled_prose(part: str) -> pd.DataFrame:
-    """Return the rows of "train", or of a half of the check set: "tune" or "final".
+    """Return the addresses' and novels' rows of "train", or of a half of the check set: "tune" or "final".
 
     Each document belongs to one part. In the check set, a row stands for `weight` sentences.
     """
-    rows = pd.read_csv(PROSE_LABELS / "labels.csv").query("part == @part").reset_index(drop=True)
-    paths = fetch_documents(*rows["document"].unique())
-    texts = {name: path.read_bytes().decode() for name, path in paths.items()}
-    rows[SENTENCE] = [texts[row.document][row.start : row.end + 1] for row in rows.itertuples()]
-    return rows
+    rows = _read_labels()
+    rows = _load_part(rows[rows["genre"].isin(_OLD_GENRES)], part)
+    return rows.drop(columns=["drawn", *OFFSETS])
+
+
+def modern_prose(part: str) -> pd.DataFrame:
+    """Return the modern genres' rows of "train", "tune" or "check". Score only where `drawn` is "cue"."""
+    rows = _read_labels()
+    rows = _load_part(rows[~rows["genre"].isin(_OLD_GENRES)], part)
+    return rows.drop(columns=["stratum", "weight", *OFFSETS])
 
 
 def written_sentences() -> pd.DataFrame:
@@ -36,35 +41,98 @@ def written_sentences() -> pd.DataFrame:
     return pd.read_csv(PROSE_LABELS / "written.csv")[[SENTENCE, GOLD_LABEL]]
 
 
-def fetch_documents(*prefixes: str) -> dict[str, Path]:
-    """Return the documents whose names start with one of `prefixes`, such as "addresses/".
+def training_prose() -> pd.DataFrame:
+    """Return all the labelled prose that a model may learn from: each sentence once, and none held out."""
+    return _load_training_rows()[[SENTENCE, GOLD_LABEL, "genre"]]
 
-    They are in IFONLY_PROSE, or else in inputs/prose/. One that is missing is downloaded.
+
+def prose_spans(part: str) -> pd.DataFrame:
+    """Return the sentences of "train", "tune" or "check" that have spans.
+
+    Where the antecedent is only implied, the four offsets are missing and the consequent is in LONE_OFFSETS.
     """
-    folder = Path(os.environ.get("IFONLY_PROSE") or places.inputs_dir() / "prose").expanduser()
-    known = pd.read_csv(PROSE_LABELS / "documents.csv")
-    paths = {}
-    for row in known[known["document"].str.startswith(prefixes)].itertuples():
-        path = paths[row.document] = folder / row.document
-        content = path.read_bytes() if path.is_file() else _download(row.source, path)
-        if hashlib.sha256(content).hexdigest() != row.sha256:
-            which = path if path.is_file() else f"The download of {row.document}"
-            raise IfonlyError(f"{which} is not the text that was labelled: its SHA-256 hash differs.")
-        if not path.is_file():
-            write_whole(path, content)
-    return paths
+    rows = _load_training_rows() if part == "train" else _load_part(_read_labels(), part)
+    rows = rows.dropna(subset=OFFSETS).reset_index(drop=True)
+    is_implied = rows["antecedent_startid"] == ABSENT
+    rows[LONE_OFFSETS] = rows[OFFSETS[2:]].where(is_implied, ABSENT, axis=0).astype(int)
+    rows.loc[is_implied, OFFSETS] = float("nan")
+    return rows[[SENTENCE, "genre", *OFFSETS, *LONE_OFFSETS]]
 
 
-def _download(source: str, target: Path) -> bytes:
-    from urllib.request import urlopen  # slow to import, and needed once
+def with_lone_consequents(rows: pd.DataFrame) -> pd.DataFrame:
+    """Add LONE_OFFSETS to rows of subtask 2: -1 if the antecedent is stated, and missing if unknown."""
+    labels = pd.read_csv(PROSE_LABELS / "lone_consequents.csv", dtype={ID: str, "hash": str})
+    # Other datasets use the same ids, so the sentence must agree too.
+    keys = pd.MultiIndex.from_arrays([rows[ID].astype(str), rows[SENTENCE].map(hash_sentence)])
+    found = labels.set_index([ID, "hash"]).reindex(keys)
+    return rows.assign(**{column: found[column].to_numpy(dtype=float) for column in LONE_OFFSETS})
 
-    try:
-        with urlopen(f"{BASE_URL}/{source}", timeout=20) as response:
-            content = response.read()
-    except OSError as error:
-        raise IfonlyError(
-            f"{target} is missing, and could not be downloaded ({error}). Put the prose there, or name its "
-            "folder in IFONLY_PROSE."
-        ) from None
-    # A speech comes as JSON, with its year and president beside the text.
-    return (json.loads(content)["text"] + "\n").encode() if source.endswith(".json") else content
+
+def unlabelled_prose() -> pd.DataFrame:
+    """Return the training documents' other sentences: each once, and none held out."""
+    documents = pd.read_csv(PROSE_LABELS / "documents.csv").query("part == 'train'")
+    paths = fetch_documents(*documents["document"])
+    rows = pd.DataFrame(
+        [(sentence, path.parent.name) for path in paths.values() for sentence in _read_sentences(path)],
+        columns=[SENTENCE, "genre"],
+    )
+    labelled = _load_part(_read_labels(), "train")[SENTENCE].map(sentence_key)
+    return _without_copies(rows[~rows[SENTENCE].map(sentence_key).isin({"", *labelled})])
+
+
+def hash_sentence(sentence: str) -> str:
+    return digest(sentence)[:8]
+
+
+def _read_labels() -> pd.DataFrame:
+    rows = pd.read_csv(PROSE_LABELS / "labels.csv", dtype={"hash": str})
+    return rows.assign(genre=rows["document"].str.split("/").str[0])
+
+
+def _load_training_rows() -> pd.DataFrame:
+    written = pd.read_csv(PROSE_LABELS / "written.csv").assign(genre="written")
+    return _without_copies(pd.concat([_load_part(_read_labels(), "train"), written]))
+
+
+def _without_copies(rows: pd.DataFrame) -> pd.DataFrame:
+    """Drop repeats, and copies of held-out sentences: formulas recur from one document to the next."""
+    held_out = _with_sentences(_read_labels().query("part != 'train'"))
+    rows = rows[~rows[SENTENCE].map(sentence_key).duplicated()]
+    return rows[~has_copy(rows[SENTENCE], held_out[SENTENCE])].reset_index(drop=True)
+
+
+def _load_part(rows: pd.DataFrame, part: str) -> pd.DataFrame:
+    if part not in (parts := sorted(rows["part"].unique())):
+        raise IfonlyError(f"part is {part!r}, but must be one of: {', '.join(parts)}.")
+    return _with_sentences(rows[rows["part"] == part])
+
+
+def _with_sentences(rows: pd.DataFrame) -> pd.DataFrame:
+    """Add each row's sentence, in the normal form in which models read it."""
+    paths = fetch_documents(*rows["document"].unique())
+    by_hash: dict[str, str] = {}
+    for name, labels in rows.groupby("document"):
+        text = paths[name].read_bytes().decode()
+        sentences = [
+            normalise(text[start : end + 1]).text
+            for start, end in zip(labels["start"], labels["end"], strict=True)
+        ]
+        if list(map(hash_sentence, sentences)) != labels["hash"].tolist():
+            sentences += _read_sentences(paths[name])  # This copy is laid out differently from ours.
+        by_hash |= {hash_sentence(sentence): sentence for sentence in sentences}
+    rows = rows.assign(**{SENTENCE: rows["hash"].map(by_hash)})
+    if len(lost := rows[rows[SENTENCE].isna()]):
+        warnings.warn(
+            f"{len(lost)} of {len(rows):,} labelled sentences are left out, because their documents differ "
+            f"from those that were labelled. The first is {paths[lost['document'].iloc[0]]}.",
+            stacklevel=2,
+        )
+    return rows.drop(index=lost.index, columns="hash").reset_index(drop=True)
+
+
+def _read_sentences(path: Path) -> list[str]:
+    """Return a document's sentences as `ifonly predict` hands them to the model, without speakers' names."""
+    with path.open("rb") as stream, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The reader's advice is meant for people's own files.
+        items = list(read_document(stream, path.name, ".txt", ReadOptions(encoding="utf-8")).items)
+    return [normalise(item.sentence[item.label :]).text for item in items]
