@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from helpers.in_process_runs import outputs, run
 from helpers.toy import FOLD_PARAMETERS, FOLD_RECIPE, write_notebook, write_profile
+from scipy.special import expit, logit
 
 from ifonly import task
 from ifonly.errors import IfonlyError
@@ -51,8 +52,9 @@ def test_the_pool_has_every_training_row_from_the_fold_that_did_not_see_it(templ
 
 def test_the_pool_is_the_folds_mean_in_both_subtasks_and_is_submitted_in_their_place(template, sample):
     detection, spans = outputs(template).folder("toy+cv").per_subtask()
-    expected = sample.splits[1].test["sentence"].str.contains("have") * 0.6 + 0.03
-    assert detection.predictions("test")["probability"].tolist() == pytest.approx(expected.tolist())
+    guesses = sample.splits[1].test["sentence"].str.contains("have") * 0.6
+    expected = expit(sum(logit(guesses + 0.01 * fold) for fold in range(1, 6)) / 5)
+    assert detection.predictions("test")["probability"].tolist() == pytest.approx(expected.tolist(), rel=1e-5)
     assert set(spans.predictions("test")["antecedent_ends"]) == {"7:0.6 5:0.4"}
     assert set(spans.predictions("test")["antecedent_endid"]) == {7}
     assert spans.predictions("oof")["sentenceID"].tolist() == sample.splits[2].train["sentenceID"].tolist()
@@ -152,3 +154,24 @@ def test_an_ensemble_with_a_member_without_folds_says_that_it_has_no_out_of_fold
     dev["pred_label"] = split.dev["gold_label"]
     add_run("mine", {1: Predictions(dev, test)}, sample, load_profile(path), folder / "out")
     assert "vote+cv, subtask 1: no out-of-fold score" in run(folder, "--folds")
+
+
+def test_a_profile_cross_validates_a_run_that_asks_for_it(tmp_path):
+    write_notebook(tmp_path, FOLD_RECIPE, parameters=FOLD_PARAMETERS)
+    row = "ISCAS: RoBERTa-large, CLS"
+    vote = 'notebook = "06_ensemble"\nneeds = ["toy"]'
+    write_profile(tmp_path, toy=f'folds = true\npaper_row = "{row}"', vote=vote)
+    run(tmp_path)
+    folders = {folder.name: folder for folder in outputs(tmp_path).folders()}
+    assert list(folders) == ["toy+cv", *FOLDS, "vote"]
+    assert list(folders["vote"].record.needs) == ["toy+cv"] and folders["vote"].is_cross_validated
+    assert [name for name, folder in folders.items() if folder.record.paper_row] == ["toy+cv"]
+    assert run(tmp_path, "--folds").count(": up to date") == len(folders)
+    run(tmp_path, "--only", "toy*", "--set", "loud=true")
+    assert outputs(tmp_path).folder("toy+cv+loud=true").is_cross_validated
+    assert "outdated" not in run(tmp_path)
+
+
+def test_a_listed_fold_needs_the_same_fold_of_a_cross_validated_run(tmp_path):
+    path = write(tmp_path, teacher="folds = true", pupil='folds = true\nneeds = ["teacher"]')
+    assert {run.name: run for run in load_profile(path).runs}["pupil+fold=2"].needs == ("teacher+fold=2",)

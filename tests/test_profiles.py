@@ -44,6 +44,15 @@ def names(selection):
         ({"a": "parameters = 1"}, "must be a table"),
         ({"a": "grid = { rate = 0.1 }"}, "must be a list of values"),
         ({"a": 'grid = { rate = ["fast"] }'}, "must be a number"),
+        ({"a": "folds = true"}, "takes a notebook with the parameter `fold`"),
+        ({"a": 'notebook = "14_joint"\nfolds = true\ngrid = { fold = [1] }'}, "left at 0"),
+        (
+            {
+                "top": 'model = { detector = "a+cv", spans = "a+cv" }',
+                "a": 'notebook = "14_joint"\nfolds = true',
+            },
+            "a pool, which has no weights",
+        ),
         ({"a": 'preset = "none"'}, "not a preset"),
         ({"top": "format_version = 2", "a": ""}, "Upgrade ifonly"),
         ({"top": 'model = { detector = "a", spans = "a" }', "a": ""}, "no weights to keep"),

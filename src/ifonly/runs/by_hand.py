@@ -8,11 +8,11 @@ from ifonly import places
 from ifonly.errors import IfonlyError
 from ifonly.runs import machine
 from ifonly.runs.folders import RunFolder, on_split, without_pooled_folds
-from ifonly.runs.folds import POOLED, with_folds
+from ifonly.runs.folds import with_folds
 from ifonly.runs.notebooks import Notebook, Parameters, read_notebook, recorded
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.parameters import LONGEST_SUFFIX, check_run_name, slug, suffix, unknown
-from ifonly.runs.profiles import RunSpec
+from ifonly.runs.profiles import POOLED, RunSpec
 from ifonly.runs.selection import Selection
 from ifonly.runs.status import ABOUT_ACCEPT, Freshness, Judge, RunStatus, has_parameters_of
 from ifonly.task.dataset import Dataset

@@ -14,11 +14,11 @@ from ifonly.errors import IfonlyError, NoDataError
 from ifonly.runs import machine, summary
 from ifonly.runs.by_hand import select_by_hand
 from ifonly.runs.folders import file_sizes
-from ifonly.runs.folds import POOLED, with_folds
+from ifonly.runs.folds import with_folds
 from ifonly.runs.live import LiveProgress
 from ifonly.runs.model_parts import save_model
 from ifonly.runs.outputs import Outputs
-from ifonly.runs.profiles import DEFAULT, FALLBACK, Profile, RunSpec, load_profile
+from ifonly.runs.profiles import DEFAULT, FALLBACK, POOLED, Profile, RunSpec, load_profile
 from ifonly.runs.runner import Outcome, Runner, State, lacks_weights
 from ifonly.runs.selection import Selection, select
 from ifonly.runs.status import ABOUT_ACCEPT, Freshness, Judge, list_runs_here

@@ -1,7 +1,6 @@
 """Cross-validation: a run for each fold, and NAME+cv, which pools them."""
 
 import re
-import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -11,35 +10,40 @@ import pandas as pd
 from ifonly.columns import ID, PRED_LABEL, PROBABILITY, SENTENCE
 from ifonly.errors import IfonlyError
 from ifonly.inference.candidates import average, from_columns, span_predictions
+from ifonly.inference.engines import tally
 from ifonly.runs.folders import OUT_OF_FOLD, Contents, Predictions, RunFolder, prepare_contents
 from ifonly.runs.notebooks import recorded
-from ifonly.runs.profiles import RunSpec
+from ifonly.runs.profiles import POOLED, RunSpec
 from ifonly.runs.selection import Selection
 from ifonly.task.dataset import Dataset
 from ifonly.task.splits import FOLDS, Split
 
-POOLED = "+cv"
 FOLD_IN_NAME = re.compile(r"\+fold=\d")
 
 
 def with_folds(selection: Selection, listed: Sequence[RunSpec] = ()) -> tuple[Selection, list[str]]:
     """Turn each model into its folds and their pool, and give each ensemble the pools of its members.
 
-    A fold that the profile has `listed` stays as it is. This also returns notices of the runs without folds.
+    What the profile has `listed` stays as it is. This also returns notices of the runs without folds.
     """
     runs: dict[str, RunSpec] = {}
     folds_of: dict[str, list[RunSpec]] = {}
     new_names: dict[str, str] = {}
     chosen, notices = set(), []
+    already_pooled = {need for run in selection.runs if run.is_pooled for need in run.needs}
     for run in selection.runs:
         renamed = {need: new_names.get(need, need) for need in run.needs}
-        if "fold" in run.parameters:
+        if run.is_pooled:
+            made, folds_of[run.name] = [run], [runs[need] for need in run.needs]
+        elif run.name in already_pooled:
+            made = [run]
+        elif "fold" in run.parameters:
             folds = folds_of[run.name] = [
                 _on_fold(run, fold, folds_of, renamed, listed) for fold in range(1, FOLDS + 1)
             ]
-            name, needs = FOLD_IN_NAME.sub("", run.name) + POOLED, tuple(fold.name for fold in folds)
-            pool = run.vary(name, parameters=run.parameters | {"fold": 0}, needs=needs, is_pooled=True)
-            made = [*folds, replace(pool, minutes=0.1, megabytes=1)]
+            name = FOLD_IN_NAME.sub("", run.name) + POOLED
+            pool = run.vary(name).as_pool(name, folds)
+            made = [*folds, next((other for other in listed if other.name == name), pool)]
         elif all(old == new for old, new in renamed.items()):
             made = [run]
             if run.notebook.subtasks and not run.notebook.is_ensemble:
@@ -118,12 +122,12 @@ def pool_folds(folds: Sequence[RunFolder], dataset: Dataset, fields: dict[str, A
 
 
 def _pool_choices(folds: Sequence[RunFolder]) -> dict[str, Any]:
-    """Take the folds' mean threshold, and of any other choice the commonest."""
+    """Take the folds' mean threshold in log-odds, and of any other choice the commonest."""
     pooled: dict[str, Any] = {}
     for name in folds[0].record.choices:
         values: list[Any] = [fold.record.choices.get(name) for fold in folds]
         if name == "threshold" and None not in values:
-            pooled[name] = statistics.fmean(values)
+            pooled[name] = float(tally([values], "log_odds")[0])
         elif name != "members":
             pooled[name] = max(values, key=values.count)
     return pooled
@@ -137,8 +141,11 @@ def _average(folds: Sequence[RunFolder], split: Split, half: str, settings: dict
             name: settings[name] for name in ("no_consequent_threshold", "clean_up") if name in settings
         }
         return span_predictions(getattr(split, half)[SENTENCE], beliefs, **decoding)
-    mean = pd.concat(tables)[[PRED_LABEL, PROBABILITY]].groupby(level=0).mean()
-    # If the folds recorded no threshold, the majority of their labels decides.
-    has_threshold = all("threshold" in fold.record.choices for fold in folds)
-    labels = mean[PROBABILITY] >= settings["threshold"] if has_threshold else mean[PRED_LABEL] > 0.5
-    return pd.DataFrame({PRED_LABEL: labels.astype(int), PROBABILITY: mean[PROBABILITY]})
+    from ifonly.models.thresholds import label_predictions  # it loads scikit-learn, which is slow
+
+    # A mean of log-odds stays on the scale of one fold's, so what is learned out of fold holds for it too.
+    mean = tally(pd.concat([table[PROBABILITY] for table in tables], axis=1), "log_odds")
+    if all("threshold" in fold.record.choices for fold in folds):
+        return label_predictions(mean, settings["threshold"])
+    majority = tally(pd.concat([table[PRED_LABEL] for table in tables], axis=1), "hard") > 0.5
+    return label_predictions(mean, 0.5).assign(**{PRED_LABEL: majority.astype(int)})

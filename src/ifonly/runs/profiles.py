@@ -18,9 +18,11 @@ from ifonly.runs.outputs import BY_HAND
 from ifonly.runs.parameters import Amount, check_parameters, check_run_name, suffix, unknown, wrong_value
 from ifonly.task.dataset import SAMPLE
 from ifonly.task.published import PAPER_ROW_BY_NAME
+from ifonly.task.splits import FOLDS
 
 FORMAT_VERSION = 1
 DEFAULT, FALLBACK = "quick", "smoke"
+POOLED = "+cv"
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,13 @@ class RunSpec:
             self, name=name, paper_row="", listed_as=self.listed_as or self.name, is_variant=True
         )
         return replace(variant, **changes)
+
+    def as_pool(self, name: str, folds: Iterable["RunSpec"]) -> "RunSpec":
+        """Make the run that pools `folds`, the five trainings of this recipe."""
+        parameters, needs = self.parameters | {"fold": 0}, tuple(fold.name for fold in folds)
+        return replace(
+            self, name=name, parameters=parameters, needs=needs, is_pooled=True, minutes=0.1, megabytes=1
+        )
 
 
 @dataclass(frozen=True)
@@ -98,6 +107,7 @@ class _RunTable(_Table):
     minutes: Amount = 1.0
     megabytes: Amount = 1.0
     grid: dict[str, Any] = {}
+    folds: bool = False
     on_request: bool = False
     preferred: bool = False
 
@@ -162,14 +172,15 @@ def _build_profile(path: Path, content: dict[str, Any]) -> Profile:
     if path.stem.lower() in ("reference", BY_HAND):
         raise IfonlyError(f"outputs/{path.stem} has another use, so the profile needs another file name.")
     entries = [_apply_preset(entry, table.preset) for entry in table.run]
-    expanded = [(entry["name"], _expand_grid(entry, path.parent)) for entry in entries]
+    expanded = [(entry, _expand_grid(entry, path.parent)) for entry in entries]
     # To need an entry with a grid is to need all of its runs.
-    names = {name: [run.name for run in runs] for name, runs in expanded}
+    names = {entry["name"]: [run.name for run in runs] for entry, runs in expanded}
     runs = [
         replace(run, needs=tuple(name for need in run.needs for name in names.get(need, [need])))
         for _, runs in expanded
         for run in runs
     ]
+    runs = _expand_folds(runs, {run.name for entry, runs in expanded if entry.get("folds") for run in runs})
     model = _ModelTable.read(table.model, "key of [model]").model_dump(exclude_unset=True)
     _keep_model_weights(model, {run.name: run for run in runs})
     data = table.data if table.data in ("", SAMPLE) else str(path.parent / Path(table.data).expanduser())
@@ -187,6 +198,8 @@ def _keep_model_weights(model: dict[str, str], by_name: dict[str, RunSpec]) -> N
             reason = f"[model] names {name!r}" + (f", which needs {member!r}" if members else "")
             if member not in by_name or "keep_weights" not in by_name[member].parameters:
                 raise IfonlyError(f"{reason}, whose notebook has no weights to keep.")
+            if by_name[member].is_pooled:
+                raise IfonlyError(f"{reason}, a pool, which has no weights. Name its folds instead.")
             if by_name[member].parameters.get("queries", "none") != "none":
                 raise IfonlyError(f"{reason}, but a saved model takes one-pass pointers only.")
             by_name[member].parameters["keep_weights"] = True
@@ -216,12 +229,36 @@ def _expand_grid(entry: dict[str, Any], folder: Path) -> list[RunSpec]:
         own, grid = with_values(notebook, notebook.defaults, table.parameters), table.grid
         if not all(isinstance(values, list) and values for values in grid.values()):
             raise IfonlyError("each entry of its grid must be a list of values.")
+        if table.folds and (own.get("fold") != 0 or "fold" in grid):
+            raise IfonlyError("folds = true takes a notebook with the parameter `fold`, left at 0.")
         points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
         variants = [(table.name + suffix(point), with_values(notebook, own, point)) for point in points]
     except IfonlyError as error:
         raise IfonlyError(f"run {entry['name']!r}: {error}") from None
-    notes = table.model_dump(exclude={"name", "notebook", "parameters", "needs", "grid"})
+    notes = table.model_dump(exclude={"name", "notebook", "parameters", "needs", "grid", "folds"})
     return [RunSpec(name, notebook, parameters, tuple(table.needs), **notes) for name, parameters in variants]
+
+
+def _expand_folds(runs: list[RunSpec], cross_validated: set[str]) -> list[RunSpec]:
+    """Turn each of the runs named in `cross_validated` into its folds and their pool."""
+
+    def needs_of(run: RunSpec, ending: str) -> tuple[str, ...]:
+        return tuple(need + ending if need in cross_validated else need for need in run.needs)
+
+    def on_fold(run: RunSpec, fold: int) -> RunSpec:
+        ending, parameters = suffix({"fold": fold}), run.parameters | {"fold": fold}
+        # What a fold learns from other runs must not come from a model that has seen that fold.
+        needs = needs_of(run, ending)
+        return replace(run, name=run.name + ending, parameters=parameters, needs=needs, paper_row="")
+
+    expanded = []
+    for run in runs:
+        if run.name in cross_validated:
+            folds = [on_fold(run, fold) for fold in range(1, FOLDS + 1)]
+            expanded += [*folds, run.as_pool(run.name + POOLED, folds)]
+        else:
+            expanded.append(replace(run, needs=needs_of(run, POOLED)))
+    return expanded
 
 
 def _put_in_order(runs: list[RunSpec]) -> list[RunSpec]:
