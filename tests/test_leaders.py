@@ -113,6 +113,19 @@ def test_no_scored_sentence_has_its_spans_trained_on(train, sample):
     assert not has_copy(run.train[2]["sentence"], scored).any()
 
 
+def test_further_rows_come_in_turns_and_hold_no_scored_sentence(train, sample, monkeypatch):
+    sentences = [sample.splits[1].dev["sentence"][0], "The kiln is hot.", "Had it rained, we'd have stayed."]
+    prose = pd.DataFrame({"sentence": sentences, "gold_label": [1, 0, 1]})
+    monkeypatch.setattr("ifonly.task.training_prose", lambda: prose)
+    monkeypatch.setattr("ifonly.task.unseen_in", lambda split, sentences: sentences)  # the sample shares all
+    run = train(fold=1, span_share=0.0, prose_share=0.5, borrowed_share=0.5, epochs=2)
+    assert labels_in(run.stages[0], run, prose).fillna(-1).tolist() == [-1, 0, 1]
+    assert (
+        len(run.borrowed) and not has_copy(run.borrowed["sentence"], pd.concat(run.scored)["sentence"]).any()
+    )
+    assert len(run.draw_others()) == 1 + round(len(run.borrowed) / 2)
+
+
 @pytest.mark.parametrize("last_fit", [["test"], ["fold"], ["Dev"]])
 def test_the_last_fit_refuses_other_rows(train, last_fit):
     with pytest.raises(IfonlyError, match="can only hold 'dev' and, in a run on a fold, 'fold'"):

@@ -38,11 +38,12 @@ _BOUNDS: dict[str, Any] = {
         ["borrowed_positives", "min_votes", "examples", "pseudo_epochs", "mining_rounds"], _Count
     ),
     **dict.fromkeys(["learning_rate", "c"], _Rate),
-    **dict.fromkeys(["head_learning_rate", "skip_below"], Amount),
+    **dict.fromkeys(["head_learning_rate", "skip_below", "shrinkage"], Amount),
     **dict.fromkeys(["tolerance", "checkpoint_margin", "no_consequent_threshold", "threshold"], _Margin),
     **dict.fromkeys(["gate_share", "layer_decay", "ordinary_rate"], Annotated[float, Field(gt=0, le=1)]),
     **dict.fromkeys(["mining_share", "later_rate_share"], Annotated[float, Field(gt=0, le=1)]),
     **dict.fromkeys(["warmup_share", "span_share", "teacher_weight"], Annotated[float, Field(ge=0, le=1)]),
+    **dict.fromkeys(["borrowed_share", "prose_share"], Annotated[float, Field(ge=0, le=1)]),
     "dropout": Annotated[float, Field(ge=0, lt=1)],
     "fold": Annotated[int, Field(ge=0, le=FOLDS)],
     "seed": Annotated[int, Field(ge=0, lt=2**32)],
