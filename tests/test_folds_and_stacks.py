@@ -1,10 +1,13 @@
 """Run the methods' notebooks on a fold, and the ensembles on runs with out-of-fold predictions."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers.commands import in_process
 from helpers.in_process_runs import without_kernels
+from helpers.notebook_cells import definitions
 from helpers.vectors import write_vectors
+from scipy.special import expit
 
 from ifonly import places, task
 from ifonly.runs.notebooks import read_notebook
@@ -68,7 +71,7 @@ def add_member(sample, subtask, name, is_wrong, halves=("dev", "test", "oof")):
 
 
 @pytest.mark.parametrize(("subtask", "metric"), [(1, "f1"), (2, "exact_match")])
-def test_cross_validated_members_are_stacked_unless_a_good_one_is_not(sample, subtask, metric):
+def test_cross_validated_members_are_stacked_and_a_named_one_is_never_lost(sample, subtask, metric):
     add_member(sample, subtask, "good", lambda row: row % 50 == 49)
     for name in ("poor", "its-twin"):
         add_member(sample, subtask, name, lambda row: row % 3 == 0)
@@ -81,4 +84,19 @@ def test_cross_validated_members_are_stacked_unless_a_good_one_is_not(sample, su
 
     add_member(sample, subtask, "no-folds", lambda row: row < 0, halves=("dev", "test"))
     named = run_by_hand(ENSEMBLES[subtask], members=["good", "poor", "no-folds"])["saved"]
-    assert "no-folds" in named.record.choices["members"] and not named.is_cross_validated
+    assert "no-folds" in named.record.choices["members"] and named.is_cross_validated == (subtask == 1)
+
+
+@pytest.mark.parametrize(("noise", "lowest", "highest"), [(0.3, 0.5, 1.0), (30.0, 0.0, 0.1)])
+def test_a_run_with_gaps_earns_its_weight_on_the_rows_that_it_held_out(noise, lowest, highest):
+    rng = np.random.default_rng(0)
+    truth = rng.normal(-2, 3, 3000)
+    labels = (rng.random(3000) < expit(truth)).astype(int)
+    spreads = {"bold": 4.0, "shy": 4.0, "gaps": noise}
+    odds = pd.DataFrame({name: truth + rng.normal(0, spread, 3000) for name, spread in spreads.items()})
+    table = expit(odds * [1.0, 0.1, 1.0])
+    table.loc[1000:, "gaps"] = np.nan
+    weights, combine = definitions("06_ensemble").fit_stack(table, labels, 20.0)
+    assert lowest <= weights["gaps"] <= highest
+    assert weights["shy"] == pytest.approx(weights["bold"], abs=0.1)
+    assert combine(table).mean() == pytest.approx(labels.mean(), abs=0.005)
