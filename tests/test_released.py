@@ -27,6 +27,12 @@ EXPECTED_OF_SECOND = json.loads((SECOND / "expected.json").read_bytes())
 SENTENCES = [row["sentence"] for row in EXPECTED["exact"]]
 
 
+@pytest.fixture(autouse=True)
+def decoding_as_released(monkeypatch):
+    """The releases took the likeliest row. Doing so here shows that the models' beliefs are the same."""
+    monkeypatch.setattr("ifonly.inference.candidates.choose_row", lambda rows: max(rows, key=rows.get))
+
+
 def in_released_columns(rows):
     return [{column: row[column] for column in EXPECTED["exact"][0]} for row in rows]
 

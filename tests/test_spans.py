@@ -13,6 +13,7 @@ from ifonly.inference.candidates import (
     CLEAN_UPS,
     Candidates,
     average,
+    choose_row,
     clean_offsets,
     decode,
     from_columns,
@@ -81,6 +82,15 @@ def test_the_two_spans_avoid_each_other():
 def test_an_average_finds_the_shared_runner_up():
     members = [Candidates(({0: 1.0}, {best: 0.55, 9: 0.45}, {}, {}), 1.0) for best in (5, 14)]
     assert decode("x" * 30, average(members)) == (0, 9, -1, -1)
+
+
+def test_rows_that_nearly_agree_outweigh_the_likeliest():
+    beliefs = Candidates(({0: 1.0}, {5: 0.4, 24: 0.35, 26: 0.25}, {}, {}), 1.0)
+    assert decode("x" * 30, beliefs) == (0, 24, -1, -1)
+
+
+def test_a_boundary_that_hardly_changes_f1_goes_to_the_likeliest_row():
+    assert choose_row({(0, 80, -1, -1): 0.3, (0, 81, -1, -1): 0.3, (0, 82, -1, -1): 0.4})[1] == 82
 
 
 def test_pointers_find_a_span_beyond_token_512(tiny_backbone):

@@ -5,7 +5,9 @@ from .alignment import pointer_targets as pointer_targets
 from .alignment import windows as windows
 from .candidates import Candidates as Candidates
 from .candidates import average as average
+from .candidates import choose_row as choose_row
 from .candidates import from_columns as from_columns
+from .candidates import likeliest_rows as likeliest_rows
 from .candidates import span_predictions as span_predictions
 from .candidates import to_columns as to_columns
 from .engines import tally as tally

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
+
+import numpy as np
 
 from ifonly.columns import ABSENT, NO_SPAN, OFFSETS, Bounds, Offsets, offsets_fault
 from ifonly.errors import IfonlyError
@@ -18,6 +20,7 @@ _KEPT = 8
 _LEAST_PROBABILITY = 1e-3
 _DIGITS = 4
 
+Key = TypeVar("Key")
 Distribution = dict[int, float]
 # These are the chances, for one role, of each start, of each end, and of there being no such span.
 RoleBeliefs = tuple[Distribution, Distribution, float]
@@ -118,24 +121,46 @@ def _pruned(weights: Mapping[int, float]) -> Distribution:
 
 # The two spans overlap in under 1% of the training rows.
 _OVERLAP_PRIOR = 0.005
+_ROWS = 16
+# F1 hardly cares about a word more or less. This much credit for an exact match settles such boundaries.
+_EXACT_MATCH_CREDIT = 0.1
 
 
 def decode(sentence: str, candidates: Candidates, no_consequent_threshold: float = 0.5) -> Offsets:
-    """Choose the likeliest pair of spans. They are chosen together, so they seldom claim the same words."""
+    """Turn beliefs into the four offsets of one sentence."""
+    return choose_row(likeliest_rows(sentence, candidates, no_consequent_threshold))
+
+
+def likeliest_rows(
+    sentence: str, candidates: Candidates, no_consequent_threshold: float = 0.5
+) -> dict[Offsets, float]:
+    """Return the likeliest pairs of spans, with their chances. Few of them give both roles the same words."""
     antecedents = _spans(candidates.boundaries[:2], shortest=2) or {(0, len(sentence) - 1): 1.0}
     consequents = _spans(candidates.boundaries[2:], shortest=1)
     if candidates.no_consequent > no_consequent_threshold or not consequents:
         consequents = {NO_SPAN: 1.0}
+    rows: dict[Offsets, float] = defaultdict(float)
+    for consequent, consequent_chance in consequents.items():
+        # A model that finds no consequent may still point at a full stop, or at the antecedent itself.
+        has_word = any(map(str.isalnum, sentence[consequent[0] : consequent[1] + 1]))
+        for antecedent, antecedent_chance in antecedents.items():
+            overlap = consequent[0] <= antecedent[1] and antecedent[0] <= consequent[1]
+            row = (*antecedent, *(consequent if has_word and consequent != antecedent else NO_SPAN))
+            rows[row] += antecedent_chance * consequent_chance * (_OVERLAP_PRIOR if overlap else 1)
+    return _likeliest(rows)
 
-    def likelihood(pair: tuple[Bounds, Bounds]) -> float:
-        antecedent, consequent = pair
-        overlap = max(antecedent[0], consequent[0]) <= min(antecedent[1], consequent[1])
-        return antecedents[antecedent] * consequents[consequent] * (_OVERLAP_PRIOR if overlap else 1)
 
-    antecedent, consequent = max(((a, c) for a in antecedents for c in consequents), key=likelihood)
-    # A model that finds no consequent may still point at a full stop, or at the antecedent itself.
-    has_word = any(character.isalnum() for character in sentence[consequent[0] : consequent[1] + 1])
-    return (*antecedent, *(consequent if has_word and consequent != antecedent else NO_SPAN))
+def choose_row(chances: Mapping[Offsets, float]) -> Offsets:
+    """Choose the row with the highest expected F1, if each row is the right one as often as `chances` say."""
+    rows = np.array(list(chances))  # (rows, offsets)
+    starts, ends = rows[:, 0::2], rows[:, 1::2]  # (rows, roles)
+    stops = np.where(ends == ABSENT, starts, ends + 1)
+    shared = (np.minimum(stops[:, None], stops) - np.maximum(starts[:, None], starts)).clip(0).sum(axis=2)
+    lengths = shared.diagonal()
+    # The task counts words. Counting characters chooses as well, and needs no sentence.
+    f1 = 2 * shared / (lengths[:, None] + lengths).clip(1)  # (rows, rows)
+    expected = (f1 + _EXACT_MATCH_CREDIT * np.eye(len(rows))) @ list(chances.values())
+    return list(chances)[expected.argmax()]
 
 
 def span_predictions(
@@ -157,12 +182,17 @@ def span_predictions(
 
 def _spans(boundaries: Sequence[Distribution], shortest: int) -> dict[Bounds, float]:
     starts, ends = boundaries
-    return {
+    spans = {
         (start, end): start_probability * end_probability
         for start, start_probability in starts.items()
         for end, end_probability in ends.items()
         if end - start + 1 >= shortest
     }
+    return _likeliest(spans)
+
+
+def _likeliest(chances: Mapping[Key, float]) -> dict[Key, float]:
+    return {key: chances[key] for key in sorted(chances, key=lambda key: -chances[key])[:_ROWS]}
 
 
 _LOOSE = " ,;:.!?-\u2013\u2014"
