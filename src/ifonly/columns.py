@@ -24,16 +24,21 @@ Offsets = tuple[int, int, int, int]
 NO_SPAN: Bounds = (ABSENT, ABSENT)
 
 
-def offsets_fault(offsets: Offsets, length: int | None = None) -> str | None:
-    """Say why a row is illegal, or return None. Without `length`, only the organisers' rules apply."""
+def offsets_fault(offsets: Offsets, length: int | None = None, is_finding: bool = False) -> str | None:
+    """Say why a row is illegal, or return None. Without `length`, only the organisers' rules apply.
+
+    Unlike the task's rows, a finding may have a consequent alone.
+    """
     antecedent_start, antecedent_end, consequent_start, consequent_end = offsets
+    is_implied = is_finding and offsets[:2] == NO_SPAN
     if min(offsets) < ABSENT:
         return f"the offset {min(offsets)} is below -1"
-    if ABSENT in (antecedent_start, antecedent_end):
-        return "an antecedent offset is -1, but every sentence has an antecedent"
+    if ABSENT in (antecedent_start, antecedent_end) and not is_implied:
+        rule = "an implied one is written -1,-1" if is_finding else "in the task every sentence has one"
+        return f"an antecedent offset is -1, but {rule}"
     if (consequent_start == ABSENT) != (consequent_end == ABSENT):
         return "only one consequent offset is -1; no consequent is written -1,-1"
-    if antecedent_start >= antecedent_end:
+    if antecedent_start >= antecedent_end and not is_implied:
         return f"the antecedent's start ({antecedent_start}) is not below its end ({antecedent_end})"
     if consequent_start > consequent_end:
         return f"the consequent's start ({consequent_start}) is above its end ({consequent_end})"

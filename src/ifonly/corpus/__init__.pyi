@@ -7,4 +7,5 @@ from .rate_views import plot_rates as plot_rates
 from .rates import estimate_rates as estimate_rates
 from .samples import write_sample as write_sample
 from .scores import scores_with_intervals as scores_with_intervals
+from .spans import with_empty_antecedents as with_empty_antecedents
 from .strata import STRATA as STRATA

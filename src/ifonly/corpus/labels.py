@@ -11,7 +11,7 @@ from ifonly.columns import ABSENT, GOLD_LABEL, ID, OFFSETS, ROLES, SENTENCE
 from ifonly.corpus.findings import FINDING_ID
 from ifonly.corpus.holding_out import hold_out
 from ifonly.corpus.label_column import CHECKED, LABEL_NAMES, find_label_column, holds_findings, read_labels
-from ifonly.corpus.spans import UNMARKED, find_export_column, flatten_label_studio, read_spans
+from ifonly.corpus.spans import UNMARKED, find_export_column, flatten_label_studio, has_any_span, read_spans
 from ifonly.documents.column_choice import TEXT_NAMES, text_column
 from ifonly.documents.escapes import unescaped
 from ifonly.documents.rows import JSON_LINES, PARQUET, column_key, read_rows, with_path
@@ -49,9 +49,7 @@ class OwnLabels:
     @property
     def marked(self) -> tuple[pd.DataFrame, pd.DataFrame]:
         """Give the rows of train and of dev that have spans."""
-        train, dev = (
-            rows[rows[OFFSETS[0]] != ABSENT].reset_index(drop=True) for rows in (self.train, self.dev)
-        )
+        train, dev = (rows[has_any_span(rows)].reset_index(drop=True) for rows in (self.train, self.dev))
         return train, dev
 
     @property
@@ -76,7 +74,7 @@ def read_own_labels(
     """Split a table into train and dev. Without `needs_negatives`, a table of spans alone will do."""
     labelled = read_labelled_rows(path, text, label, sheet, say, encoding, positive=positive)
     name, rows = labelled.table.name, labelled.rows
-    marked = (rows[OFFSETS[0]] != ABSENT).sum()
+    marked = has_any_span(rows).sum()
     if 0 < marked < _FEWEST_OF_A_KIND and holds_findings(labelled.table.cells):
         say(f"Only {marked} rows have spans, which is too few to learn from. The labels alone are used.")
         rows[OFFSETS], marked = ABSENT, 0
@@ -144,7 +142,7 @@ def read_labelled_rows(
         may_have_spans = may_have_spans[(labels == 1) & spans]
     offsets = read_spans(table, may_have_spans, export)
     rows[OFFSETS] = [offsets.get(row, UNMARKED) for row in rows.index]
-    is_marked = rows[OFFSETS[0]] != ABSENT
+    is_marked = has_any_span(rows)
     rows[GOLD_LABEL] = is_marked.astype(int) if labels is None else labels
     for row in rows.index[is_marked & (rows[GOLD_LABEL] == 0)]:
         raise table.fault(row, f"it has spans, but {label} says that it is not counterfactual")
@@ -181,7 +179,7 @@ def _report_repeated_ids(table: Table, say: Callable[[str], None]) -> None:
 
 
 def _split(name: str, rows: pd.DataFrame, needs_negatives: bool) -> OwnLabels:
-    is_marked, positives = rows[OFFSETS[0]] != ABSENT, int(rows[GOLD_LABEL].sum())
+    is_marked, positives = has_any_span(rows), int(rows[GOLD_LABEL].sum())
     counts = {"counterfactual": positives}
     if needs_negatives or positives < len(rows):
         counts["not counterfactual"] = len(rows) - positives

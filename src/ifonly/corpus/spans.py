@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from contextlib import suppress
 from typing import Any
 
@@ -80,15 +81,15 @@ def read_spans(table: Table, sentences: pd.Series, export: str | None) -> dict[i
             antecedent, consequent = (_find_text(table, row, sentence, role) for role in ROLES)
             spans[row] = (*antecedent, *consequent)
         if spans.get(row, UNMARKED) != UNMARKED:
-            check_spans(table, row, sentence, spans[row])
+            check_spans(table, row, sentence, spans[row], is_finding=True)
     if not export:
         _refuse_exclusive_ends(table, sentences, spans)
     return spans
 
 
-def check_spans(table: Table, row: int, sentence: str, offsets: Offsets) -> None:
+def check_spans(table: Table, row: int, sentence: str, offsets: Offsets, is_finding: bool = False) -> None:
     """The offsets must be legal, and mark the text in the row's span columns, if it has those."""
-    if cause := offsets_fault(offsets, len(sentence)):
+    if cause := offsets_fault(offsets, len(sentence), is_finding):
         raise table.fault(row, cause)
     for role, (start, end) in zip(ROLES, (offsets[:2], offsets[2:]), strict=True):
         written = table.cells.at[row, role].strip() if table.has([role]) else ""
@@ -99,6 +100,17 @@ def check_spans(table: Table, row: int, sentence: str, offsets: Offsets) -> None
                 f"the {role} is {written!r}, but the offsets {start} to {end} mark {marked!r}; "
                 "they count from 0, and the end is inclusive",
             )
+
+
+def has_any_span(rows: pd.DataFrame) -> pd.Series:
+    return (rows[OFFSETS] != ABSENT).any(axis=1)
+
+
+def with_empty_antecedents(rows: pd.DataFrame) -> pd.DataFrame:
+    """Let the task's scorer take findings: an implied antecedent becomes a legal span without words."""
+    rows = rows.copy()
+    rows.loc[rows[OFFSETS[0]] == ABSENT, OFFSETS[:2]] = sys.maxsize - 1, sys.maxsize
+    return rows
 
 
 def _read_offsets(table: Table, row: int) -> Offsets:

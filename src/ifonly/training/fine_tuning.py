@@ -11,11 +11,14 @@ import pandas as pd
 from sklearn.metrics import average_precision_score
 
 from ifonly import resuming
-from ifonly.columns import GOLD_LABEL, SENTENCE
+from ifonly.columns import ABSENT, GOLD_LABEL, LONE_OFFSETS, OFFSETS, SENTENCE
 from ifonly.corpus.labels import OwnLabels
+from ifonly.corpus.spans import with_empty_antecedents
 from ifonly.errors import IfonlyError
 from ifonly.files import digest
 from ifonly.inference.candidates import span_predictions
+from ifonly.inference.parts import settings_of
+from ifonly.inference.reading import finding_offsets
 from ifonly.inference.record import (
     SUBTASK_OF_PART,
     Part,
@@ -84,6 +87,10 @@ def fine_tune(
         earlier = {name: Part(folder, **record[name]) for name, folder in folders.items() if name in record}
     rows = {"detector": (labels.train, labels.dev)} if labels.has_negatives or not start else {}
     rows |= {"spans": labels.marked} if labels.has_spans else {}
+    pointers = settings_of(earlier["spans"].weights, Pointers.kind) if "spans" in earlier else None
+    if pointers and not pointers.get("marks_implied") and _has_implied(*labels.marked):
+        # It gets no new pointers: after a short training, those would call every antecedent implied.
+        say("This model always marks an antecedent, so it learns no spans from the rows without one.")
     # Only the checkpoints outlast an interruption, so no draft made with other options gets into the model.
     with resuming.work_beside(out) as work, tempfile.TemporaryDirectory(dir=work) as scratch:
         say(f"Training on {len(labels.train):,} rows, with {len(labels.dev):,} held out as dev.")
@@ -110,8 +117,10 @@ def train_part(
 ) -> Trained:
     """Train the "detector" or the "spans", keep the checkpoint that is best on `dev`, and save it."""
     loop.seed_everything(options.seed)
-    model, backbone = _build_model(name, options, earlier)
-    scores_before = _score(model, dev)[0] if name in earlier else None
+    # A table without any implied antecedent may follow the task, which marks one regardless.
+    has_implied = name == "spans" and _has_implied(train, dev)
+    model, backbone = _build_model(name, options, earlier, has_implied)
+    scores_before = _score(model, dev, has_implied)[0] if name in earlier else None
     # The lowest layers know grammar already, and freezing them spares their backward pass.
     frozen_layers = model.encoder.depth // 3 if options.frozen_layers is None else options.frozen_layers
     if frozen_layers:
@@ -121,13 +130,15 @@ def train_part(
     if isinstance(model, Detector):
         model.threshold = 0.5  # it trains on every row, with no resampling, so it needs no other
         examples = model.examples(train[SENTENCE], train[GOLD_LABEL])
+    elif has_implied:  # then the other rows' antecedents are truly stated
+        examples = model.examples(train.assign(**dict.fromkeys(LONE_OFFSETS, ABSENT)))
     else:
         examples = model.examples(train)
 
     def evaluate() -> float:
         if isinstance(model, Detector):
             return average_precision_score(dev[GOLD_LABEL], model.probabilities(dev[SENTENCE]))
-        return span_quality(dev, _predict_spans(model, dev))
+        return span_quality(with_empty_antecedents(dev), _predict_spans(model, dev, has_implied))
 
     # A small table gets more epochs, since it takes a number of steps to learn anything.
     steps = math.ceil(len(examples) / _BATCH_SIZE)
@@ -146,19 +157,29 @@ def train_part(
     model.save(folder)
     settings |= {"backbone": backbone, "epochs": epochs, "frozen_layers": frozen_layers}
     settings |= {"dropout": options.dropout, "lora_rank": options.lora_rank}
-    return Trained(Part(folder, "ifonly train", settings, *_score(model, dev)), history, scores_before)
+    part = Part(folder, "ifonly train", settings, *_score(model, dev, has_implied))
+    return Trained(part, history, scores_before)
 
 
-def _build_model(name: str, options: Options, earlier: dict[str, Part]) -> tuple[Detector | Pointers, str]:
+def _has_implied(*marked: pd.DataFrame) -> bool:
+    return any((rows[OFFSETS[0]] == ABSENT).any() for rows in marked)
+
+
+def _build_model(
+    name: str, options: Options, earlier: dict[str, Part], has_implied: bool
+) -> tuple[Detector | Pointers, str]:
     """Return the model to train, and its backbone's name."""
     if not earlier:
         backbone = options.backbone or "FacebookAI/roberta-base"
         encoder = Encoder(backbone, dropout=options.dropout)
-        return Detector(encoder, "mean") if name == "detector" else Pointers(encoder), backbone
+        model = (
+            Detector(encoder, "mean") if name == "detector" else Pointers(encoder, marks_implied=has_implied)
+        )
+        return model, backbone
     source = earlier.get(name, earlier["detector"])
     backbone = source.parameters.get("backbone", "")
     if name not in earlier:  # new pointers go on the detector's encoder
-        return Pointers(Detector.load(source.weights).encoder), backbone
+        return Pointers(Detector.load(source.weights).encoder, marks_implied=has_implied), backbone
     return Detector.load(source.weights) if name == "detector" else Pointers.load(source.weights), backbone
 
 
@@ -168,18 +189,24 @@ def _default_rate(name: str, encoder: Encoder) -> float:
     return (_RATES if encoder.width >= _BASE_WIDTH else _NARROW_RATES)[name]
 
 
-def _predict_spans(pointers: Pointers, rows: pd.DataFrame) -> pd.DataFrame:
+def _predict_spans(pointers: Pointers, rows: pd.DataFrame, has_implied: bool) -> pd.DataFrame:
+    """Predict in the table's convention, ready to be scored."""
     candidates = pointers.candidates(rows[SENTENCE])
-    return span_predictions(rows[SENTENCE], candidates, pointers.no_consequent_threshold, pointers.clean_up)
+    decoding = pointers.no_consequent_threshold, pointers.clean_up
+    spans = span_predictions(rows[SENTENCE], candidates, *decoding)
+    if has_implied:
+        pairs = zip(rows[SENTENCE], candidates, strict=True)
+        spans[OFFSETS] = [finding_offsets(*pair, *decoding) for pair in pairs]
+    return with_empty_antecedents(spans)
 
 
-def _score(model: Detector | Pointers, dev: pd.DataFrame) -> tuple[Scores, str]:
+def _score(model: Detector | Pointers, dev: pd.DataFrame, has_implied: bool) -> tuple[Scores, str]:
     """Return the model's scores on `dev`, and a hash of its predictions."""
     if isinstance(model, Detector):
         found = model.probabilities(dev[SENTENCE])
         return detection_scores(dev[GOLD_LABEL], found >= model.threshold), digest(found.tolist())
-    spans = _predict_spans(model, dev)
-    return score(2, dev, spans), digest(spans.to_csv())
+    spans = _predict_spans(model, dev, has_implied)
+    return score(2, with_empty_antecedents(dev), spans), digest(spans.to_csv())
 
 
 def _describe_data(labels: OwnLabels, earlier: dict[str, Any], kept_parts: set[str]) -> tuple[str, str]:
