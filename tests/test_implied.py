@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -114,15 +115,24 @@ def test_the_graph_torch_and_spacy_agree_on_a_lone_consequent(saved):
     assert list(on_torch.itertuples(index=False)) == list(AS_FINDING.values())
     nlp = spacy.blank("en")
     nlp.add_pipe("ifonly", config={"model": str(saved)})
-    marks = [(span.label_, span.text) for span in nlp(LONE).spans["ifonly"]]
+    doc = nlp(LONE)
+    marks = [(span.label_, span.text) for span in doc.spans["ifonly"]]
     assert marks == [("COUNTERFACTUAL", LONE), ("CONSEQUENT", CONSEQUENT)]
+
+
+def test_the_short_cut_in_int8_keeps_a_lone_consequent(saved, tmp_path):
+    model = shutil.copytree(saved, tmp_path / "model")
+    speed = json.loads((model / "speed.json").read_text())
+    (model / "speed.json").write_text(json.dumps(speed | {"shortcuts": {"int8": True}}))
+    assert ifonly.load(model).uses_shortcuts and offsets_found(model) == AS_FINDING
 
 
 def test_each_format_shows_the_consequent_alone(saved):
     def predict(kind):
         return in_process("predict", "--model", saved, "--format", kind, input=LONE.encode()).stdout
 
-    for row in (json.loads(predict("jsonl")), pd.read_csv(io.StringIO(predict("csv"))).fillna("").iloc[0]):
+    table = pd.read_csv(io.StringIO(predict("csv")), keep_default_na=False)
+    for row in (json.loads(predict("jsonl")), table.iloc[0]):
         found = [row[column] for column in (*task.ROLES, *task.OFFSETS)]
         assert found == ["", CONSEQUENT, *AS_FINDING[LONE]]
     assert [line.strip() for line in predict("text").splitlines()[1:]] == [f"consequent: {CONSEQUENT}"]
@@ -169,10 +179,10 @@ def test_an_implied_antecedent_scores_as_a_span_without_words():
 
 
 def train(folder, spans, *options):
-    """Train on variants of the sentences in `spans`, and on plain ones."""
+    """Train on variants of the sentences in `spans`."""
     rows = [
         [f"{sentence} {ending}", *offsets]
-        for sentence, offsets in (spans | {"It rains.": [-1] * 4}).items()
+        for sentence, offsets in spans.items()
         for ending in ("", "So it goes.", "Ah well.", "Who knew?", "That is all.", "Never mind.")
     ]
     pd.DataFrame(rows, columns=["text", *task.OFFSETS]).to_csv(folder / "labels.csv", index=False)
@@ -182,13 +192,14 @@ def train(folder, spans, *options):
 
 
 def test_train_learns_implied_antecedents_from_a_table(tiny_backbone, tmp_path):
-    train(tmp_path, AS_FINDING, "--backbone", tiny_backbone(), "--learning-rate", "5e-3", "--epochs", "40")
+    rows = AS_FINDING | {"It rains.": [-1] * 4}
+    train(tmp_path, rows, "--backbone", tiny_backbone(), "--learning-rate", "5e-3", "--epochs", "20")
     assert offsets_found(tmp_path / "new") == AS_FINDING
     assert ifonly.load(tmp_path / "new").record["spans"]["dev_scores"]["exact_match"] == 1
 
 
 def test_a_table_in_the_tasks_convention_is_scored_so_and_unteaches_nothing(saved, tmp_path):
-    train(tmp_path, IN_TASK, "--from", saved, "--learning-rate", "2e-3", "--epochs", "25")
+    train(tmp_path, IN_TASK, "--from", saved, "--learning-rate", "2e-3", "--epochs", "15")
     assert offsets_found(tmp_path / "new") == AS_FINDING
     assert ifonly.load(tmp_path / "new").record["spans"]["dev_scores"]["exact_match"] == 1
 
