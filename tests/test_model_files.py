@@ -117,13 +117,15 @@ def own_cache(tmp_path, monkeypatch):
 
 
 def test_any_file_of_an_assembled_model_is_made_again_if_it_is_cut_off_or_missing(adapter):
-    expected, folder = ifonly.load(adapter)(YES), assemble_if_needed(adapter / "joint")
+    expected = {exact: ifonly.load(adapter, exact)(YES) for exact in (False, True)}
+    folder = assemble_if_needed(adapter / "joint")
     whole = contents(folder)
     assert {"int8.onnx", "graph.onnx", "encoder/model.safetensors"} < whole.keys()
     for name in sorted(whole, key="int8.onnx".__ne__):  # only the first needs the slow quantiser
         for damage in (partial(os.truncate, length=len(whole[name]) // 2), os.unlink):
             damage(folder / name)
-            assert ifonly.load(adapter, exact=name != "int8.onnx")(YES) == expected
+            exact = name != "int8.onnx"
+            assert ifonly.load(adapter, exact)(YES) == expected[exact]
             assert (folder / name).stat().st_size == len(whole[name])
 
 

@@ -65,13 +65,15 @@ def test_base_judges_sentences_of_every_kind(base):
     ]
 
 
-def test_the_short_cuts_keep_each_finding_as_exact_gives_it(base):
+def test_the_short_cuts_keep_each_finding_with_the_spans_that_exact_gives_it(base):
     mild = ["Would be nice if the strap stayed put.", "Without your notes, the talk was doomed."]
     sentences = [*COUNTERFACTUAL.values(), *mild]
-    found = base(sentences)
-    assert found == ifonly.load(exact=True)(sentences) and all(row.is_counterfactual for row in found)
+    for fast, exact in zip(base(sentences), ifonly.load(exact=True)(sentences), strict=True):
+        assert fast.is_counterfactual and fast.offsets == exact.offsets
+        assert fast.probability == pytest.approx(exact.probability, abs=0.05)
     # A sentence without a cue is read only where the threshold is lower than the one the cues were set for.
-    assert base(PLAIN["fact"])[0].probability == 0 < ifonly.load(threshold=0.5)(PLAIN["fact"])[0].probability
+    lower = ifonly.load(threshold=base.threshold / 2)
+    assert base(PLAIN["fact"])[0].probability == 0 < lower(PLAIN["fact"])[0].probability
 
 
 @pytest.mark.parametrize("filler", ["🎉" * 90, " ".join(f"£{7 * n},0{n}.9k;" for n in range(10, 40))])

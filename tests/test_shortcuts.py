@@ -11,15 +11,17 @@ from types import SimpleNamespace
 import numpy as np
 import onnx
 import pytest
+import torch
 from helpers.backbones import FAMILIES
 
 import ifonly
-from ifonly.inference import shortcuts
 from ifonly.inference.engines import detect
-from ifonly.inference.graphs import GraphDetector
-from ifonly.inference.shortcuts import Shortcuts, has_any_cue
+from ifonly.inference.graphs import GraphDetector, GraphPointers
+from ifonly.inference.shortcuts import Shortcuts, has_any_cue, open_shortcuts
+from ifonly.models.batching import collate
 from ifonly.models.detector import Detector
 from ifonly.models.encoder import Encoder
+from ifonly.models.joint import Joint
 from ifonly.training import acceleration, loop
 from ifonly.training.export import ExportError, export
 
@@ -77,15 +79,80 @@ def test_a_head_without_a_graph_is_refused(tiny_backbone, tmp_path):
 
 def answering(answers):
     """Make a stand-in for a model. It fails on a sentence that it should not have been asked about."""
-    return SimpleNamespace(probabilities=lambda texts: np.array([answers[text] for text in texts]))
+    return SimpleNamespace(probabilities=lambda texts, *_: np.array([answers[text] for text in texts]))
 
 
-def test_each_stage_reads_only_what_the_one_before_left_and_only_the_last_can_say_yes():
-    in_int8 = answering({"if far": 0.01, "if near": 0.3, "if sure": 0.99})
-    exact = answering({"if near": 0.6, "if sure": 0.4})
-    sentences = ["plain", "if far", "if near", "if sure"]
+def test_only_sentences_with_a_cue_are_read_and_only_close_calls_twice():
+    in_int8 = answering({"if far": 0.01, "if just below": 0.45, "if just above": 0.55, "if sure": 0.99})
+    exact = answering({"if just below": 0.51, "if just above": 0.49})
+    sentences = ["plain", "if far", "if just below", "if just above", "if sure"]
     found = Shortcuts(0.5, True, in_int8).probabilities(sentences, exact.probabilities)
-    assert found.tolist() == [0, 0.01, 0.6, 0.4]
+    assert found.tolist() == [0, 0.01, 0.51, 0.49, 0.99]
+
+
+@pytest.fixture(scope="module")
+def with_exit(tiny_backbone, tmp_path_factory):
+    """A tiny joint model with an exit after its first layer, and the folder that holds its graph."""
+    loop.seed_everything(0)
+    joint, folder = Joint(Encoder(tiny_backbone("bert")), {}, {}).eval(), tmp_path_factory.mktemp("exit")
+    joint.head["exit_1"] = torch.nn.Linear(joint.encoder.width, 1)
+    joint.save(folder)
+    export(folder, Detector)
+    return joint, folder
+
+
+def test_the_sentences_below_the_exit_stop_there_and_the_others_read_on(with_exit, sample):
+    (joint, folder), sentences = with_exit, sample.splits[1].dev["sentence"].tolist()[:30]
+    batches = [collate([example], torch.device("cpu")) for example in joint.detector.examples(sentences)]
+    with torch.no_grad():
+        scores = [joint.head["exit_1"](joint.encoder(batch, every_layer=True)[0]) for batch in batches]
+    expected = np.array([tokens.max().sigmoid() for tokens in scores])
+    early, whole = (GraphDetector(folder, True, below).probabilities(sentences) for below in (1, 0))
+    assert np.abs(early - expected).max() < 0.1 * np.ptp(expected)
+    exact = GraphDetector(folder).probabilities(sentences)
+    assert np.abs(whole - exact).max() < 0.1 * np.ptp(exact)
+    middle = np.median(early)
+    found = GraphDetector(folder, True, middle).probabilities(sentences)
+    assert np.allclose(found, np.where(early < middle, early, whole), rtol=0, atol=1e-7)
+
+
+def test_a_lower_threshold_turns_the_cues_and_the_exit_off(with_exit):
+    detector, allowed = GraphDetector(with_exit[1]), {"int8": True, "cues": True, "exit_below": 1}
+    whole = GraphDetector(with_exit[1], int8=True).probabilities(SENTENCES).tolist()
+    own, lower = (
+        open_shortcuts(detector, threshold, allowed).probabilities(SENTENCES, detector.probabilities)
+        for threshold in (detector.threshold, 0.01)
+    )
+    assert own[0] == 0 and lower.tolist() == whole
+
+
+def test_both_halves_in_int8_are_made_again_if_one_is_damaged_or_outdated(with_exit, tmp_path):
+    def cut_off(path):
+        os.truncate(path, 100)
+
+    def outdate(path):
+        graph = onnx.load(path, load_external_data=False)
+        graph.model_version = 0
+        path.write_bytes(graph.SerializeToString())
+
+    folder = shutil.copytree(with_exit[1], tmp_path / "part")
+    GraphDetector(folder, int8=True)
+    for path, spoil in ((folder / "exit.onnx", cut_off), (folder / "int8.onnx", outdate)):
+        whole = path.read_bytes()
+        spoil(path)
+        GraphDetector(folder, int8=True)
+        assert path.read_bytes() == whole
+
+
+@pytest.mark.parametrize(("lead", "is_kept"), [(2.0, True), (0.1, False)])
+def test_spans_from_int8_are_kept_only_if_they_are_no_close_call(with_exit, lead, is_kept):
+    pointers, sentence, read = GraphPointers(with_exit[1]), "If we had left, we would have won.", {}
+    GraphDetector(with_exit[1], int8=True).probabilities([sentence], read)
+    [logits] = read.values()
+    logits[:] = 0
+    logits[range(4), [1, 3, 6, 8]] = 20
+    logits[1, 4] = 20 - lead
+    assert (pointers.candidates([sentence], read) != pointers.candidates([sentence])) == is_kept
 
 
 def test_counterfactuals_without_an_if_or_a_modal_have_a_cue():
@@ -109,7 +176,8 @@ def test_a_model_that_an_earlier_release_accelerated_loses_nothing(tmp_path):
     shutil.copy(RELEASED / "shortcuts.json", model / "shortcuts")  # its SVM stops all these sentences
     (model / "speed.json").write_text(json.dumps({"format_version": 2, "shortcuts": {"int8": True}}))
     fast, sentences = ifonly.load(model), ["The shop opens at nine.", "It left at six."]
-    assert fast.uses_shortcuts and fast(sentences) == ifonly.load(model, exact=True)(sentences)
+    exact = ifonly.load(model, exact=True)(sentences)
+    assert fast.uses_shortcuts and [row.offsets for row in fast(sentences)] == [row.offsets for row in exact]
     assert all(result.is_counterfactual for result in fast(sentences))
 
 
@@ -125,13 +193,13 @@ def test_short_cuts_are_checked_used_turned_off_and_dropped(own_model, sample, t
         ifonly.load(*how)(sentences, split=False) for how in ((model,), (model, True), (own_model,))
     )
     assert exact == before != fast
-    findings = [[result for result in found if result.is_counterfactual] for found in (fast, exact)]
-    assert findings[0] == findings[1] != []
+    findings = [[(row.is_counterfactual, row.offsets) for row in found] for found in (fast, exact)]
+    assert findings[0] == findings[1] and any(verdict for verdict, _ in findings[0])
 
     copy = shutil.copytree(own_model, tmp_path / "copy")
     acceleration.copy_shortcuts(model, copy)
     assert ifonly.load(copy)(sentences, split=False) == fast
 
-    monkeypatch.setattr(shortcuts, "_INT8_MARGIN", 1e-9)
+    monkeypatch.setattr(Shortcuts, "probabilities", lambda _, sentences, detect: np.zeros(len(sentences)))
     acceleration.accelerate(model, said.append, dev)
     assert said[-1].startswith("Short cuts dropped") and not ifonly.load(model).uses_shortcuts

@@ -6,6 +6,7 @@ from .alignment import windows as windows
 from .candidates import Candidates as Candidates
 from .candidates import average as average
 from .candidates import choose_row as choose_row
+from .candidates import finding_offsets as finding_offsets
 from .candidates import from_columns as from_columns
 from .candidates import likeliest_rows as likeliest_rows
 from .candidates import span_predictions as span_predictions
@@ -13,5 +14,4 @@ from .candidates import to_columns as to_columns
 from .engines import tally as tally
 from .explanation import explain as explain
 from .finder import SampleModelWarning as SampleModelWarning
-from .reading import finding_offsets as finding_offsets
 from .record import training_data as training_data

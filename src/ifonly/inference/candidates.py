@@ -234,3 +234,20 @@ def clean_offsets(sentence: str, offsets: Offsets, clean_up: str) -> Offsets:
     )
     tidy = (*antecedent, *consequent)
     return offsets if offsets_fault(tidy, len(sentence)) else tidy
+
+
+def finding_offsets(
+    sentence: str, candidates: Candidates, no_consequent_threshold: float = 0.5, clean_up: str = "none"
+) -> Offsets:
+    """Decode a finding's spans. Unlike the task's, its antecedent is -1,-1 if that is likelier implied."""
+    as_in_task = clean_offsets(sentence, decode(sentence, candidates, no_consequent_threshold), clean_up)
+    starts, ends, is_stated = candidates.lone_consequent or ({}, {}, 1.0)
+    spans = [(start, end) for start in starts for end in ends if has_letter(sentence[start : end + 1])]
+    if is_stated >= 0.5 or not spans:
+        return as_in_task
+    likeliest = max(spans, key=lambda span: starts[span[0]] * ends[span[1]])
+    return (*NO_SPAN, *CLEAN_UPS[clean_up](sentence, likeliest))
+
+
+def has_letter(text: str) -> bool:
+    return any(map(str.isalpha, text))

@@ -23,7 +23,7 @@ from ifonly.inference.record import (
     read_speed_check,
 )
 from ifonly.inference.results import Result, Results
-from ifonly.inference.shortcuts import Shortcuts
+from ifonly.inference.shortcuts import open_shortcuts
 from ifonly.text.language import is_foreign
 from ifonly.text.normalising import normalise
 from ifonly.text.sentences import Sentence, split_text
@@ -60,10 +60,8 @@ class Finder:
         # On a GPU the model runs on torch, where the short cuts would be no faster.
         has_graph = isinstance(self._detector, GraphDetector)
         allowed = (read_speed_check(folder) or {}) if has_graph and not exact else {}
-        # The cues were chosen for the model's own threshold, and a lower one flags sentences without any.
-        cues = bool(allowed.get("cues")) and self.threshold >= self._detector.threshold
-        int8 = GraphDetector(self._detector.folder, int8=True) if allowed.get("int8") else None
-        self._shortcuts, self.uses_shortcuts = Shortcuts(self.threshold, cues, int8), bool(cues or int8)
+        self._shortcuts = open_shortcuts(self._detector, self.threshold, allowed)
+        self.uses_shortcuts = bool(self._shortcuts.cues or self._shortcuts.int8)
 
     def __repr__(self) -> str:
         return f"Finder({str(self.folder)!r}, exact={not self.uses_shortcuts})"
@@ -125,7 +123,7 @@ class Finder:
 
     def _detect(self, sentences: list[str], span_logits: SpanLogits) -> np.ndarray:
         exact = partial(engines.detect, self._detector, span_logits=span_logits)
-        return self._shortcuts.probabilities(sentences, exact)
+        return self._shortcuts.probabilities(sentences, exact, span_logits)
 
     @cached_property
     def _pointers(self) -> Any:

@@ -1,15 +1,18 @@
 """Rewrite a graph so that the encoder's linear layers multiply in int8, which is several times as fast.
 
-Four things keep the answers close to those in float32:
+Five things keep the answers close to those in float32:
 
 - Each token gets a scale of its own, so no sentence affects another.
 - A few channels of a transformer are far larger than the rest, and would set that scale alone. They are
   divided down, and their weights multiplied up, as in SmoothQuant (Xiao and others, 2023).
+- Other channels are large only in some tokens. A Hadamard matrix spreads each over its neighbours, in the
+  tokens and the weights alike, so their product stays the same. That is QuaRot (Ashkboos and others, 2024).
 - Rounding the weights shifts a layer's mean output, and its bias takes that shift back.
 - The weights use as much of their eight bits as is safe. A processor without VNNI adds the products of
   two neighbouring channels in 16 bits, so it is each such pair that must stay small, not each weight.
 """
 
+import re
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,11 +21,14 @@ from typing import Any
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
+from onnx.utils import Extractor
+from safetensors.numpy import load_file
 
-from ifonly.files import staged_file
+from ifonly.files import write_whole
 from ifonly.inference.adapters import ENCODER_PREFIX
-from ifonly.inference.graphs import Graph
+from ifonly.inference.graphs import EXIT_GRAPH, INT8_VERSION, VECTORS, Graph
 from ifonly.inference.lengths import Example
+from ifonly.inference.parts import HEAD_WEIGHTS
 
 # These show which channels are large. Those are the same in nearly any text.
 CALIBRATION = (
@@ -37,6 +43,7 @@ CALIBRATION = (
 )
 LARGEST_PAIR = 128  # 255 times this still fits in 16 bits
 _SMOOTHING = 0.5  # how much of a channel's excess moves into its weights
+_GROUP = 16  # how many channels are mixed; more would cost more time than their precision saves
 _CONSTANTS: dict[str, Any] = {
     "int8.zero": np.uint8(128),
     "int8.one": np.float32(1),
@@ -56,20 +63,23 @@ def quantise(source: Path, target: Path, examples: Sequence[Example]) -> None:
     stored |= {node.output[0]: stored[node.input[0]] for node in copies}
     inputs = _inputs_of_linear_layers(graph, stored)
     seen = _values_of(sorted(set(inputs.values())), model, source, examples)
+    early_exit = _find_exit(graph, source.parent)
     nodes, added = [], dict(_CONSTANTS)
     for node in graph.node:
         if (tokens := inputs.get(node.output[0])) is None:
             nodes.append(node)
             continue
         divisors = _channel_divisors(seen[tokens])
+        mixer = _build_mixer(len(divisors))
         if f"{tokens}.factors" not in added:
-            added[f"{tokens}.factors"] = 1 / divisors
-            nodes += _rounding_nodes(tokens)
+            added |= {f"{tokens}.factors": 1 / divisors, f"{tokens}.mixer": mixer}
+            added |= {f"{tokens}.groups": [-1, len(mixer)], f"{tokens}.rows": [-1, len(divisors)]}
+            nodes += _smoothing_nodes(tokens) + _rounding_nodes(tokens)
         weights, *bias = (_read(stored[name], source.parent) for name in node.input[1:])
-        weights = weights.T * divisors[:, None]
+        weights = _mix(weights * divisors, mixer).T
         scales = _weight_scales(weights)
         rounded = np.rint(weights / scales)
-        shift = (seen[tokens].mean(axis=0) / divisors) @ (weights - rounded * scales)
+        shift = _mix(seen[tokens].mean(axis=0) / divisors, mixer) @ (weights - rounded * scales)
         layer = {"weights": rounded.astype(np.int8), "scales": scales, "bias": shift + sum(bias)}
         added |= {f"{node.output[0]}.{part}": values for part, values in layer.items()}
         nodes += _product_nodes(tokens, node.output[0])
@@ -80,8 +90,43 @@ def quantise(source: Path, target: Path, examples: Sequence[Example]) -> None:
     ]
     model.graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, kept))
     model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
-    with staged_file(target) as draft:
-        draft.write_bytes(model.SerializeToString())
+    if early_exit:
+        first_layers, model = _split(model, *early_exit)
+        write_whole(target.with_name(EXIT_GRAPH), first_layers.SerializeToString())
+    model.model_version = INT8_VERSION
+    write_whole(target, model.SerializeToString())
+
+
+def _find_exit(graph: onnx.GraphProto, folder: Path) -> tuple[str, np.ndarray, np.ndarray] | None:
+    """If the head has an early exit, such as "exit_4", return the tensor it reads, its weights and bias."""
+    head = load_file(folder / HEAD_WEIGHTS)
+    if not (found := next(filter(None, map(re.compile(r"exit_(\d+)\.weight").fullmatch, head)), None)):
+        return None
+    # Layers count from 0, so the one with that number is the first after the exit.
+    flat = next(node for node in graph.node if node.op_type == "Gemm" and f".{found[1]}." in node.input[1])
+    reshape = next(node for node in graph.node if flat.input[0] in node.output)
+    return reshape.input[0], head[found[0]][0], head[f"exit_{found[1]}.bias"][0]
+
+
+def _split(
+    model: onnx.ModelProto, vectors: str, weights: np.ndarray, bias: np.ndarray
+) -> list[onnx.ModelProto]:
+    """Cut the model in two at `vectors`. The first half also gives the exit's logit: its best token's."""
+    graph = model.graph
+    for node in graph.node:
+        for names in (node.input, node.output):
+            names[:] = [VECTORS if name == vectors else name for name in names]
+    graph.initializer.extend(
+        map(numpy_helper.from_array, (weights, np.asarray(bias)), ("exit.weights", "exit.bias"))
+    )
+    graph.node.append(helper.make_node("MatMul", [VECTORS, "exit.weights"], ["exit.tokens"]))
+    graph.node.append(helper.make_node("ReduceMax", ["exit.tokens"], ["exit.best"], axes=[1], keepdims=0))
+    graph.node.append(helper.make_node("Add", ["exit.best", "exit.bias"], ["exit"]))
+    early = [VECTORS, "exit"]
+    graph.value_info.extend(helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in early)
+    inputs, outputs = ([value.name for value in values] for values in (graph.input, graph.output))
+    extract = Extractor(model).extract_model
+    return [extract(inputs, early), extract([*inputs, VECTORS], outputs)]
 
 
 def _inputs_of_linear_layers(graph: onnx.GraphProto, stored: dict[str, TensorProto]) -> dict[str, str]:
@@ -121,6 +166,18 @@ def _channel_divisors(tokens: np.ndarray) -> np.ndarray:
     return np.exp2(np.rint(_SMOOTHING * np.log2(np.maximum(sizes / sizes.mean(), 1))))
 
 
+def _build_mixer(width: int) -> np.ndarray:
+    """Build the Hadamard matrix for a group of channels. It is its own inverse."""
+    mixer = np.ones((1, 1), np.float32)
+    while len(mixer) < _GROUP and width % (2 * len(mixer)) == 0:
+        mixer = np.block([[mixer, mixer], [mixer, -mixer]])
+    return mixer / len(mixer) ** 0.5
+
+
+def _mix(rows: np.ndarray, mixer: np.ndarray) -> np.ndarray:
+    return (rows.reshape(-1, len(mixer)) @ mixer).reshape(rows.shape)
+
+
 def _weight_scales(weights: np.ndarray) -> np.ndarray:
     """Return the size of one step for each output, such that no pair of its weights can overflow."""
     # Tokens are unsigned bytes, so weights of opposite signs never add up.
@@ -129,12 +186,20 @@ def _weight_scales(weights: np.ndarray) -> np.ndarray:
     return np.maximum(largest, 1e-9) / (LARGEST_PAIR - 1)  # rounding both up can add one
 
 
+def _smoothing_nodes(tokens: str) -> list[onnx.NodeProto]:
+    return [
+        helper.make_node("Mul", [tokens, f"{tokens}.factors"], [f"{tokens}.divided"]),
+        helper.make_node("Reshape", [f"{tokens}.divided", f"{tokens}.groups"], [f"{tokens}.grouped"]),
+        helper.make_node("MatMul", [f"{tokens}.grouped", f"{tokens}.mixer"], [f"{tokens}.mixed"]),
+        helper.make_node("Reshape", [f"{tokens}.mixed", f"{tokens}.rows"], [f"{tokens}.smooth"]),
+    ]
+
+
 def _rounding_nodes(tokens: str) -> list[onnx.NodeProto]:
     """Make the nodes that turn each token's vector into bytes, with the size of one step beside them."""
     parts = ("smooth", "highest", "lowest", "depth", "largest", "flat_step", "count", "zeros")
     smooth, highest, lowest, depth, largest, step, count, zeros = (f"{tokens}.{part}" for part in parts)
     return [
-        helper.make_node("Mul", [tokens, f"{tokens}.factors"], [smooth]),
         # Two reductions are faster than one over absolute values, which would first have to be written out.
         helper.make_node("ReduceMax", [smooth], [highest], axes=[1], keepdims=0),
         helper.make_node("ReduceMin", [smooth], [lowest], axes=[1], keepdims=0),

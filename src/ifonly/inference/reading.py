@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ifonly.columns import ABSENT, NO_SPAN, Offsets
-from ifonly.inference.candidates import CLEAN_UPS, Candidates, clean_offsets, decode
+from ifonly.columns import ABSENT
+from ifonly.inference.candidates import finding_offsets, has_letter
 from ifonly.inference.engines import find_candidates
 from ifonly.inference.graphs import SpanLogits
 from ifonly.inference.lengths import Probabilities, find_likeliest
@@ -57,30 +57,13 @@ def read(
     return results
 
 
-def finding_offsets(
-    sentence: str, candidates: Candidates, no_consequent_threshold: float = 0.5, clean_up: str = "none"
-) -> Offsets:
-    """Decode a finding's spans. Unlike the task's, its antecedent is -1,-1 if that is likelier implied."""
-    as_in_task = clean_offsets(sentence, decode(sentence, candidates, no_consequent_threshold), clean_up)
-    starts, ends, is_stated = candidates.lone_consequent or ({}, {}, 1.0)
-    spans = [(start, end) for start in starts for end in ends if _has_letter(sentence[start : end + 1])]
-    if is_stated >= 0.5 or not spans:
-        return as_in_task
-    likeliest = max(spans, key=lambda span: starts[span[0]] * ends[span[1]])
-    return (*NO_SPAN, *CLEAN_UPS[clean_up](sentence, likeliest))
-
-
-def _has_letter(text: str) -> bool:
-    return any(map(str.isalpha, text))
-
-
 def judge(sentences: list[str], detect: Probabilities) -> tuple[list[float], list[int]]:
     """Find each normalised sentence's probability, and where the piece that has it starts."""
     return find_likeliest(sentences, _cut_into_pieces, detect)
 
 
 def _cut_into_pieces(sentence: str) -> list[slice]:
-    if not _has_letter(sentence):
+    if not has_letter(sentence):
         return []  # without a letter, its probability stays 0
     starts = range(0, max(1, len(sentence) - _PIECE + _PIECE_STEP), _PIECE_STEP)
     return [slice(start, start + _PIECE) for start in starts]

@@ -30,7 +30,7 @@ _METRICS = {"f1": "F1", "exact_match": "exact match"}
 
 # Besides its card, these files are a model's own. Whatever else its folder holds is the user's.
 # Only a model from an earlier release has shortcuts/, which is no longer read.
-_PART_FILES = ("head.json", "head.safetensors", "graph.onnx", "int8.onnx", "unbound.onnx")
+_PART_FILES = ("head.json", "head.safetensors", "graph.onnx", "int8.onnx", "exit.onnx", "unbound.onnx")
 _MODEL_FILES = [RECORD, SPEED_RECORD, "shortcuts/shortcuts.json"] + [
     f"{part}/{file}"
     for part in (*SUBTASK_OF_PART, JOINT, f"{MEMBERS}/*", "shortcuts/student")
@@ -119,7 +119,7 @@ def model_version(folder: Path) -> str:
 
 
 def read_speed_check(folder: Path) -> dict[str, Any] | None:
-    """Read which short cuts the model may take ("int8", "cues"), and how they did on dev."""
+    """Read which short cuts the model may take ("int8", "cues", "exit_below"), and how they did on dev."""
     path = folder / SPEED_RECORD
     return read_record(path, _SPEED_VERSION).get("shortcuts") if path.is_file() else None
 

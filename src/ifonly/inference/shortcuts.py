@@ -1,15 +1,16 @@
 """Spare the detector the easy sentences.
 
-A sentence without a cue is not read at all, and the detector in int8 stops the plain negatives among the
-rest. Both can only say no, so whatever is flagged has the probability and the spans that `--exact` gives it.
+A sentence without a cue is not read at all. The detector reads the rest in int8, and the plain negatives
+leave it after its first layers. Only the close calls are read again in float32.
 """
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from ifonly.inference.graphs import GraphDetector
+from ifonly.inference.graphs import GraphDetector, SpanLogits
 from ifonly.inference.lengths import Probabilities
 from ifonly.text.forms import has_weak_cue
 
@@ -19,8 +20,8 @@ _OTHER_CUE = re.compile(
     r"|\b(?:circumstances|conditions)\b|\b(?:may|must|need|will|to)\S* (?:\S+ )?have\b|['\u2019]da\b",
     re.IGNORECASE,
 )
-# Int8 moves the odds by up to five times. Only odds this many times below the threshold's are a no.
-_INT8_MARGIN = 20
+# Int8 seldom moves the odds by this factor. Odds that are nearer to the threshold's are a close call.
+_INT8_MARGIN = 1.5
 
 
 def has_any_cue(sentence: str) -> bool:
@@ -35,13 +36,25 @@ class Shortcuts:
     cues: bool = False
     int8: GraphDetector | None = None
 
-    def probabilities(self, sentences: list[str], detect: Probabilities) -> np.ndarray:
+    def probabilities(
+        self, sentences: list[str], detect: Probabilities, span_logits: SpanLogits | None = None
+    ) -> np.ndarray:
         """Return the probability from the last stage that read each sentence, or 0. `detect` is the last."""
         found = np.zeros(len(sentences))
         rows = np.flatnonzero([not self.cues or has_any_cue(sentence) for sentence in sentences])
         if self.int8:
-            found[rows] = self.int8.probabilities([sentences[row] for row in rows])
-            lowest_odds = self.threshold / (1 - self.threshold) / _INT8_MARGIN
-            rows = rows[found[rows] >= lowest_odds / (1 + lowest_odds)]
+            found[rows] = self.int8.probabilities([sentences[row] for row in rows], span_logits)
+            odds = self.threshold / (1 - self.threshold) * np.array([1 / _INT8_MARGIN, _INT8_MARGIN])
+            lowest, highest = odds / (1 + odds)
+            rows = rows[(lowest <= found[rows]) & (found[rows] <= highest)]
         found[rows] = detect([sentences[row] for row in rows])
         return found
+
+
+def open_shortcuts(detector: GraphDetector, threshold: float, allowed: dict[str, Any]) -> Shortcuts:
+    """Open the short cuts that the detector's speed record has `allowed`."""
+    if threshold < detector.threshold:
+        # The cues and the exit were set for the model's own threshold, and would stop what a lower one flags.
+        allowed = {"int8": allowed.get("int8")}
+    int8 = GraphDetector(detector.folder, True, allowed.get("exit_below", 0)) if allowed.get("int8") else None
+    return Shortcuts(threshold, bool(allowed.get("cues")), int8)

@@ -5,7 +5,6 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ifonly.columns import GOLD_LABEL, SENTENCE
@@ -20,7 +19,7 @@ from ifonly.inference.record import (
     read_speed_check,
     write_speed_record,
 )
-from ifonly.inference.shortcuts import Shortcuts
+from ifonly.inference.shortcuts import open_shortcuts
 from ifonly.models.detector import Detector
 from ifonly.models.pointers import Pointers
 from ifonly.task.scores import detection_scores
@@ -30,7 +29,7 @@ _FEWEST_POSITIVES = 50
 
 
 def accelerate(folder: Path, say: Callable[[str], None], dev: pd.DataFrame | None = None) -> None:
-    """Export the graphs. Given the detector's `dev`, also let it read in int8 first, if none is lost."""
+    """Export the graphs. Also let the detector read in int8, if that changes no verdict on its `dev`."""
     record = read_model_record(folder)
     kinds: dict[str, type[Detector] | type[Pointers]] = {"detector": Detector, "spans": Pointers}
     # A joint model serves both parts from one folder, and is exported once.
@@ -47,7 +46,7 @@ def accelerate(folder: Path, say: Callable[[str], None], dev: pd.DataFrame | Non
         say("Checking the detector in int8 ...")
         check = check_shortcuts(folder, dev)
         outcome = "dropped" if check["changed"] else "kept"
-        say(f"Short cuts {outcome}: on dev they lose {check['changed']} of {check['flagged']:,} findings.")
+        say(f"Short cuts {outcome}: they change {check['changed']} of {check['sentences']:,} dev verdicts.")
     if check or not (folder / SPEED_RECORD).is_file():
         write_speed_record(folder, check if check and not check["changed"] else None)
 
@@ -62,17 +61,16 @@ def _find_obstacle(folder: Path, dev: pd.DataFrame) -> str | None:
     return None
 
 
-def check_shortcuts(folder: Path, dev: pd.DataFrame, cues: bool = False) -> dict[str, Any]:
-    """Count the findings on `dev` that the short cuts would lose. The result is what speed.json stores."""
-    part, sentences = assemble_if_needed(part_folder(folder, "detector")), dev[SENTENCE].to_numpy()
-    detector = GraphDetector(part)
+def check_shortcuts(folder: Path, dev: pd.DataFrame, **further: Any) -> dict[str, Any]:
+    """Count the verdicts on `dev` that int8 and `further` short cuts change, for speed.json to store."""
+    detector = GraphDetector(assemble_if_needed(part_folder(folder, "detector")))
+    sentences, allowed = dev[SENTENCE].tolist(), {"int8": True, **further}
+    shortcuts = open_shortcuts(detector, detector.threshold, allowed)
     exact = detector.probabilities(sentences) >= detector.threshold
-    # The short cuts only ever say no, so it is enough to show them the findings.
-    shortcuts, fast = Shortcuts(detector.threshold, cues, GraphDetector(part, int8=True)), exact.copy()
-    fast[exact] = shortcuts.probabilities(list(sentences[exact]), lambda passed: np.ones(len(passed))) == 1
+    fast = shortcuts.probabilities(sentences, detector.probabilities) >= detector.threshold
     exact_f1, fast_f1 = (detection_scores(dev[GOLD_LABEL], verdicts)["f1"] for verdicts in (exact, fast))
     counts = {"sentences": len(dev), "flagged": int(exact.sum()), "changed": int((fast != exact).sum())}
-    return counts | {"exact_f1": exact_f1, "fast_f1": fast_f1, "int8": True, "cues": cues}
+    return counts | {"exact_f1": exact_f1, "fast_f1": fast_f1} | allowed
 
 
 def copy_shortcuts(source: Path, target: Path) -> None:

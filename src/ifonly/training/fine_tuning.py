@@ -16,9 +16,8 @@ from ifonly.corpus.labels import OwnLabels
 from ifonly.corpus.spans import with_empty_antecedents
 from ifonly.errors import IfonlyError
 from ifonly.files import digest
-from ifonly.inference.candidates import span_predictions
+from ifonly.inference.candidates import finding_offsets, span_predictions
 from ifonly.inference.parts import settings_of
-from ifonly.inference.reading import finding_offsets
 from ifonly.inference.record import (
     SUBTASK_OF_PART,
     Part,
