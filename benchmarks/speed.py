@@ -2,7 +2,8 @@
 
     python benchmarks/speed.py [MODEL] [--reviews EN_valid.tsv] [--prose DIR ...] [--only rates quality]
 
-Measure the rates on an idle machine. The addresses need the prose: set IFONLY_PROSE, or let it be downloaded.
+The rivals run in turns, and each rate is the median of three. Measure them on an idle machine: it takes about
+8 minutes on two cores, and the quality about 20. Set IFONLY_PROSE to the prose, or let it be downloaded.
 """
 
 import argparse
@@ -23,18 +24,21 @@ from ifonly.inference.adapters import assemble_if_needed
 from ifonly.inference.finder import Finder
 from ifonly.inference.graphs import GraphDetector
 from ifonly.inference.record import find_model, part_folder
+from ifonly.inference.results import Results
 from ifonly.runs import machine
 from ifonly.task.dataset import load_dataset, load_test_labels
-from ifonly.task.prose import fetch_documents
+from ifonly.task.prose_documents import PROSE_LABELS, fetch_documents
 from ifonly.task.scores import detection_scores, score
 
 # A process counts its parent's memory in its own peak, so a small one in between starts the command.
 _LAUNCHER = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, capture_output=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
-_PIPELINE_SENTENCES, _PEER_SENTENCES = 640, 3000  # the baselines are timed on random parts of these sizes
+_TURNS = 3
+_PIPELINE_SENTENCES, _PEER_SENTENCES = 160, 600  # in each turn, a baseline reads a new sample of this size
+_ONE_SENTENCE = "If we had left earlier, we would have caught the train."
 _FLAG_ALL = 1e-12  # at this threshold no sentence is stopped, and each gets its spans
-_FAR_BELOW = 0.005  # int8 moves no sentence from above the threshold to below this probability
+_FAR_BELOW = 0.05  # int8 moves no finding to below this share of the threshold
 
 
 def command(model: Path, inputs: list[Path], scratch: Path) -> tuple[float, float, pd.DataFrame]:
@@ -57,69 +61,90 @@ def f1_of(rows: pd.DataFrame, verdicts: np.ndarray) -> str:
     return f"{100 * detection_scores(rows['gold_label'], verdicts)['f1']:.2f}"
 
 
-def report_rates(model: Path, rows: pd.DataFrame, addresses: list[Path], scratch: Path) -> None:
+def report_rates(model: Path, task_sentences: list[str], addresses: list[Path], scratch: Path) -> None:
     from baselines import Baselines  # it loads torch
 
-    sentences = rows["sentence"].tolist()
-    one = as_table(["If we had left earlier, we would have caught the train."], scratch)
-    print(f"One sentence: {statistics.median(command(model, one, scratch)[0] for _ in range(3)):.1f} s")
-    seconds, peak, _ = command(model, as_table(sentences[::10], scratch), scratch)
-    print(f"A tenth of the task's sentences: {seconds:.1f} s, peak {peak:,.0f} MB")
-    seconds, peak, found = command(model, addresses[::10], scratch)
-    print(f"A tenth of the addresses: {len(found):,} in {seconds:.1f} s, peak {peak:,.0f} MB")
-    baselines = Baselines(model, scratch)
-    for title, inputs in (
-        ("The task's sentences", as_table(sentences, scratch)),
-        ("The addresses", addresses),
-    ):
-        seconds, peak, found = command(model, inputs, scratch)
-        is_task, rate = inputs is not addresses, len(found) / seconds
-        print(f"\n{title}: {len(found):,} in {seconds:.1f} s, peak {peak:,.0f} MB")
-        quality = f", F1 {f1_of(rows, found['is_counterfactual'])}" if is_task else ""
-        print(f"  ifonly predict, with spans: {rate:.1f} a second{quality}")
-        for name, baseline, size in (
-            ("transformers.pipeline", baselines.pipeline, _PIPELINE_SENTENCES),
-            ("ONNX Runtime in int8", baselines.peer, len(found) if is_task else _PEER_SENTENCES),
-        ):
-            part = random.Random(0).sample(range(len(found)), min(size, len(found)))
-            started = time.perf_counter()
-            verdicts = baseline(found["sentence"].iloc[part].tolist())
-            theirs = len(part) / (time.perf_counter() - started)
-            quality = f", F1 {f1_of(rows.iloc[part], verdicts)}" if is_task else ""
-            ratio = f"ours is {rate / theirs:.1f} times that"
-            print(f"  {name}, on {len(part):,}: {theirs:.1f} a second{quality}; {ratio}")
+    one = as_table([_ONE_SENTENCE], scratch)
+    print(f"One sentence: {statistics.median(command(model, one, scratch)[0] for _ in range(_TURNS)):.1f} s")
+    baselines, rng = Baselines(model, scratch), random.Random(0)
+    rivals = {
+        "transformers.pipeline": (baselines.pipeline, _PIPELINE_SENTENCES),
+        "ONNX Runtime in int8": (baselines.peer, _PEER_SENTENCES),
+    }
+    for baseline, _ in rivals.values():
+        baseline([_ONE_SENTENCE])  # the first call is slower, and is not timed
+    texts = {"The task's sentences": as_table(task_sentences, scratch), "The addresses": addresses}
+    for title, inputs in texts.items():
+        ours, theirs = [], {name: [] for name in rivals}
+        for _ in range(_TURNS):
+            seconds, peak, found = command(model, inputs, scratch)
+            ours.append(len(found) / seconds)
+            for name, (baseline, size) in rivals.items():
+                sentences = rng.sample(found["sentence"].tolist(), min(size, len(found)))
+                started = time.perf_counter()
+                baseline(sentences)
+                theirs[name].append(len(sentences) / (time.perf_counter() - started))
+        print(f"\n{title}: {len(found):,}, peak {peak:,.0f} MB")
+        print(f"  ifonly predict, with spans: {describe_rates(ours)}")
+        for name, (_, size) in rivals.items():
+            ratio = f"ours is {statistics.median(ours) / statistics.median(theirs[name]):.1f} times that"
+            print(f"  {name}, on {size} random ones a turn: {describe_rates(theirs[name])}; {ratio}")
+
+
+def describe_rates(rates: list[float]) -> str:
+    return f"{statistics.median(rates):.1f} a second (from {min(rates):.1f} to {max(rates):.1f})"
+
+
+def describe_differences(fast: Results, exact: Results) -> str:
+    """Count the findings that the short cuts lose, add, or mark otherwise."""
+    ours, theirs = (
+        {row: result.offsets for row, result in enumerate(results) if result.is_counterfactual}
+        for results in (fast, exact)
+    )
+    lost, added = len(theirs.keys() - ours.keys()), len(ours.keys() - theirs.keys())
+    moved = sum(ours[row] != theirs[row] for row in ours.keys() & theirs.keys())
+    share = (lost + added + moved) / max(len(theirs), 1)
+    return f"of {len(theirs):,} findings, {lost} lost, {added} added, {moved} with other spans: {share:.1%}"
+
+
+def fetch_genres(*parts: str) -> dict[str, list[Path]]:
+    """Return the documents of these parts of the prose, by genre."""
+    documents = pd.read_csv(PROSE_LABELS / "documents.csv")
+    genres: dict[str, list[Path]] = {}
+    for path in fetch_documents(*documents.loc[documents["part"].isin(parts), "document"]).values():
+        genres.setdefault(path.parent.name, []).append(path)
+    return genres
 
 
 def report_quality(
     model: Path, tables: dict[str, pd.DataFrame], prose: dict[str, list[Path]], scratch: Path
 ) -> None:
-    def read(sentences: pd.Series, exact: bool, threshold: float | None = None) -> pd.DataFrame:
-        return Finder(model, exact, threshold)(sentences, split=False).to_frame()
+    def read(sentences: pd.Series, threshold: float | None = None) -> list[Results]:
+        return [Finder(model, exact, threshold)(sentences, split=False) for exact in (False, True)]
 
     print("\nWith the short cuts, and with --exact:")
     for title, rows in tables.items():
         if "gold_label" in rows:
-            fast, exact = (read(rows["sentence"], exact)["is_counterfactual"] for exact in (False, True))
-            changed = f"{(fast != exact).sum()} verdicts differ"
-            print(f"  {title}: F1 {f1_of(rows, fast)} and {f1_of(rows, exact)}; {changed}")
+            both = read(rows["sentence"])
+            scores = (f1_of(rows, results.to_frame()["is_counterfactual"]) for results in both)
+            print(f"  {title}: F1 {' and '.join(scores)}; {describe_differences(*both)}")
         else:
-            found = (read(rows["sentence"], exact, _FLAG_ALL) for exact in (False, True))
-            matches = (f"{100 * score(2, rows, spans)['exact_match']:.2f}" for spans in found)
-            print(f"  {title}: exact match {' and '.join(matches)}")
+            both = read(rows["sentence"], _FLAG_ALL)
+            matches = (f"{100 * score(2, rows, results.to_frame())['exact_match']:.2f}" for results in both)
+            print(f"  {title}: exact match {' and '.join(matches)}; {describe_differences(*both)}")
+    in_int8 = GraphDetector(assemble_if_needed(part_folder(model, "detector")), int8=True)
     for title, documents in prose.items():
         sentences = command(model, documents, scratch)[2]["sentence"]
         # Reading every sentence in float32 would take three times as long, to find the same few.
-        in_int8 = GraphDetector(assemble_if_needed(part_folder(model, "detector")), int8=True)
-        possible = sentences[in_int8.probabilities(sentences) >= _FAR_BELOW]
-        fast, exact = (read(possible, exact)["is_counterfactual"] for exact in (False, True))
-        print(f"  {title}: {(fast != exact).sum()} verdicts differ, where --exact has {exact.sum()} findings")
+        possible = sentences[in_int8.probabilities(sentences) >= _FAR_BELOW * in_int8.threshold]
+        print(f"  {title}, {len(sentences):,} sentences: {describe_differences(*read(possible))}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("model", nargs="?", default="base", help="a shipped model, or a saved model's folder")
     parser.add_argument("--data", help="the task's files")
-    parser.add_argument("--dev", action="store_true", help="use dev and a novel: for tuning")
+    parser.add_argument("--dev", action="store_true", help="use dev and the prose's tuning documents")
     parser.add_argument("--reviews", type=Path, help="EN_valid.tsv, of the Amazon counterfactual dataset")
     parser.add_argument("--prose", type=Path, nargs="+", default=[], help="more folders to compare on")
     parser.add_argument("--only", nargs="+", choices=["rates", "quality"], default=["rates", "quality"])
@@ -127,20 +152,20 @@ def main() -> None:
     os.environ["IFONLY_DEVICE"] = "cpu"
     sys.stdout.reconfigure(line_buffering=True)
     model, dataset = find_model(options.model), load_dataset(options.data)
-    rows = {number: split.dev for number, split in dataset.splits.items()}
-    rows = rows if options.dev else load_test_labels(dataset)
-    chosen = "novels/the_secret_adversary.txt" if options.dev else "addresses/"
-    addresses = list(fetch_documents(chosen).values())
+    rows = {number: split.dev if options.dev else split.test for number, split in dataset.splits.items()}
+    genres = fetch_genres("tune") if options.dev else fetch_genres("check", "final")
+    addresses = genres["addresses"] if options.dev else list(fetch_documents("addresses/").values())
     print(f"{options.model}, on {machine.hardware()}")
     if options.dev:
-        print("For tuning, dev stands in for test, and a novel for the addresses.")
+        print("For tuning, dev stands in for test, and the tuning documents for the rest of the prose.")
     with tempfile.TemporaryDirectory() as scratch:
         if "rates" in options.only:
-            report_rates(model, rows[1], addresses, Path(scratch))
+            report_rates(model, rows[1]["sentence"].tolist(), addresses, Path(scratch))
         if "quality" in options.only:
+            rows = rows if options.dev else load_test_labels(dataset)
             tables = {f"Subtask {number}": table for number, table in rows.items()}
             tables |= {"Reviews": read_labelled_rows(options.reviews).rows} if options.reviews else {}
-            prose = {"The addresses": addresses} | {folder.name: [folder] for folder in options.prose}
+            prose = genres | {folder.name: [folder] for folder in options.prose}
             report_quality(model, tables, prose, Path(scratch))
 
 

@@ -1,22 +1,57 @@
-"""Copy the models that `./run_all.sh shipped` trained into the package, and check their short cuts.
+"""Copy the models that `./run_all.sh shipped` trained into the package, and set their short cuts.
 
 Git keeps every version of the weights, so commit them only when they are final. Then run
 benchmarks/shipped.py, and put its figures in each model's card, which this script keeps as it is.
-benchmarks/speed.py says whether the short cuts still keep the findings in ordinary text.
+benchmarks/speed.py says whether the short cuts keep the findings in documents that had no say in them.
 """
 
 import argparse
 from pathlib import Path
 
-from ifonly import places
-from ifonly.inference.record import DEFAULT_SHIPPED, SUBTASK_OF_PART, write_model, write_speed_record
+import numpy as np
+import pandas as pd
+
+from ifonly import places, task
+from ifonly.inference.adapters import assemble_if_needed
+from ifonly.inference.graphs import EXIT_GRAPH, GraphDetector
+from ifonly.inference.record import (
+    DEFAULT_SHIPPED,
+    SUBTASK_OF_PART,
+    part_folder,
+    write_model,
+    write_speed_record,
+)
+from ifonly.inference.shortcuts import has_any_cue
 from ifonly.runs.folders import RunFolder
 from ifonly.runs.outputs import Outputs
 from ifonly.task.dataset import Dataset, load_dataset
+from ifonly.text.sentences import split_text
 from ifonly.training.acceleration import accelerate, check_shortcuts
 
 DESCRIPTION = "the SemEval-2020 Task 5 data and model-labelled ordinary text"
-_MOST_LOST = 0.01
+_MOST_CHANGED = 0.01
+_LOST_AT_EXIT = 0.002  # this leaves most of that share for the cues, for int8 and for other kinds of text
+
+
+def load_tuning_sentences(dataset: Dataset) -> list[str]:
+    """Return the sentences of both dev sets and of the prose's tuning documents, which no model learns."""
+    documents = pd.read_csv(task.PROSE_LABELS / "documents.csv").query("part == 'tune'")
+    texts = (path.read_text("utf-8") for path in task.fetch_documents(*documents["document"]).values())
+    prose = [sentence.text for text in texts for sentence in split_text(text)]
+    return prose + [sentence for split in dataset.splits.values() for sentence in split.dev["sentence"]]
+
+
+def choose_exit(model: Path, sentences: list[str]) -> float:
+    """Return the probability at the early exit that nearly all findings reach, or 0 if there is no exit."""
+    part = assemble_if_needed(part_folder(model, "detector"))
+    whole, early = (GraphDetector(part, int8=True, exit_below=below) for below in (0, 1))
+    if not (part / EXIT_GRAPH).is_file():
+        return 0
+    cued = pd.Series(filter(has_any_cue, sentences))
+    findings = cued[whole.probabilities(cued) >= whole.threshold]
+    below = float(f"{np.quantile(early.probabilities(findings), _LOST_AT_EXIT):.2g}")
+    print(f"By {len(findings):,} findings, a sentence leaves at the exit if it is below {below}.")
+    return below
 
 
 def ship(run: RunFolder, dataset: Dataset) -> None:
@@ -25,10 +60,15 @@ def ship(run: RunFolder, dataset: Dataset) -> None:
     parts = {part: served[subtask].as_part() for part, subtask in SUBTASK_OF_PART.items()}
     write_model(target, parts, dataset.kind, DESCRIPTION)
     accelerate(target, print)
+    further = {}
     # Whoever picks the large model wants its verdict on every sentence, with a cue or without.
-    check = check_shortcuts(target, dataset.splits[1].dev, cues=run.name == DEFAULT_SHIPPED)
-    print(f"On dev, the short cuts lose {check['changed']} of {check['flagged']} findings.")
-    write_speed_record(target, check if check["changed"] <= _MOST_LOST * check["flagged"] else None)
+    if run.name == DEFAULT_SHIPPED:
+        further = {"cues": True, "exit_below": choose_exit(target, load_tuning_sentences(dataset))}
+    check = check_shortcuts(target, dataset.splits[1].dev, **further)
+    is_kept = check["changed"] <= _MOST_CHANGED * check["flagged"]
+    changed = f"on dev they change {check['changed']} verdicts, beside {check['flagged']} findings"
+    print(f"Short cuts {'kept' if is_kept else 'dropped'}: {changed}.")
+    write_speed_record(target, check if is_kept else None)
     print(f"Wrote {places.shown(target)}")
 
 
