@@ -20,6 +20,7 @@ from ifonly.runs.assignment import Assignment
 from ifonly.runs.notebooks import Parameters
 
 _JOB_FILE, _ERROR_FILE, _STATUS_FILE, _LOG_FILE = "job.json", "error.txt", "status.json", "log.txt"
+_LONGEST_SOCKET_PATH = 100  # bytes, which leaves room for its number on macOS and Linux
 # What `progress.track` last wrote: step, done, total and seconds. None between steps.
 Status = dict[str, Any] | None
 # jsonschema and papermill would spend seconds of every run on importing these. The kernel still has them.
@@ -95,15 +96,20 @@ def main(scratch: Path) -> int:
         sys.modules.setdefault(name, None)  # type: ignore[arg-type]
     import papermill
     from nbclient.exceptions import DeadKernelError
+    from traitlets.config import Config
 
     job = json.loads((scratch / _JOB_FILE).read_bytes())
     threading.Thread(target=_end_with_runner, args=(job["runner"], scratch), daemon=True).start()
     _use_this_python_as_kernel(scratch, Path(job["notebook"]).parent)
     # papermill takes its paths for format strings.
     source, target = (job[key].replace("{", "{{").replace("}", "}}") for key in ("notebook", "executed"))
+    # Runs that start together can pick the same free port. Sockets in the run's own folder cannot clash.
+    sockets = {"transport": "ipc", "ip": str(scratch / "kernel")}
+    can_use_sockets = os.name == "posix" and len(os.fsencode(sockets["ip"])) <= _LONGEST_SOCKET_PATH
+    config = Config(KernelManager=sockets if can_use_sockets else {})
     try:
         papermill.execute_notebook(
-            source, target, job["parameters"], kernel_name="python3", progress_bar=False
+            source, target, job["parameters"], kernel_name="python3", progress_bar=False, config=config
         )
     except papermill.PapermillExecutionError as error:
         cause = _in_a_cell(error.ename, error.evalue)
