@@ -169,17 +169,6 @@ def test_a_folds_labels_reach_neither_its_weights_nor_its_threshold():
     assert before[folds == 2].equals(after[folds == 2]) and not before.equals(after)
 
 
-@pytest.mark.parametrize(
-    ("cross_validated", "voters", "are_named", "expected"),
-    [("ab", "a", True, "ab"), ("a", "a", True, ""), ("ab", "ac", True, ""), ("ab", "ac", False, "ab")],
-)
-def test_a_stack_never_drops_a_good_member_that_was_named(
-    cross_validated, voters, are_named, expected, capsys
-):
-    assert models.choose_stack(list(cross_validated), list(voters), are_named) == list(expected)
-    assert ("not cross-validated: c" in capsys.readouterr().out) == ("c" in voters)
-
-
 def test_rows_are_numbered_by_the_fold_that_holds_them_out(sample):
     train = sample.splits[1].train
     numbers = models.fold_numbers(train)

@@ -196,3 +196,14 @@ def test_a_fold_of_spans_is_mixed_with_weights_from_the_other_folds():
     beliefs = [(right, wrong)] * 2 + [(wrong, right)] * 2
     stack = ensemble.nested_mix(beliefs, ensemble.gold_chances(beliefs, gold), np.array([1, 1, 2, 2]))
     assert {decode("x" * 30, mixed) for mixed in stack} == {(0, 5, -1, -1)}
+
+
+@pytest.mark.parametrize(
+    ("cross_validated", "voters", "are_named", "expected"),
+    [("ab", "a", True, "ab"), ("a", "a", True, ""), ("ab", "ac", True, ""), ("ab", "ac", False, "ab")],
+)
+def test_a_stack_never_drops_a_good_member_that_was_named(
+    cross_validated, voters, are_named, expected, capsys
+):
+    assert ensemble.choose_stack(list(cross_validated), list(voters), are_named) == list(expected)
+    assert ("not cross-validated: c" in capsys.readouterr().out) == ("c" in voters)

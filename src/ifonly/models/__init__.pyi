@@ -5,7 +5,6 @@ from .batching import sorted_batches as sorted_batches
 from .choices import check_choice as check_choice
 from .choices import choose_clean_up as choose_clean_up
 from .choices import choose_setting as choose_setting
-from .choices import choose_stack as choose_stack
 from .choices import fold_numbers as fold_numbers
 from .choices import keep_near_best as keep_near_best
 from .detector import Detector as Detector

@@ -29,16 +29,6 @@ def keep_near_best(quality: pd.Series, tolerance: float) -> list[str]:
     return list(quality.index[quality >= quality.max() - tolerance])
 
 
-def choose_stack(cross_validated: list[str], voters: list[str], are_named: bool) -> list[str]:
-    """Name the members of a stack, or none. One of the plain `voters` that the user named is never lost."""
-    if len(cross_validated) < 2:
-        return []
-    if others := ", ".join(name for name in voters if name not in cross_validated):
-        outcome = "Nothing is stacked" if are_named else "Some runs stay out of the stack"
-        print(f"{outcome}, since these are not cross-validated: {others}.")
-    return [] if others and are_named else cross_validated
-
-
 def fold_numbers(train: pd.DataFrame) -> np.ndarray:
     """Return the fold that holds each row out."""
     numbers = np.zeros(len(train), dtype=int)
