@@ -149,11 +149,11 @@ def test_a_stack_trusts_the_member_that_knows_even_if_it_has_bare_labels():
     gold, folds = rng.integers(0, 2, 500), np.arange(500) % 5
     table = pd.DataFrame({"a": rng.random(500), "b": rng.random(500), "shy": 0.49 + 0.02 * gold})
     for members in (table, table.assign(shy=gold)):
-        weights = ensemble.fit_stack(members, gold)[-1].coef_[0]
-        assert weights[2] > 10 * np.abs(weights[:2]).max()
+        calibrated = ensemble.fit_calibration(members, gold)(members)
+        assert calibrated["shy"].std() > 10 * calibrated[["a", "b"]].std().max()
     stack, mean = (
         ensemble.nested_predictions(fit, table, gold, folds, "half")["pred_label"]
-        for fit in (ensemble.learned_weights, ensemble.equal_weights)
+        for fit in (ensemble.learned_weights, lambda *_: lambda rows: rows.mean(axis=1).to_numpy())
     )
     assert stack.tolist() == gold.tolist() and detection_scores(gold, mean)["f1"] < 0.6
 
