@@ -77,18 +77,17 @@ def test_only_picks_one_paper_with_its_settings():
         assert run.parameters["batch_size"] == (8 if "albert" in run.name else 24)
 
 
-def test_each_run_of_best_fits_a_laptop_and_its_overnight_runs_a_night():
-    assert max(run.minutes for run in BEST.runs) <= 150
-    assert all(
-        run.parameters["lora_rank"] for run in BEST.runs if "large" in run.parameters.get("backbone", "")
-    )
-    assert sum(run.minutes for run in select(BEST, ["*-overnight"]).runs) <= 600
+def test_best_fits_a_night_and_every_model_of_it_votes():
+    runs = select(BEST).runs
+    assert not any(run.on_request for run in runs)
+    assert sum(run.minutes for run in runs) <= 600
+    assert max(run.minutes for run in runs) <= 120
+    assert {need for run in runs for need in run.needs} == {run.name for run in with_backbones(runs)}
 
 
-def test_every_model_of_best_votes_or_stands_for_a_papers_row():
-    assert not any(run.on_request for run in select(BEST).runs)
+def test_every_model_that_best_has_on_request_votes_or_stands_for_a_papers_row():
     needed = {need for run in BEST.runs for need in run.needs}
-    assert all(run.name in needed or (run.paper_row and run.on_request) for run in with_backbones(BEST.runs))
+    assert all(run.name in needed or run.paper_row for run in with_backbones(BEST.runs))
     assert all("fast recipe" in run.substitute for run in BEST.runs if run.paper_row)
 
 
@@ -177,23 +176,52 @@ def test_the_floor_marks_the_whole_sentence_as_both_spans(tmp_path, monkeypatch,
 
 
 @pytest.mark.notebooks
+def test_the_tuned_runs_of_best_vote_and_a_span_model_predicts_its_fold(
+    tmp_path, monkeypatch, tiny_backbone, sample
+):
+    outputs, done = Outputs(tmp_path / "best"), []
+    votes = [run for run in BEST.runs if run.name in ("tuned-ensemble", "ensemble-spans")]
+    for run in select(BEST, ["*seed=1", "large-borrowed+fold=2", "questions-roberta"]).runs + votes:
+        parameters = run.parameters | {
+            "data_dir": "sample",
+            "epochs": 1,
+            "frozen_layers": 0,
+            "tolerance": 1.0,
+        }
+        parameters |= {"backbone": str(tiny_backbone())} | ({"fold": 2} if "questions" in run.name else {})
+        run_in_this_process(
+            run, parameters, [need for need in run.needs if need in done], outputs, monkeypatch
+        )
+        done.append(run.name)
+
+    *members, vote = (
+        outputs.folder(name).predictions("test")
+        for name in ("detector+seed=1", "large-borrowed+fold=2", "tuned-ensemble")
+    )
+    odds = [rows["probability"] / (1 - rows["probability"]) for rows in (*members, vote)]
+    assert (odds[2] ** 2).tolist() == pytest.approx((odds[0] * odds[1]).tolist(), rel=1e-3)
+    fold = outputs.folder("questions-roberta").predictions("oof")
+    assert fold["sentenceID"].tolist() == without_fold(sample.splits[2].train, 2)[1]["sentenceID"].tolist()
+    assert outputs.folder("ensemble-spans").record.choices["members"] == ["questions-roberta"]
+    assert all(outputs.folder(name).weights.is_dir() for name in ("detector+seed=1", "pointers+seed=1"))
+
+
+@pytest.mark.notebooks
 def test_best_saves_a_vote_that_answers_as_its_ensembles_did(tmp_path, monkeypatch, tiny_backbone, sample):
     monkeypatch.setenv("IFONLY_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("accelerate.Accelerator.autocast", nullcontext)  # the saved model computes in float32
     outputs = Outputs(tmp_path / "best")
     tiny = {"data_dir": "sample", "backbone": str(tiny_backbone()), "frozen_layers": 1, "epochs": 1}
     tiny |= {"learning_rate": 1e-2, "head_learning_rate": 1e-2, "tolerance": 1.0}
-    tiny |= {"prose_share": 0.0, "batch_size": 16}  # the prose is a download
     for run in select(BEST, list(BEST.model.values())).runs:
-        if run.parameters.get("fold", 0) <= 3:
-            run_in_this_process(run, run.parameters | tiny, list(run.needs)[:3], outputs, monkeypatch)
+        run_in_this_process(run, run.parameters | tiny, list(run.needs), outputs, monkeypatch)
 
     folders = {folder.name: folder for folder in outputs.folders()}
     parts = {part: as_part_or_vote(folders[name], folders) for part, name in BEST.model.items()}
     write_model(outputs.model, parts, "task")
-    assert len(list(outputs.model.glob("members/*/adapter"))) == 3
+    assert len(list(outputs.model.glob("members/*/adapter"))) == 4
     found = ifonly.load(outputs.model, exact=True)(sample.splits[1].test["sentence"].tolist())
-    expected = folders[BEST.model["detector"]].predictions("test")["probability"]
+    expected = folders["ensemble"].predictions("test")["probability"]
     assert [row.probability for row in found] == pytest.approx(expected.tolist(), abs=2e-3)
     assert expected.std() > 0.02
 
@@ -206,7 +234,7 @@ def test_a_fold_places_the_threshold_where_dev_cannot(
     """On dev, any cut from 0.1 to 0.9 is right. On the fold, only one from 0.7 to 0.8 is."""
     outputs, split = Outputs(tmp_path / "best"), sample.splits[1]
     runs = {run.name: run for run in BEST.runs}
-    member, vote = runs["large-mix-cnn+fold=2"], runs["ensemble-overnight"]
+    member, vote = runs["large-borrowed+fold=2"], runs["ensemble"]
     fold = without_fold(split.train, 2)[1]
 
     def judged(rows, no, yes):
@@ -220,4 +248,4 @@ def test_a_fold_places_the_threshold_where_dev_cannot(
     )
     parameters = vote.parameters | {"data_dir": "sample", "use_folds": use_folds}
     run_in_this_process(vote, parameters, [member.name], outputs, monkeypatch)
-    assert lowest < outputs.folder(vote.name).record.choices["threshold"] < highest
+    assert lowest < outputs.folder("ensemble").record.choices["threshold"] < highest
