@@ -1,7 +1,7 @@
-"""Make the docs' table that judges the leaders' ingredients, from outputs/reference/. No test label is read.
+"""Make the docs' tables of paired comparisons, from outputs/reference/. No test label is read.
 
-The runs without an ingredient predicted behind the SVM gate, which costs them a few positives. So that
-this does not pass for a gain, every run is put behind that gate here.
+The detectors without an ingredient predicted behind the SVM gate, which costs them a few positives. So that
+this does not pass for a gain, every detector is put behind that gate here.
 """
 
 from collections.abc import Iterator
@@ -14,7 +14,9 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 from ifonly import places
-from ifonly.inference import tally
+from ifonly.columns import OFFSETS
+from ifonly.inference import average, from_columns, span_predictions, tally
+from ifonly.inference.candidates import Candidates, likeliest_rows
 from ifonly.models.gate import STOPPED_CEILING, Gate
 from ifonly.models.thresholds import choose_threshold, label_predictions
 from ifonly.runs.folders import OUT_OF_FOLD, RunFolder
@@ -33,6 +35,7 @@ class Comparison(NamedTuple):
 
 _TEACHERS = ["base-layer-decay", "base", "base-borrowed"]
 _ADAPTERS = ["large-joint", "large-mix-cls", "large-mix-cnn", "large-ngrams"]
+_TUNED_SPANS = ["large-spans", "large-spans-dropout", "large-spans-unfrozen"]
 COMPARISONS = [
     Comparison("Longer, with mined negatives and averaging", ["base-longer"], ["base-layer-decay"]),
     Comparison("Pseudo-labels", ["base-pseudo-labels"], ["base-layer-decay"]),
@@ -69,8 +72,7 @@ class GatedFold:
 
 
 def table(split: Split) -> pd.DataFrame:
-    folders = [run for name in ("best", "ingredients") for run in saved_runs(places.reference_dir() / name)]
-    runs = of_subtask(list({run.name: run for run in folders}.values()), 1)  # some are in both profiles
+    runs = _load_runs(1)
     fold_of = cache(lambda number: GatedFold(split, number))
 
     def predictions(recipes: list[str], numbers: list[int], share: float) -> Iterator[pd.DataFrame]:
@@ -99,6 +101,45 @@ def table(split: Split) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def span_table(split: Split) -> pd.DataFrame:
+    """Score ways to mark spans on folds 1 and 2 and on dev, each against the row above it."""
+    runs, numbers = _load_runs(2), (1, 2)
+    gold = pd.concat([*(without_fold(split.train, n)[1] for n in numbers), split.dev], ignore_index=True)
+
+    def mix(recipes: list[str]) -> list[Candidates]:
+        members = _of_recipes(runs, recipes)
+        teams = [[run.predictions(OUT_OF_FOLD) for run in members if _fold(run) == n] for n in numbers]
+        teams.append([run.predictions("dev") for run in members])
+        return [average(row) for team in teams for row in zip(*map(from_columns, team), strict=True)]
+
+    sentences, beliefs = gold["sentence"], mix(_ADAPTERS)
+    likeliest = [max(rows, key=rows.get) for rows in map(likeliest_rows, sentences, beliefs)]
+    steps = {
+        "`best`'s adapters, by the likeliest row": pd.DataFrame(likeliest, columns=OFFSETS),
+        "By expected F1": span_predictions(sentences, beliefs),
+        "With three fully tuned span models": span_predictions(sentences, mix(_ADAPTERS + _TUNED_SPANS)),
+    }
+    rows, above = [], None
+    for label, found in steps.items():
+        scores = score(2, gold, found)
+        rows.append({"Spans": label, "F1": 100 * scores["f1"], "exact match": 100 * scores["exact_match"]})
+        if above is not None:
+            rows[-1]["gain in F1"] = _describe_gain(2, gold, found, above)
+        above = found
+    return pd.DataFrame(rows)
+
+
+def _load_runs(subtask: int) -> list[RunFolder]:
+    folders = [run for name in ("best", "ingredients") for run in saved_runs(places.reference_dir() / name)]
+    return of_subtask(list({run.name: run for run in folders}.values()), subtask)  # some are in both profiles
+
+
+def _describe_gain(subtask: int, gold: pd.DataFrame, ours: pd.DataFrame, theirs: pd.DataFrame) -> str:
+    gain = score(subtask, gold, ours)["f1"] - score(subtask, gold, theirs)["f1"]
+    low, high = paired_bootstrap(subtask, gold, ours, theirs)
+    return f"{100 * gain:+.1f} ({100 * low:+.1f} to {100 * high:+.1f})"
+
+
 def _fold(run: RunFolder) -> int:
     return run.record.parameters["fold"]
 
@@ -112,13 +153,12 @@ def _figures(
 ) -> dict[str, float | str]:
     gold, with_it, without_it = (pd.concat(tables, ignore_index=True) for tables in (golds, ours, theirs))
     after, before = (100 * score(1, gold, predictions)["f1"] for predictions in (with_it, without_it))
-    low, high = (100 * bound for bound in paired_bootstrap(1, gold, with_it, without_it))
     return {
         "AP without": _average_precision(golds, theirs),
         "AP with": _average_precision(golds, ours),
         "F1 without": before,
         "F1 with": after,
-        "gain in F1": f"{after - before:+.1f} ({low:+.1f} to {high:+.1f})",
+        "gain in F1": _describe_gain(1, gold, with_it, without_it),
     }
 
 

@@ -6,8 +6,10 @@ A table lies between the lines `<!-- table: NAME -->` and `<!-- end -->`.
 import argparse
 import re
 import sys
+import tempfile
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 
 import comparisons
 import ingredients
@@ -119,6 +121,7 @@ def beside_papers(runs: pd.DataFrame, subtask: int) -> pd.DataFrame:
 
 def tables(dataset: Dataset, reference: Reference) -> dict[str, pd.DataFrame]:
     found = {"headline": headline(reference), "leaders": comparisons.table(dataset.splits[1])}
+    found["spans"] = comparisons.span_table(dataset.splits[2])
     found["pseudo-labels"] = with_and_without_pseudo_labels(reference["best", 1])
     for subtask, split in dataset.splits.items():
         ours = pd.concat(reference[profile, subtask].rows for profile in ("survey", "best"))
@@ -127,7 +130,13 @@ def tables(dataset: Dataset, reference: Reference) -> dict[str, pd.DataFrame]:
     return found
 
 
-def draw(reference: Reference) -> None:
+def beside_leaderboard(ours: pd.DataFrame, subtask: int) -> pd.DataFrame:
+    ours = ours.rename(columns={"f1_low": "low", "f1_high": "high"}).assign(is_ours=True)
+    leaders = pd.DataFrame(figure for figure in LEADERBOARD if figure.subtask == subtask)
+    return pd.concat([ours, leaders.assign(name=leaders["system"], is_ours=False)])
+
+
+def draw(reference: Reference, folder: Path) -> None:
     figure, panels = plots.canvas(2, width=9, height=3.8)
     for (subtask, task), axes in zip({1: "detection", 2: "spans"}.items(), panels, strict=True):
         title = f"Subtask {subtask}, {task}: F1 on test"
@@ -135,12 +144,12 @@ def draw(reference: Reference) -> None:
             reference[profile, subtask].submission.assign(name=f"ifonly, {profile}")
             for profile in HEADLINE_PROFILES
         )
-        ranking = plots.ranking(results.beside_leaderboard(ours, subtask, is_comparable=True), title)
-        ranking.savefig(places.home() / "docs" / f"subtask{subtask}.png", dpi=110)
+        ranking = plots.ranking(beside_leaderboard(ours, subtask), title)
+        ranking.savefig(folder / f"subtask{subtask}.png", dpi=110)
         draw_against_time(axes, reference, subtask)
         axes.set_title(title)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
-    figure.savefig(places.home() / "docs" / "time.png", dpi=110)
+    figure.savefig(folder / "time.png", dpi=110)
 
 
 def draw_against_time(axes: Axes, reference: Reference, subtask: int) -> None:
@@ -166,8 +175,8 @@ def main() -> int:
     dataset = load_dataset(arguments.data)
     reference = measure(dataset)
     by_name, stale = tables(dataset, reference), []
-    if not arguments.check:
-        draw(reference)
+    with tempfile.TemporaryDirectory() as scratch:  # a check draws too, to show that it still can
+        draw(reference, Path(scratch) if arguments.check else places.home() / "docs")
     for page in PAGES:
         path = places.home() / page
         old = path.read_text(encoding="utf-8")
