@@ -197,7 +197,7 @@ def _backward(
     for rows in parts:
         batch = collate([examples[row] for row in rows], accelerator.device)
         logits = model(batch)
-        if skip_below and logits.ndim == 1:  # a joint model's pointers learn from every sentence
+        if skip_below and logits.ndim < 3:  # pointers, with logits for each token, learn from every sentence
             logits.register_hook(lambda gradient: drop_small_rows(gradient, skip_below / len(examples)))
         loss = model.loss(logits, batch) * len(rows) / len(examples)
         accelerator.backward(loss)
