@@ -65,11 +65,20 @@ def test_base_judges_sentences_of_every_kind(base):
     ]
 
 
+@pytest.mark.parametrize("sentence", ["That would have been cheaper.", "It would have saved us a week."])
+def test_an_implied_antecedent_is_not_marked(base, sentence):
+    [found] = base(sentence)
+    assert found.is_counterfactual and found.antecedent is None
+    assert "would have" in found.consequent.text
+
+
 def test_the_short_cuts_keep_each_finding_with_the_spans_that_exact_gives_it(base):
     mild = ["Would be nice if the strap stayed put.", "Without your notes, the talk was doomed."]
     sentences = [*COUNTERFACTUAL.values(), *mild]
     for fast, exact in zip(base(sentences), ifonly.load(exact=True)(sentences), strict=True):
-        assert fast.is_counterfactual and fast.offsets == exact.offsets
+        assert (fast.is_counterfactual, fast.offsets) == (exact.is_counterfactual, exact.offsets)
+        # The mild ones lie near the threshold, and a short cut that stopped them would give nearly 0.
+        assert exact.probability > 0.25
         assert fast.probability == pytest.approx(exact.probability, abs=0.05)
     # A sentence without a cue is read only where the threshold is lower than the one the cues were set for.
     lower = ifonly.load(threshold=base.threshold / 2)
