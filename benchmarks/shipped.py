@@ -40,7 +40,7 @@ def report_detection(title: str, rows: pd.DataFrame) -> None:
 
 def report_check_set(finder: Finder, rows: pd.DataFrame) -> None:
     rows = add_verdicts(finder, rows)
-    report_detection("Check set, final half (model-labelled)", rows)
+    report_detection("Speeches and a novel, final half (model-labelled)", rows)
     # A row without a cue stands for so many sentences that its unseen errors swamp the intervals.
     report_detection("  Those with a cue", rows[~rows["stratum"].str.startswith("no cue")])
     addresses = rows[rows["genre"] == "addresses"]

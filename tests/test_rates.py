@@ -400,7 +400,7 @@ def test_sentences_that_are_not_english_count_nowhere(capsys):
 
 
 def test_against_gives_ratios_an_answer_and_a_methods_paragraph(capsys):
-    rows = findings().assign(speaker=["Ann", "Bo"] * 300, ifonly_model="base@1234", ifonly_threshold=0.5)
+    rows = findings().assign(speaker=["Ann", "Bo"] * 300, ifonly_model="base@1234", ifonly_threshold=2 / 3)
     rows.loc[rows.index % 8 < 4, "speaker"] = "Bo"
     rows.to_csv(FOUND, index=False)
     checked_sample()
@@ -412,7 +412,7 @@ def test_against_gives_ratios_an_answer_and_a_methods_paragraph(capsys):
     said = capsys.readouterr().err
     assert "After the check, no difference from Bo shows: Ann has" in said and "Assumed: sentences" in said
     assert re.search(
-        r"Methods: .*base@1234 at a threshold of 0.5.* of 600 sentences in 12 documents.*\n$", said
+        r"Methods: .*base@1234 at a threshold of 0.666667,.* of 600 sentences in 12 documents.*\n$", said
     )
 
     findings().assign(kind=findings()["is_counterfactual"]).to_csv(FOUND, index=False)

@@ -33,7 +33,7 @@ def test_the_reference_lists_its_runs_and_stays_small(results):
     assert sum(path.stat().st_size for path in REFERENCE.rglob("*") if path.is_file()) < 15e6
 
 
-@pytest.mark.parametrize("profile", ["quick", "survey", "best", "ingredients"])
+@pytest.mark.parametrize("profile", ["quick", "survey", "best", "ingredients", "shipped"])
 def test_a_saved_run_has_its_profiles_parameters_so_that_restoring_it_spares_the_training(profile):
     runs = [run for run in load_profile(profile).runs if (REFERENCE / profile / run.name).is_dir()]
     assert runs

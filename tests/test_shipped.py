@@ -132,8 +132,8 @@ def test_the_shipped_models_stay_small():
 @pytest.mark.parametrize(("name", "column"), [("base", 1), ("large", 2)])
 def test_each_card_gives_the_scores_in_the_docs(name, column):
     def rows(path):
-        lines = re.findall(r"^\| ((?:Subtask|Check set|Reviews).*)\|$", path.read_text("utf-8"), re.MULTILINE)
+        lines = re.findall(r"(?m)^\| ((?:Subtask|Speeches|Modern|Reviews).*)\|$", path.read_text("utf-8"))
         return [[cell.strip() for cell in line.split("|")] for line in lines]
 
     published = [[row[0], row[column]] for row in rows(places.home() / "docs" / "models.md")]
-    assert len(published) == 6 and rows(places.SHIPPED / name / "README.md") == published
+    assert len(published) == 8 and rows(places.SHIPPED / name / "README.md") == published
