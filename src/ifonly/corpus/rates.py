@@ -146,8 +146,8 @@ def _compare(table: pd.DataFrame, labels: list[str], against: str) -> str:
 
 
 def _describe_methods(findings: Findings, check: Check | None, is_pooled: bool, against: str | None) -> str:
-    cuts = [(name, pd.to_numeric(cut, errors="coerce")) for name, cut in findings.models if name]
-    models = [f"the model {name}" + (f" at a threshold of {cut:g}" if cut > 0 else "") for name, cut in cuts]
+    used = [(name, pd.to_numeric(cut, errors="coerce")) for name, cut in findings.models if name]
+    models = [f"the model {name}" + (f" at a threshold of {cut:g}" if cut > 0 else "") for name, cut in used]
     model = printable(" and ".join(models)) or "a model whose name and threshold the findings do not record"
     foreign = f" Another {findings.foreign_count:,} sentences were not English, and were left out."
     parts = [
