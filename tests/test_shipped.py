@@ -73,11 +73,12 @@ def test_an_implied_antecedent_is_not_marked(base, sentence):
 
 
 def test_the_short_cuts_keep_each_finding_with_the_spans_that_exact_gives_it(base):
-    mild = ["Would be nice if the strap stayed put.", "Without your notes, the talk was doomed."]
-    sentences = [*COUNTERFACTUAL.values(), *mild]
+    near_miss = "Would be nice if the strap stayed put."  # the full model misses it too, as its card says
+    sentences = [*COUNTERFACTUAL.values(), "Without your notes, the talk was doomed.", near_miss]
     for fast, exact in zip(base(sentences), ifonly.load(exact=True)(sentences), strict=True):
+        assert fast.is_counterfactual or fast.sentence == near_miss
         assert (fast.is_counterfactual, fast.offsets) == (exact.is_counterfactual, exact.offsets)
-        # The mild ones lie near the threshold, and a short cut that stopped them would give nearly 0.
+        # A short cut that stopped the near miss would give it nearly 0.
         assert exact.probability > 0.25
         assert fast.probability == pytest.approx(exact.probability, abs=0.05)
     # A sentence without a cue is read only where the threshold is lower than the one the cues were set for.
