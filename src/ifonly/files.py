@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -82,35 +83,41 @@ def staged_folder(target: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def locked(folder: Path, refusal: str, lock_name: str = ".lock", option: str = "--out") -> Iterator[None]:
-    """Be the only writer in `folder`, and first clear away what a killed one left there."""
+def locked(folder: Path, refusal: str, option: str = "--out", spare_seconds: float = 0) -> Iterator[None]:
+    """Keep other commands out of `folder`, and first `sweep` away what a killed one left there."""
     from filelock import FileLock, Timeout  # It is slow to import.
 
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / lock_name)
+    lock = FileLock(folder / ".lock")
     try:
         lock.acquire(timeout=_LOCK_WAIT)
     except Timeout:
         raise IfonlyError(f"{refusal} Wait, or use another {option}.") from None
     try:
-        sweep(folder)
+        sweep(folder, spare_seconds)
         yield
     finally:
         lock.release()
 
 
-def sweep(folder: Path) -> None:
-    """Remove the drafts under `folder`, and undo a half-made replacement. Nothing may be writing there."""
+def sweep(folder: Path, spare_seconds: float = 0) -> None:
+    """Remove the drafts under `folder`, and undo a half-made replacement.
+
+    Where something may still be writing, `spare_seconds` keeps the drafts that changed so recently.
+    """
     for path in sorted(folder.rglob(".*.previous/")):
         target = path.with_name(path.name[1:].removesuffix(".previous"))
         if path.exists() and not target.exists():
             path.rename(target)
         shutil.rmtree(path, ignore_errors=True)
     for path in sorted(folder.rglob(_DRAFTS)):
-        if path.is_dir():
-            shutil.rmtree(path, ignore_errors=True)
-        else:
-            path.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):  # Its writer has just finished.
+            if spare_seconds and time.time() - path.stat().st_mtime < spare_seconds:
+                continue
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.unlink()
 
 
 def link_or_copy(source: str, target: str) -> None:

@@ -25,6 +25,7 @@ from ifonly.task.dataset import Dataset
 from ifonly.task.submissions import submission_zip, zip_name
 
 BY_HAND = "interactive"  # the runs made by hand lie where a profile of this name would
+_LONGEST_SAVE_SECONDS = 3600
 
 
 class Saveable(Protocol):
@@ -80,7 +81,9 @@ class Outputs:
         return self.unfinished / f"{run}.{fingerprint}.checkpoints"
 
     def locked(self) -> AbstractContextManager[None]:
-        return locked(self.root, f"Another ifonly is writing to {self.root}.")
+        # A notebook in Jupyter takes no lock, so a recent draft may be its run or its checkpoint.
+        spare_seconds = _LONGEST_SAVE_SECONDS if self.is_by_hand else 0
+        return locked(self.root, f"Another ifonly is writing to {self.root}.", spare_seconds=spare_seconds)
 
     def names(self) -> list[str]:
         """Name the folders in runs/. Hidden ones are drafts."""
