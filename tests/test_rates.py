@@ -373,10 +373,18 @@ def test_deleted_columns_and_repeated_rows_change_no_figure(capsys):
     assert "10 rows were skipped or deleted" in scores(capsys).messages
 
 
-def test_a_sample_without_its_ids_and_our_name_for_the_labels_is_not_scored_silently(capsys):
-    rows = checked_sample()[["previous_sentence", "sentence", "next_sentence", "checked"]]
-    rows.rename(columns={"checked": "label"}).to_csv(SAMPLE, index=False)
-    assert "put its column finding_id back" in scores(capsys).messages
+@pytest.mark.parametrize(
+    ("label", "neighbours"),
+    [("checked", []), ("Checked", []), ("label", ["previous_sentence", "next_sentence"])],
+)
+def test_a_sample_without_its_ids_is_scored_unweighted_only_on_request(label, neighbours, capsys):
+    rows = checked_sample()[["sentence", "checked", *neighbours]]
+    rows.rename(columns={"checked": label}).to_csv(SAMPLE, index=False)
+    with pytest.raises(IfonlyError, match=f"put its column finding_id back.*add --label-column {label}"):
+        evaluate(SAMPLE)
+    evaluate(SAMPLE, label_column=label, as_json=True)
+    shown = capsys.readouterr()
+    assert "the rows count equally" in shown.err and '"weighted": false' in shown.out
 
 
 @pytest.mark.parametrize("column", ["stratum", "stratum_size", "corpus_size"])

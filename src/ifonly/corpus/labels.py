@@ -36,6 +36,7 @@ class LabelledRows:
     rows: pd.DataFrame
     table: Table
     label_column: str | None
+    is_label_named: bool  # by the user, and not found by its header
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,7 @@ def read_labelled_rows(
     rows[GOLD_LABEL] = is_marked.astype(int) if labels is None else labels
     for row in rows.index[is_marked & (rows[GOLD_LABEL] == 0)]:
         raise table.fault(row, f"it has spans, but {label} says that it is not counterfactual")
-    return LabelledRows(rows, table, label)
+    return LabelledRows(rows, table, label, is_label_named=bool(asked))
 
 
 def _with_spans_of_key(table: Table, source: Source) -> Table:

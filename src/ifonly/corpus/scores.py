@@ -11,6 +11,7 @@ from ifonly.corpus.checks import NEXT, PREVIOUS, STRATUM, WEIGHT, as_sample, wei
 from ifonly.corpus.intervals import NO_CUE_PART
 from ifonly.corpus.labels import CHECKED, LabelledRows
 from ifonly.corpus.strata import NO_CUE, STRATA
+from ifonly.documents.rows import column_key
 from ifonly.errors import IfonlyError
 
 if TYPE_CHECKING:
@@ -41,8 +42,15 @@ def evaluate_model(
     if sample := as_sample(labelled.table):
         design = weigh_rows(sample, rows[GOLD_LABEL], say)
         rows = rows.loc[design.index].assign(**design[[WEIGHT, STRATUM]])
-    elif labelled.label_column == CHECKED or labelled.table.has([PREVIOUS, NEXT]):
-        say("Warning: the rows count equally. If `ifonly sample` drew them, put its column finding_id back.")
+    elif column_key(labelled.label_column or "") == CHECKED or labelled.table.has([PREVIOUS, NEXT]):
+        # A sample is rich in flagged sentences, so without its weights the recall would be far too high.
+        advice = "If `ifonly sample` drew them, put its column finding_id back."
+        if labelled.label_column and not labelled.is_label_named:
+            raise IfonlyError(
+                f"The rows of {labelled.table.name} look like a sample's, but cannot be weighed. {advice} "
+                f"If they should count equally, add --label-column {labelled.label_column}."
+            )
+        say(f"Warning: the rows count equally. {advice}")
     results = finder(rows[SENTENCE].tolist(), split=False, spans=False)
     rows = rows[[result.is_english for result in results]].rename_axis("row").reset_index()
     if rows.empty:
