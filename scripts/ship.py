@@ -8,7 +8,6 @@ benchmarks/speed.py says whether the short cuts keep the findings in documents t
 import argparse
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from ifonly import places, task
@@ -30,7 +29,8 @@ from ifonly.training.acceleration import accelerate, check_shortcuts
 
 DESCRIPTION = "the SemEval-2020 Task 5 data and model-labelled ordinary text"
 _MOST_CHANGED = 0.01
-_LOST_AT_EXIT = 0.002  # this leaves most of that share for the cues, for int8 and for other kinds of text
+# Other kinds of text have findings below the lowest one here, so the exit's bar is only this share of it.
+_EXIT_MARGIN = 0.5
 
 
 def load_tuning_sentences(dataset: Dataset) -> list[str]:
@@ -42,14 +42,14 @@ def load_tuning_sentences(dataset: Dataset) -> list[str]:
 
 
 def choose_exit(model: Path, sentences: list[str]) -> float:
-    """Return the probability at the early exit that nearly all findings reach, or 0 if there is no exit."""
+    """Return a bar for the early exit that all findings clear with room to spare, or 0 without an exit."""
     part = assemble_if_needed(part_folder(model, "detector"))
     whole, early = (GraphDetector(part, int8=True, exit_below=below) for below in (0, 1))
     if not (part / EXIT_GRAPH).is_file():
         return 0
     cued = pd.Series(filter(has_any_cue, sentences))
     findings = cued[whole.probabilities(cued) >= whole.threshold]
-    below = float(f"{np.quantile(early.probabilities(findings), _LOST_AT_EXIT):.2g}")
+    below = float(f"{_EXIT_MARGIN * early.probabilities(findings).min():.2g}")
     print(f"By {len(findings):,} findings, a sentence leaves at the exit if it is below {below}.")
     return below
 

@@ -15,6 +15,7 @@ import pytest
 import ifonly
 from ifonly import places
 from ifonly.inference.record import find_model
+from ifonly.task.dataset import load_dataset
 from ifonly.task.prose import written_sentences
 from ifonly.text import sentence_key
 
@@ -84,6 +85,13 @@ def test_the_short_cuts_keep_each_finding_with_the_spans_that_exact_gives_it(bas
     # A sentence without a cue is read only where the threshold is lower than the one the cues were set for.
     lower = ifonly.load(threshold=base.threshold / 2)
     assert base(PLAIN["fact"])[0].probability == 0 < lower(PLAIN["fact"])[0].probability
+
+
+def test_the_early_exit_keeps_a_finding_that_only_the_upper_layers_see(base, task_data):
+    dev = load_dataset(task_data).splits[1].dev
+    # The exit gives this counterfactual under 0.03, and the whole model over 0.9.
+    [found] = base(dev.loc[dev["sentenceID"].astype(str) == "110954", "sentence"], split=False)
+    assert found.is_counterfactual
 
 
 @pytest.mark.parametrize("filler", ["🎉" * 90, " ".join(f"£{7 * n},0{n}.9k;" for n in range(10, 40))])
