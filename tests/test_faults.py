@@ -71,6 +71,15 @@ def test_a_training_goes_on_to_the_very_same_result(training, checkpoints, tmp_p
     assert resumed_history.equals(history) and found.tolist() == expected.tolist()
 
 
+def test_a_checkpoint_is_found_on_a_machine_with_another_precision(checkpoints, monkeypatch):
+    model = torch.nn.Linear(1, 1)
+    with checkpoints:
+        monkeypatch.setenv("IFONLY_PRECISION", "bfloat16")
+        Checkpoint(model, [], None).save({"step": 7})
+        monkeypatch.setenv("IFONLY_PRECISION", "float32")
+        assert Checkpoint(model, [], None).load() == {"step": 7}
+
+
 def test_a_damaged_checkpoint_or_that_of_another_recipe_is_not_used(training, checkpoints, tmp_path):
     with checkpoints:
         expected = training()[2]

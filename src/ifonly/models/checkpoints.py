@@ -16,7 +16,7 @@ from torch import nn
 from ifonly import resuming
 from ifonly.files import staged_file
 from ifonly.models.batching import Example
-from ifonly.models.device import describe_device
+from ifonly.models.device import device_type
 
 _WEIGHTS_SAMPLED = 256
 _LIBRARIES = ("torch.", "transformers.", "peft.")
@@ -72,7 +72,8 @@ class Checkpoint:
 
 
 def _hash(model: nn.Module, examples: Iterable[Example], settings: object) -> str:
-    hashed = hashlib.sha256(repr((model, _definition(model), settings, describe_device())).encode())
+    # The GPU's name and the precision do not count, since Colab or a cloud may lend another machine next time.
+    hashed = hashlib.sha256(repr((model, _definition(model), settings, device_type())).encode())
     flat = [weights.detach().reshape(-1) for weights in model.parameters()]
     # They are fetched in one go, since each fetch waits for the GPU.
     sampled = torch.cat([weights[:: len(weights) // _WEIGHTS_SAMPLED + 1].float() for weights in flat])
