@@ -2,8 +2,9 @@
 
     python benchmarks/speed.py [MODEL] [--reviews EN_valid.tsv] [--prose DIR ...] [--only rates quality]
 
-The rivals run in turns, and each rate is the median of three. Measure them on an idle machine: it takes about
-8 minutes on two cores, and the quality about 20. Set IFONLY_PROSE to the prose, or let it be downloaded.
+The rivals run in turns, and each rate is the median of three. Measure them on an idle machine: on two cores
+that takes up to an hour, and the quality 20 minutes or more.
+Set IFONLY_PROSE to the prose, or let it be downloaded.
 """
 
 import argparse
