@@ -72,7 +72,7 @@ class Checkpoint:
 
 
 def _hash(model: nn.Module, examples: Iterable[Example], settings: object) -> str:
-    # The GPU's name and the precision do not count, since Colab or a cloud may lend another machine next time.
+    # The GPU's name and the precision do not count, since Colab may lend another machine next time.
     hashed = hashlib.sha256(repr((model, _definition(model), settings, device_type())).encode())
     flat = [weights.detach().reshape(-1) for weights in model.parameters()]
     # They are fetched in one go, since each fetch waits for the GPU.
