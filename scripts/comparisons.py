@@ -31,12 +31,13 @@ class Comparison(NamedTuple):
     with_it: list[str]  # recipes of `ingredients` or `best`, which vote; the new ones' folds are compared
     without_it: list[str]
     counts_dev: bool = True
+    gate_share: float | None = None  # None takes that of the runs without it
 
 
 _TEACHERS = ["base-layer-decay", "base", "base-borrowed"]
 _ADAPTERS = ["large-joint", "large-mix-cls", "large-mix-cnn", "large-ngrams"]
 _TUNED_SPANS = ["large-spans", "large-spans-dropout", "large-spans-unfrozen"]
-COMPARISONS = [
+LEADERS = [
     Comparison("Longer, with mined negatives and averaging", ["base-longer"], ["base-layer-decay"]),
     Comparison("Pseudo-labels", ["base-pseudo-labels"], ["base-layer-decay"]),
     Comparison("Pseudo-labels, added to the teachers' vote", ["base-pseudo-labels", *_TEACHERS], _TEACHERS),
@@ -50,13 +51,22 @@ COMPARISONS = [
     Comparison("Large: pseudo-labels", ["large-pseudo"], ["large-mix-cls"]),
     Comparison("Large: pseudo-labels, added to the teachers' vote", ["large-pseudo", *_ADAPTERS], _ADAPTERS),
 ]
+# The first two predicted behind the gate, so the vote without them is put behind the same one.
+MEMBERS = [
+    Comparison("RoBERTa-large, fully tuned", ["large-unfrozen", *_ADAPTERS], _ADAPTERS, gate_share=0.8),
+    Comparison("ModernBERT-large", ["modernbert-large", *_ADAPTERS], _ADAPTERS, gate_share=0.6),
+    Comparison("BERT-large, an adapter", ["iitk-bert-large", *_ADAPTERS], _ADAPTERS),
+]
 
 
 class GatedFold:
-    """This holds a fold's rows and dev's, with the scores of the gate that the other folds train."""
+    """This holds a fold's rows and dev's, with the scores of the gate that the other folds train.
+
+    Fold 0 holds out nothing, as in a notebook: its gate learns all of train.
+    """
 
     def __init__(self, split: Split, number: int) -> None:
-        train, held_out = without_fold(split.train, number)
+        train, held_out = without_fold(split.train, number) if number else (split.train, split.dev)
         gate = Gate(train["sentence"], train["gold_label"], pass_share=1.0)
         self.rows, self._training_scores = held_out, gate.training_scores
         self._scores = {
@@ -71,7 +81,7 @@ class GatedFold:
         )
 
 
-def table(split: Split) -> pd.DataFrame:
+def table(split: Split, comparisons: list[Comparison]) -> pd.DataFrame:
     runs = _load_runs(1)
     fold_of = cache(lambda number: GatedFold(split, number))
 
@@ -82,17 +92,17 @@ def table(split: Split) -> pd.DataFrame:
             cast = {run.name: fold_of(_fold(run)).behind_gate(run, half, share) for run in team}
             return tally(pd.DataFrame(cast), "log_odds")
 
-        members = [run for run in _of_recipes(runs, recipes) if _fold(run) in numbers]
+        members = [run for run in _of_recipes(runs, recipes) if _fold(run) in numbers or not numbers]
         teams = [([run for run in members if _fold(run) == number], OUT_OF_FOLD) for number in numbers]
         for team, half in [*teams, (members, "dev")]:
             threshold = choose_threshold(split.dev["gold_label"], vote(team, "dev"), "prevalence")
             yield label_predictions(vote(team, half), threshold)
 
     rows = []
-    for label, with_it, without_it, counts_dev in COMPARISONS:
+    for label, with_it, without_it, counts_dev, gate_share in comparisons:
         new_recipes = [recipe for recipe in with_it if recipe not in without_it]
-        numbers = sorted({_fold(run) for run in _of_recipes(runs, new_recipes)})
-        share = _of_recipes(runs, without_it)[0].record.parameters.get("gate_share", 1.0)
+        numbers = sorted({_fold(run) for run in _of_recipes(runs, new_recipes)} - {0})
+        share = gate_share or _of_recipes(runs, without_it)[0].record.parameters.get("gate_share", 1.0)
         golds = [fold_of(number).rows for number in numbers] + ([split.dev] if counts_dev else [])
         ours, theirs = (
             list(predictions(side, numbers, share))[: len(golds)] for side in (with_it, without_it)
