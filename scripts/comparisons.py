@@ -81,7 +81,7 @@ class GatedFold:
         )
 
 
-def table(split: Split, comparisons: list[Comparison]) -> pd.DataFrame:
+def detection_tables(split: Split) -> dict[str, pd.DataFrame]:
     runs = _load_runs(1)
     fold_of = cache(lambda number: GatedFold(split, number))
 
@@ -98,8 +98,8 @@ def table(split: Split, comparisons: list[Comparison]) -> pd.DataFrame:
             threshold = choose_threshold(split.dev["gold_label"], vote(team, "dev"), "prevalence")
             yield label_predictions(vote(team, half), threshold)
 
-    rows = []
-    for label, with_it, without_it, counts_dev, gate_share in comparisons:
+    def compare(comparison: Comparison) -> dict[str, float | str]:
+        label, with_it, without_it, counts_dev, gate_share = comparison
         new_recipes = [recipe for recipe in with_it if recipe not in without_it]
         numbers = sorted({_fold(run) for run in _of_recipes(runs, new_recipes)} - {0})
         share = gate_share or _of_recipes(runs, without_it)[0].record.parameters.get("gate_share", 1.0)
@@ -107,8 +107,9 @@ def table(split: Split, comparisons: list[Comparison]) -> pd.DataFrame:
         ours, theirs = (
             list(predictions(side, numbers, share))[: len(golds)] for side in (with_it, without_it)
         )
-        rows.append({"Ingredient": label, "folds": len(numbers), **_figures(golds, ours, theirs)})
-    return pd.DataFrame(rows)
+        return {"Ingredient": label, "folds": len(numbers), **_figures(golds, ours, theirs)}
+
+    return {"leaders": pd.DataFrame(map(compare, LEADERS)), "members": pd.DataFrame(map(compare, MEMBERS))}
 
 
 def span_table(split: Split) -> pd.DataFrame:

@@ -120,9 +120,7 @@ def beside_papers(runs: pd.DataFrame, subtask: int) -> pd.DataFrame:
 
 
 def tables(dataset: Dataset, reference: Reference) -> dict[str, pd.DataFrame]:
-    found = {"headline": headline(reference)}
-    found["leaders"] = comparisons.table(dataset.splits[1], comparisons.LEADERS)
-    found["members"] = comparisons.table(dataset.splits[1], comparisons.MEMBERS)
+    found = {"headline": headline(reference), **comparisons.detection_tables(dataset.splits[1])}
     found["spans"] = comparisons.span_table(dataset.splits[2])
     found["pseudo-labels"] = with_and_without_pseudo_labels(reference["best", 1])
     for subtask, split in dataset.splits.items():
