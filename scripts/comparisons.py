@@ -36,7 +36,6 @@ class Comparison(NamedTuple):
 
 _TEACHERS = ["base-layer-decay", "base", "base-borrowed"]
 _ADAPTERS = ["large-joint", "large-mix-cls", "large-mix-cnn", "large-ngrams"]
-_TUNED_SPANS = ["large-spans", "large-spans-dropout", "large-spans-unfrozen"]
 LEADERS = [
     Comparison("Longer, with mined negatives and averaging", ["base-longer"], ["base-layer-decay"]),
     Comparison("Pseudo-labels", ["base-pseudo-labels"], ["base-layer-decay"]),
@@ -57,6 +56,11 @@ MEMBERS = [
     Comparison("ModernBERT-large", ["modernbert-large", *_ADAPTERS], _ADAPTERS, gate_share=0.6),
     Comparison("BERT-large, an adapter", ["iitk-bert-large", *_ADAPTERS], _ADAPTERS),
 ]
+# Each entry holds out both folds between its runs, and joins the mix of the adapters.
+SPAN_MEMBERS = {
+    "With three fully tuned span models": ["large-spans", "large-spans-dropout", "large-spans-unfrozen"],
+    "With ISCAS's questions on BERT-large": ["iscas-qa-bert-large-name", "iscas-qa-bert-large-definition"],
+}
 
 
 class GatedFold:
@@ -113,7 +117,7 @@ def detection_tables(split: Split) -> dict[str, pd.DataFrame]:
 
 
 def span_table(split: Split) -> pd.DataFrame:
-    """Score ways to mark spans on folds 1 and 2 and on dev, each against the row above it."""
+    """Score two ways to decode the adapters' spans, then further members, on folds 1 and 2 and on dev."""
     runs, numbers = _load_runs(2), (1, 2)
     gold = pd.concat([*(without_fold(split.train, n)[1] for n in numbers), split.dev], ignore_index=True)
 
@@ -123,20 +127,23 @@ def span_table(split: Split) -> pd.DataFrame:
         teams.append([run.predictions("dev") for run in members])
         return [average(row) for team in teams for row in zip(*map(from_columns, team), strict=True)]
 
-    sentences, beliefs = gold["sentence"], mix(_ADAPTERS)
-    likeliest = [max(rows, key=rows.get) for rows in map(likeliest_rows, sentences, beliefs)]
-    steps = {
-        "`best`'s adapters, by the likeliest row": pd.DataFrame(likeliest, columns=OFFSETS),
-        "By expected F1": span_predictions(sentences, beliefs),
-        "With three fully tuned span models": span_predictions(sentences, mix(_ADAPTERS + _TUNED_SPANS)),
-    }
-    rows, above = [], None
-    for label, found in steps.items():
+    def row(label: str, found: pd.DataFrame, baseline: pd.DataFrame | None = None) -> dict[str, float | str]:
         scores = score(2, gold, found)
-        rows.append({"Spans": label, "F1": 100 * scores["f1"], "exact match": 100 * scores["exact_match"]})
-        if above is not None:
-            rows[-1]["gain in F1"] = _describe_gain(2, gold, found, above)
-        above = found
+        figures = {"Spans": label, "F1": 100 * scores["f1"], "exact match": 100 * scores["exact_match"]}
+        if baseline is not None:
+            figures["gain in F1"] = _describe_gain(2, gold, found, baseline)
+        return figures
+
+    sentences, beliefs = gold["sentence"], mix(_ADAPTERS)
+    likeliest_offsets = [max(rows, key=rows.get) for rows in map(likeliest_rows, sentences, beliefs)]
+    likeliest = pd.DataFrame(likeliest_offsets, columns=OFFSETS)
+    expected = span_predictions(sentences, beliefs)
+    rows = [
+        row("`best`'s adapters, by the likeliest row", likeliest),
+        row("By expected F1", expected, likeliest),
+    ]
+    for label, recipes in SPAN_MEMBERS.items():
+        rows.append(row(label, span_predictions(sentences, mix(_ADAPTERS + recipes)), expected))
     return pd.DataFrame(rows)
 
 
