@@ -241,6 +241,12 @@ def test_saving_the_reference_keeps_what_it_replaces_and_what_left_the_profile(f
     assert sorted(path.parent.name for path in kept) == ["strong", "weak"]
 
 
+def test_saving_an_unfinished_run_names_it_and_not_the_finished_ones(folder):
+    shutil.rmtree(outputs(folder).runs / "weak")
+    assert "has no finished run of 'weak'." in reference("save", folder, "--only", "weak").stderr
+    assert "has no finished run of the profile mine." in reference("save", folder, out="empty").stderr
+
+
 def with_backbone(folder, backbone, recipe=RECIPE):
     write_notebook(folder, recipe, parameters=f"{PARAMETERS}backbone = {str(backbone)!r}")
     write_profile(folder, toy="")

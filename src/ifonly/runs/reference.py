@@ -44,7 +44,8 @@ def save(
             )
         folders.append(status.current_folder)
     if not folders:
-        raise IfonlyError(f"There are no finished runs to save in {outputs.runs}.")
+        sought = " or ".join(map(repr, only)) if only else f"the profile {profile.name}"
+        raise IfonlyError(f"Nothing is saved, since {outputs.runs} has no finished run of {sought}.")
     labels = load_test_labels(dataset)
     if len(labels) < len(dataset.splits):
         raise IfonlyError(f"The reference records test scores, and {dataset.location} has no test labels.")
