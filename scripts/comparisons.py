@@ -36,6 +36,7 @@ class Comparison(NamedTuple):
 
 _TEACHERS = ["base-layer-decay", "base", "base-borrowed"]
 _ADAPTERS = ["large-joint", "large-mix-cls", "large-mix-cnn", "large-ngrams"]
+_ISCAS_BERTS = ["iscas-bert-large-cls", "iscas-bert-large-cnn"]
 LEADERS = [
     Comparison("Longer, with mined negatives and averaging", ["base-longer"], ["base-layer-decay"]),
     Comparison("Pseudo-labels", ["base-pseudo-labels"], ["base-layer-decay"]),
@@ -54,7 +55,8 @@ LEADERS = [
 MEMBERS = [
     Comparison("RoBERTa-large, fully tuned", ["large-unfrozen", *_ADAPTERS], _ADAPTERS, gate_share=0.8),
     Comparison("ModernBERT-large", ["modernbert-large", *_ADAPTERS], _ADAPTERS, gate_share=0.6),
-    Comparison("BERT-large, an adapter", ["iitk-bert-large", *_ADAPTERS], _ADAPTERS),
+    Comparison("BERT-large uncased, an adapter", ["iitk-bert-large", *_ADAPTERS], _ADAPTERS),
+    Comparison("BERT-large cased, an adapter for each fold", [*_ISCAS_BERTS, *_ADAPTERS], _ADAPTERS),
 ]
 # Each entry holds out both folds between its runs, and joins the mix of the adapters.
 SPAN_MEMBERS = {
