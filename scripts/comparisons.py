@@ -62,6 +62,7 @@ MEMBERS = [
 SPAN_MEMBERS = {
     "With three fully tuned span models": ["large-spans", "large-spans-dropout", "large-spans-unfrozen"],
     "With ISCAS's questions on BERT-large": ["iscas-qa-bert-large-name", "iscas-qa-bert-large-definition"],
+    "With the questions on RoBERTa-large": ["questions-roberta-large"],
 }
 
 
