@@ -142,7 +142,7 @@ def span_table(split: Split) -> pd.DataFrame:
     likeliest = pd.DataFrame(likeliest_offsets, columns=OFFSETS)
     expected = span_predictions(sentences, beliefs)
     rows = [
-        row("`best`'s adapters, by the likeliest row", likeliest),
+        row("`best`'s four joint adapters, by the likeliest row", likeliest),
         row("By expected F1", expected, likeliest),
     ]
     for label, recipes in SPAN_MEMBERS.items():
