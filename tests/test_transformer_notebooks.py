@@ -5,6 +5,7 @@ import json
 import pandas as pd
 import pytest
 import torch
+import transformers
 from helpers.by_hand import run_by_hand
 from helpers.in_process_runs import load_dataset_once
 from helpers.notebook_cells import definitions
@@ -44,6 +45,16 @@ def test_the_starter_learns_without_its_fold_and_writes_both_zips(run, sample):
         assert folder.predictions("oof")["sentenceID"].tolist() == held_out["sentenceID"].tolist()
     trained_on = pd.concat(batch for batches in starter.batches_by_epoch for batch in batches)
     assert not set(trained_on["sentence"]) & set(starter.held_out["sentence"])
+
+
+def test_the_starter_takes_no_fused_attention_and_no_kernels_from_the_hub(tiny_backbone, monkeypatch):
+    folder, asked = tiny_backbone(), {}
+    load = transformers.AutoModel.from_pretrained
+    monkeypatch.setattr(
+        transformers.AutoModel, "from_pretrained", lambda name, **how: asked.update(how) or load(name, **how)
+    )
+    definitions("00_starter").Classifier(folder)
+    assert (asked["attn_implementation"], asked["use_kernels"]) == ("eager", False)
 
 
 def test_the_starters_rule():
