@@ -1,4 +1,6 @@
+import sqlite3
 import stat
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -38,6 +40,19 @@ def test_a_corrupt_cache_names_its_file(tmp_path, monkeypatch):
     next(tmp_path.glob("*.sqlite")).write_text("not a database" * 20)
     with pytest.raises(IfonlyError, match=r"\.sqlite is unusable"):
         parses.parse(["It rained."])
+
+
+def test_another_run_can_write_to_the_cache_while_this_one_parses(tmp_path, monkeypatch):
+    def parse_beside_a_writer(sentences):
+        for sentence in sentences:
+            with closing(sqlite3.connect(next(tmp_path.glob("*.sqlite")), timeout=0)) as other, other:
+                other.execute("REPLACE INTO parses VALUES ('elsewhere', '')")
+            yield sentence, parses.Parse(*[[sentence]] * len(parses.Parse._fields))
+
+    monkeypatch.setenv("IFONLY_CACHE", str(tmp_path))
+    monkeypatch.setattr(parses, "_run_spacy", parse_beside_a_writer)
+    monkeypatch.setattr(parses, "_COMMIT_EVERY", 2)
+    assert [parsed.words for parsed in parses.parse("abcde")] == [[letter] for letter in "abcde"]
 
 
 @pytest.fixture

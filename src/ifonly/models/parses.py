@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from ifonly import places
@@ -57,12 +58,13 @@ def parse(sentences: Iterable[str]) -> list[Parse]:
             database.execute("CREATE TABLE IF NOT EXISTS parses (sentence TEXT PRIMARY KEY, parse TEXT)")
             parses = dict(_stored(database, wanted))
             missing = [sentence for sentence in dict.fromkeys(wanted) if sentence not in parses]
-            for count, (sentence, parsed) in enumerate(_run_spacy(missing), start=1):
-                parses[sentence] = parsed
-                database.execute("REPLACE INTO parses VALUES (?, ?)", (sentence, json.dumps(parsed)))
-                if count % _COMMIT_EVERY == 0:
-                    database.commit()
-            database.commit()
+            fresh = _run_spacy(missing)
+            # Writing locks out the runs beside this one, so a batch is parsed before any of it is written.
+            while batch := dict(islice(fresh, _COMMIT_EVERY)):
+                parses |= batch
+                rows = [(sentence, json.dumps(parsed)) for sentence, parsed in batch.items()]
+                database.executemany("REPLACE INTO parses VALUES (?, ?)", rows)
+                database.commit()
     except sqlite3.Error as error:
         is_full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
         remedy = "Free some space" if is_full else "It is safe to delete"
