@@ -4,7 +4,7 @@ import shutil
 
 import pandas as pd
 import pytest
-from helpers.in_process_runs import outputs, run
+from helpers.in_process_runs import outputs, reference, run
 from helpers.toy import FOLD_PARAMETERS, FOLD_RECIPE, write_notebook, write_profile
 from scipy.special import expit, logit
 
@@ -170,6 +170,39 @@ def test_a_profile_cross_validates_a_run_that_asks_for_it(tmp_path):
     run(tmp_path, "--only", "toy*", "--set", "loud=true")
     assert outputs(tmp_path).folder("toy+cv+loud=true").is_cross_validated
     assert "outdated" not in run(tmp_path)
+
+
+@pytest.fixture
+def restored(tmp_path):
+    write_notebook(tmp_path, FOLD_RECIPE, parameters=FOLD_PARAMETERS)
+    write_profile(tmp_path, toy="folds = true", vote='notebook = "06_ensemble"\nneeds = ["toy"]')
+    run(tmp_path)
+    assert reference("save", tmp_path).returncode == 0
+    shutil.rmtree(tmp_path / "out")
+    assert reference("restore", tmp_path).returncode == 0
+    return tmp_path
+
+
+def test_a_restored_pool_stands_for_its_folds(restored):
+    assert outputs(restored).names() == ["toy+cv", "vote"]
+    screen = run(restored)
+    assert screen.count(": up to date") == 2 and ": running" not in screen
+    assert run(restored, "--only", "vote", "--force").count(": running") == 1
+    run(restored, "--only", "toy+cv", "--force")
+    assert outputs(restored).names() == ["toy+cv", *FOLDS, "vote"]
+
+
+def test_a_restored_pool_is_outdated_by_an_edit_to_its_notebook(restored):
+    write_notebook(restored, FOLD_RECIPE + "pass", parameters=FOLD_PARAMETERS)
+    assert "7 of 7 runs" in run(restored, "--dry-run")
+
+
+def test_a_fold_that_is_needed_alone_stays_in_the_reference(tmp_path):
+    write_notebook(tmp_path, FOLD_RECIPE, parameters=FOLD_PARAMETERS)
+    write_profile(tmp_path, toy="folds = true", vote='notebook = "06_ensemble"\nneeds = ["toy+fold=2"]')
+    run(tmp_path)
+    assert reference("save", tmp_path).returncode == reference("restore", tmp_path, out="new").returncode == 0
+    assert outputs(tmp_path, "new").names() == ["toy+cv", "toy+fold=2", "vote"]
 
 
 def test_a_listed_fold_needs_the_same_fold_of_a_cross_validated_run(tmp_path):

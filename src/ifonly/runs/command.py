@@ -19,6 +19,7 @@ from ifonly.runs.live import LiveProgress
 from ifonly.runs.model_parts import save_model
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import DEFAULT, FALLBACK, POOLED, Profile, RunSpec, load_profile
+from ifonly.runs.reference import skip_restored_folds
 from ifonly.runs.runner import Outcome, Runner, State, lacks_weights
 from ifonly.runs.selection import Selection, select
 from ifonly.runs.status import ABOUT_ACCEPT, Freshness, Judge, list_runs_here
@@ -68,6 +69,7 @@ def run_profile(console: Console, name: str | None, options: Options) -> int:
     selection = _fit_selection(console, selection, profile, dataset, outputs, options)
     listed = [] if outputs.is_by_hand else list_runs_here(profile, outputs)
     judge = Judge([*listed, *selection.runs], dataset, outputs)
+    selection = skip_restored_folds(selection, judge, options.force)
     runner = Runner(selection, judge, dataset, outputs, options.force)
     with nullcontext() if options.dry_run else outputs.locked():
         if options.accept:

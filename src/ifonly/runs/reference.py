@@ -11,10 +11,10 @@ import pandas as pd
 from ifonly.errors import IfonlyError
 from ifonly.files import staged_folder, write_whole
 from ifonly.inference.record import DESCRIPTIONS
-from ifonly.runs.folders import RECORD, WEIGHTS, Contents, RunFolder, to_submit
+from ifonly.runs.folders import RECORD, WEIGHTS, Contents, RunFolder, to_submit, without_pooled_folds
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import Profile, RunSpec
-from ifonly.runs.selection import match_runs
+from ifonly.runs.selection import Selection, match_runs
 from ifonly.runs.status import Freshness, Judge, RunStatus, has_parameters_of
 from ifonly.runs.vector_runs import with_available_vectors
 from ifonly.task.dataset import Dataset, load_test_labels
@@ -59,6 +59,10 @@ def save(
         old_hash = folder.all_predictions_hash
         if folder.name not in listed or new_hashes.get(folder.name, old_hash) != old_hash:
             outputs.retire(folder.path)
+    # A pool has all that its folds predicted out of fold, in a third of the space.
+    needed_alone = {need for run in every_run if not run.is_pooled for need in run.needs}
+    to_keep = needed_alone | {folder.name for folder in without_pooled_folds(folders)}
+    folders = [folder for folder in folders if folder.name in to_keep]
     for folder in folders:
         with staged_folder(reference / profile.name / folder.name) as draft:
             for part in folder.per_subtask():
@@ -90,6 +94,17 @@ def restore(
         restored.append(outputs.write_run(run.name, contents))
         judge.forget()
     return restored
+
+
+def skip_restored_folds(selection: Selection, judge: Judge, force: bool) -> Selection:
+    """Leave out the folds for which a restored pool stands, unless they are forced or needed alone."""
+    forced = selection.chosen if force else frozenset()
+    spared, needed = set[str](), set(forced)
+    for run in selection.runs:
+        pool = judge.status(run.name).current_folder if run.is_pooled and run.name not in forced else None
+        (spared if pool and pool.record.restored_for else needed).update(run.needs)
+    runs = [run for run in selection.runs if run.name in needed or run.name not in spared]
+    return dataclasses.replace(selection, runs=runs)
 
 
 def group_by_commit(restored: Sequence[RunFolder]) -> dict[str, list[str]]:
