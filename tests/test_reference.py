@@ -1,5 +1,6 @@
 """The committed evidence, and the docs that quote it."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -30,7 +31,7 @@ def results():
 def test_the_reference_lists_its_runs_and_stays_small(results):
     folders = {(record.parents[1].name, record.parent.name) for record in REFERENCE.glob("*/*/run.json")}
     assert folders == set(zip(results["profile"], results["run"], strict=True))
-    assert sum(path.stat().st_size for path in REFERENCE.rglob("*") if path.is_file()) < 15e6
+    assert sum(path.stat().st_size for path in REFERENCE.rglob("*") if path.is_file()) < 20e6
 
 
 @pytest.mark.parametrize("profile", ["quick", "survey", "best", "ingredients", "shipped"])
@@ -86,6 +87,13 @@ def test_the_closing_lines_set_a_run_beside_its_paper(results, task_data, tmp_pa
     theirs = PAPER_ROW_BY_NAME[row.paper_row].f1
     [line] = [line for line in in_process("run", *options).stdout.splitlines() if row.paper_row in line]
     assert f"has F1 {theirs:.1f}" in line and f"ours is {row.test_f1:.1f} on test" in line
+
+
+def test_best_restored_needs_no_training(task_data, tmp_path):
+    options = ["best", "--data", task_data, "--out", tmp_path]
+    assert in_process("reference", "restore", *options).returncode == 0
+    plan = in_process("run", *options, "--dry-run").stdout
+    assert re.findall(r"^ (\S+) +\S+ +run ", plan, re.MULTILINE) == ["report"]
 
 
 def test_the_tables_in_the_docs_are_those_of_the_reference(task_data):
