@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from ifonly.errors import IfonlyError
 from ifonly.models import device
-from ifonly.models.batching import collate, length, shuffled_batches, sorted_batches
+from ifonly.models.batching import MemoryLimit, collate, length, shuffled_batches, sorted_batches
 from ifonly.models.detector import Detector
 from ifonly.models.encoder import Encoder
 from ifonly.models.heads import HEADS
@@ -265,6 +265,15 @@ def test_a_batch_in_parts_gives_the_same_loss(tiny_backbone, monkeypatch):
     whole = losses()
     monkeypatch.setattr(loop, "_CPU_PASS_TOKENS", 20)
     assert losses().tolist() == pytest.approx(whole.tolist(), abs=0.01)
+
+
+@pytest.mark.parametrize(("depth", "tokens"), [(12, 1280), (24, 896)])
+def test_a_deep_encoder_takes_smaller_parts_on_a_cpu(tiny_backbone, monkeypatch, depth, tokens):
+    model, limits = Detector(Encoder(tiny_backbone()), "mean"), []
+    model.encoder.depth = depth
+    monkeypatch.setattr(loop, "MemoryLimit", lambda most: limits.append(most) or MemoryLimit(most))
+    loop.train(model, [model.examples(SENTENCES, LABELS)])
+    assert limits == [tokens]
 
 
 def test_a_later_checkpoint_wins_within_the_margin_of_the_best(tiny_backbone):

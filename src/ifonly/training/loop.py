@@ -30,6 +30,8 @@ from ifonly.training.skipping import drop_small_rows, use_skipping_linears
 
 # On a CPU, a batch of long sentences goes through in parts, which gives the same gradient in less memory.
 _CPU_PASS_TOKENS = 1280
+# An encoder of over 12 layers keeps more of each token, so it needs smaller parts to stay under 8 GB.
+_DEEP_CPU_PASS_TOKENS = 896
 # Memory is released only now and then, since the next step has to get it from the system again.
 _STEPS_BETWEEN_RELEASES = 20
 
@@ -109,7 +111,9 @@ def train(
     if progress.history:
         print(f"Going on from a checkpoint, after step {len(progress.history)} of {len(steps)}.")
     left = [] if progress.is_done else steps[len(progress.history) :]
-    limit = MemoryLimit(_CPU_PASS_TOKENS if is_cpu else sys.maxsize)
+    is_deep = getattr(getattr(model, "encoder", None), "depth", 0) > 12
+    cpu_tokens = _DEEP_CPU_PASS_TOKENS if is_deep else _CPU_PASS_TOKENS
+    limit = MemoryLimit(cpu_tokens if is_cpu else sys.maxsize)
 
     try:
         for epoch, examples, is_check in track(left, "training", len(left)):
