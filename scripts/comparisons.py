@@ -14,7 +14,7 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 from ifonly import places
-from ifonly.columns import OFFSETS
+from ifonly.columns import ID, OFFSETS
 from ifonly.inference import average, from_columns, span_predictions, tally
 from ifonly.inference.candidates import Candidates, likeliest_rows
 from ifonly.models.gate import STOPPED_CEILING, Gate
@@ -36,6 +36,8 @@ class Comparison(NamedTuple):
 
 _TEACHERS = ["base-layer-decay", "base", "base-borrowed"]
 _ADAPTERS = ["large-joint", "large-mix-cls", "large-mix-cnn", "large-ngrams"]
+_ADAPTERS_FOLDS = (1, 2)  # Between them they held out these, so a cross-validated run is judged on these too.
+_CROSS_VALIDATED = ["roberta-cls", "roberta-cnn", "questions-large", "pointers-large"]
 _ISCAS_BERTS = ["iscas-bert-large-cls", "iscas-bert-large-cnn"]
 LEADERS = [
     Comparison("Longer, with mined negatives and averaging", ["base-longer"], ["base-layer-decay"]),
@@ -43,6 +45,7 @@ LEADERS = [
     Comparison("Pseudo-labels, added to the teachers' vote", ["base-pseudo-labels", *_TEACHERS], _TEACHERS),
     # Dev is predicted before the last fit, so it cannot show its effect.
     Comparison("A last fit with dev", ["base-last-fit"], ["base-layer-decay"], counts_dev=False),
+    Comparison("Model-labelled prose", ["base-prose"], ["base-last-fit"]),
     Comparison("Large: a joint adapter", ["large-joint"], ["large"]),
     Comparison("Large: a joint adapter with `mix_cls`", ["large-mix-cls"], ["large"]),
     Comparison("Large: a joint adapter with `mix_cnn`", ["large-mix-cnn"], ["large"]),
@@ -57,6 +60,8 @@ MEMBERS = [
     Comparison("ModernBERT-large", ["modernbert-large", *_ADAPTERS], _ADAPTERS, gate_share=0.6),
     Comparison("BERT-large uncased, an adapter", ["iitk-bert-large", *_ADAPTERS], _ADAPTERS),
     Comparison("BERT-large cased, an adapter for each fold", [*_ISCAS_BERTS, *_ADAPTERS], _ADAPTERS),
+    Comparison("`roberta-cls`, with model-labelled prose", ["roberta-cls", *_ADAPTERS], _ADAPTERS),
+    Comparison("`roberta-cnn`, with borrowed positives", ["roberta-cnn", *_ADAPTERS], _ADAPTERS),
 ]
 # Each entry holds out both folds between its runs, and joins the mix of the adapters.
 SPAN_MEMBERS = {
@@ -83,9 +88,8 @@ class GatedFold:
 
     def behind_gate(self, run: RunFolder, half: str, share: float) -> np.ndarray:
         passes = self._scores[half] >= np.quantile(self._training_scores, 1 - share)
-        return np.where(
-            passes, run.predictions(half)["probability"], STOPPED_CEILING * expit(self._scores[half])
-        )
+        found = _out_of_fold(run, self.rows) if half == OUT_OF_FOLD else run.predictions(half)
+        return np.where(passes, found["probability"], STOPPED_CEILING * expit(self._scores[half]))
 
 
 def detection_tables(split: Split) -> dict[str, pd.DataFrame]:
@@ -95,20 +99,20 @@ def detection_tables(split: Split) -> dict[str, pd.DataFrame]:
     def predictions(recipes: list[str], numbers: list[int], share: float) -> Iterator[pd.DataFrame]:
         """Predict each fold by the runs that held it out, then dev by them all. Dev sets thresholds."""
 
-        def vote(team: list[RunFolder], half: str) -> np.ndarray:
-            cast = {run.name: fold_of(_fold(run)).behind_gate(run, half, share) for run in team}
+        def vote(team: list[RunFolder], half: str, number: int) -> np.ndarray:
+            cast = {run.name: fold_of(number or _fold(run)).behind_gate(run, half, share) for run in team}
             return tally(pd.DataFrame(cast), "log_odds")
 
-        members = [run for run in _of_recipes(runs, recipes) if _fold(run) in numbers or not numbers]
-        teams = [([run for run in members if _fold(run) == number], OUT_OF_FOLD) for number in numbers]
-        for team, half in [*teams, (members, "dev")]:
-            threshold = choose_threshold(split.dev["gold_label"], vote(team, "dev"), "prevalence")
-            yield label_predictions(vote(team, half), threshold)
+        members = [run for run in _of_recipes(runs, recipes) if _held_out(run) & {*numbers} or not numbers]
+        teams = [([run for run in members if n in _held_out(run)], OUT_OF_FOLD, n) for n in numbers]
+        for team, half, number in [*teams, (members, "dev", 0)]:
+            threshold = choose_threshold(split.dev["gold_label"], vote(team, "dev", number), "prevalence")
+            yield label_predictions(vote(team, half, number), threshold)
 
     def compare(comparison: Comparison) -> dict[str, float | str]:
         label, with_it, without_it, counts_dev, gate_share = comparison
         new_recipes = [recipe for recipe in with_it if recipe not in without_it]
-        numbers = sorted({_fold(run) for run in _of_recipes(runs, new_recipes)} - {0})
+        numbers = sorted({number for run in _of_recipes(runs, new_recipes) for number in _held_out(run)})
         share = gate_share or _of_recipes(runs, without_it)[0].record.parameters.get("gate_share", 1.0)
         golds = [fold_of(number).rows for number in numbers] + ([split.dev] if counts_dev else [])
         ours, theirs = (
@@ -121,12 +125,15 @@ def detection_tables(split: Split) -> dict[str, pd.DataFrame]:
 
 def span_table(split: Split) -> pd.DataFrame:
     """Score two ways to decode the adapters' spans, then further members, on folds 1 and 2 and on dev."""
-    runs, numbers = _load_runs(2), (1, 2)
-    gold = pd.concat([*(without_fold(split.train, n)[1] for n in numbers), split.dev], ignore_index=True)
+    runs, folds = _load_runs(2), {number: without_fold(split.train, number)[1] for number in _ADAPTERS_FOLDS}
+    gold = pd.concat([*folds.values(), split.dev], ignore_index=True)
 
     def mix(recipes: list[str]) -> list[Candidates]:
         members = _of_recipes(runs, recipes)
-        teams = [[run.predictions(OUT_OF_FOLD) for run in members if _fold(run) == n] for n in numbers]
+        teams = [
+            [_out_of_fold(run, rows) for run in members if number in _held_out(run)]
+            for number, rows in folds.items()
+        ]
         teams.append([run.predictions("dev") for run in members])
         return [average(row) for team in teams for row in zip(*map(from_columns, team), strict=True)]
 
@@ -147,6 +154,12 @@ def span_table(split: Split) -> pd.DataFrame:
     ]
     for label, recipes in SPAN_MEMBERS.items():
         rows.append(row(label, span_predictions(sentences, mix(_ADAPTERS + recipes)), expected))
+    with_questions = span_predictions(sentences, mix([*_ADAPTERS, "questions-roberta-large"]))
+    for label, recipes in [
+        ("The four cross-validated recipes instead, in equal parts", _CROSS_VALIDATED),
+        ("Those, with learned weights: `stack-spans`", ["stack-spans"]),
+    ]:
+        rows.append(row(label, span_predictions(sentences, mix(recipes)), with_questions))
     return pd.DataFrame(rows)
 
 
@@ -163,6 +176,14 @@ def _describe_gain(subtask: int, gold: pd.DataFrame, ours: pd.DataFrame, theirs:
 
 def _fold(run: RunFolder) -> int:
     return run.record.parameters["fold"]
+
+
+def _held_out(run: RunFolder) -> set[int]:
+    return set(_ADAPTERS_FOLDS) if run.is_cross_validated else {_fold(run)} - {0}
+
+
+def _out_of_fold(run: RunFolder, rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[[ID]].merge(run.predictions(OUT_OF_FOLD), on=ID, how="left")
 
 
 def _of_recipes(runs: list[RunFolder], recipes: list[str]) -> list[RunFolder]:

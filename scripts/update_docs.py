@@ -97,7 +97,7 @@ def winners_f1(subtask: int) -> float:
 def with_and_without_pseudo_labels(measured: Measured) -> pd.DataFrame:
     ours = results.runs_table(measured.rows, "test").set_index("run")["test F1"]
     rows = [
-        ("ifonly, `best`", ours["ensemble"], ours["ensemble-pseudo"]),
+        ("ifonly, `ensemble`", ours["ensemble"], ours["ensemble-pseudo"]),
         ("The figure to beat", BEST_PUBLISHED_WITHOUT_PSEUDO_LABELS, f"{winners_f1(1)} (HIT-SCIR)"),
     ]
     return pd.DataFrame(rows, columns=["Subtask 1 F1 on test", "Without pseudo-labels", "With them"])
@@ -164,7 +164,7 @@ def draw_against_time(axes: Axes, reference: Reference, subtask: int) -> None:
         axes.plot(minutes[is_submitted], rows["f1"][is_submitted], "*", color=colour, markersize=15, zorder=3)
     axes.axhline(winners_f1(subtask), color="black", linestyle="--", linewidth=1, label="the winner")
     axes.set(xscale="log", xlabel="estimated minutes on two cores with bfloat16", ylabel="F1 (%)")
-    axes.set_xticks([5, 10, 30, 100, 300], ["5", "10", "30", "100", "300"])
+    axes.set_xticks([5, 10, 30, 100, 300, 1000], ["5", "10", "30", "100", "300", "1,000"])
 
 
 def main() -> int:
