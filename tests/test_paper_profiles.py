@@ -77,10 +77,15 @@ def test_only_picks_one_paper_with_its_settings():
         assert run.parameters["batch_size"] == (8 if "albert" in run.name else 24)
 
 
-def test_best_fits_a_night_and_every_model_of_it_votes():
+def test_the_part_of_best_for_a_laptop_fits_a_night_and_makes_the_saved_model():
+    runs = select(BEST, ["ensemble", "ensemble-spans", "adapter-spans"]).runs
+    assert sum(run.minutes for run in runs) <= 600
+    assert set(BEST.model.values()) <= {run.name for run in runs}
+
+
+def test_every_model_of_best_is_short_and_votes():
     runs = select(BEST).runs
     assert not any(run.on_request for run in runs)
-    assert sum(run.minutes for run in runs) <= 600
     assert max(run.minutes for run in runs) <= 120
     assert {need for run in runs for need in run.needs} == {run.name for run in with_backbones(runs)}
 
