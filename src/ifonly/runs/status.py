@@ -118,10 +118,9 @@ class Judge:
         today = replace(record, parameters=recorded(run.parameters), package=self.package, needs=needs)
         if run.is_pooled and needs:
             return today  # its folds answer for the rest
-        if run.is_pooled:  # The reference keeps no folds, so a pool from there answers for itself.
-            return replace(
-                today, code=run.notebook.code_hash, needs=record.needs if record.restored_for else {}
-            )
+        if run.is_pooled and record.restored_for:
+            # The reference keeps no folds, so a pool from there answers for itself.
+            today = replace(today, needs=record.needs)
         # A finished run needs its downloads no longer, so one that is now absent is no change.
         present = identify_downloads(run.parameters) if record.downloads else {}
         downloads = {name: present.get(name, used) for name, used in record.downloads.items()}
