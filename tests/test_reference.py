@@ -34,6 +34,10 @@ def test_the_reference_lists_its_runs_and_stays_small(results):
     assert sum(path.stat().st_size for path in REFERENCE.rglob("*") if path.is_file()) < 20e6
 
 
+def test_no_record_names_a_path_on_the_machine_that_made_it():
+    assert [path for path in REFERENCE.rglob("run.json") if '"/' in path.read_text(encoding="utf-8")] == []
+
+
 @pytest.mark.parametrize("profile", ["quick", "survey", "best", "ingredients", "shipped"])
 def test_a_saved_run_has_its_profiles_parameters_so_that_restoring_it_spares_the_training(profile):
     runs = [run for run in load_profile(profile).runs if (REFERENCE / profile / run.name).is_dir()]
