@@ -111,8 +111,7 @@ def train(
     if progress.history:
         print(f"Going on from a checkpoint, after step {len(progress.history)} of {len(steps)}.")
     left = [] if progress.is_done else steps[len(progress.history) :]
-    is_deep = getattr(getattr(model, "encoder", None), "depth", 0) > 12
-    cpu_tokens = _DEEP_CPU_PASS_TOKENS if is_deep else _CPU_PASS_TOKENS
+    cpu_tokens = _DEEP_CPU_PASS_TOKENS if _encoder_depth(model) > 12 else _CPU_PASS_TOKENS
     limit = MemoryLimit(cpu_tokens if is_cpu else sys.maxsize)
 
     try:
@@ -252,9 +251,14 @@ def _build_optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     )
 
 
+def _encoder_depth(model: Any) -> int:
+    """Count the layers of the model's encoder. It is 0 if there is none, or if it does not say."""
+    return getattr(getattr(model, "encoder", None), "depth", 0)
+
+
 def _layers_above(name: str, model: Any) -> int:
     """Count the encoder layers above this weight. ALBERT's one shared layer counts as the top one."""
-    depth = getattr(model.encoder, "depth", 0)
+    depth = _encoder_depth(model)
     if layer := re.search(r"\.layers?\.(\d+)\.", name):
         return depth - 1 - int(layer[1])
     return depth if "embedding" in name else 0
