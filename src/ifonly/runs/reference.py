@@ -99,12 +99,17 @@ def restore(
 def skip_restored_folds(selection: Selection, judge: Judge, force: bool) -> Selection:
     """Leave out the folds for which a restored pool stands, unless they are forced or needed alone."""
     forced = selection.chosen if force else frozenset()
-    spared, needed = set[str](), set(forced)
-    for run in selection.runs:
-        pool = judge.status(run.name).current_folder if run.is_pooled and run.name not in forced else None
-        (spared if pool and pool.record.restored_for else needed).update(run.needs)
-    runs = [run for run in selection.runs if run.name in needed or run.name not in spared]
-    return dataclasses.replace(selection, runs=runs)
+
+    def stands_for_folds(run: RunSpec) -> bool:
+        if not run.is_pooled or run.name in forced:
+            return False
+        folder = judge.status(run.name).current_folder
+        return bool(folder and folder.record.restored_for)
+
+    folds = {need for run in selection.runs if stands_for_folds(run) for need in run.needs}
+    needed_alone = {need for run in selection.runs if not stands_for_folds(run) for need in run.needs}
+    skipped = folds - needed_alone - forced
+    return dataclasses.replace(selection, runs=[run for run in selection.runs if run.name not in skipped])
 
 
 def group_by_commit(restored: Sequence[RunFolder]) -> dict[str, list[str]]:
