@@ -63,11 +63,17 @@ MEMBERS = [
     Comparison("`roberta-cls`, with model-labelled prose", ["roberta-cls", *_ADAPTERS], _ADAPTERS),
     Comparison("`roberta-cnn`, with borrowed positives", ["roberta-cnn", *_ADAPTERS], _ADAPTERS),
 ]
+_WITH_QUESTIONS = "With the questions on RoBERTa-large"
 # Each entry holds out both folds between its runs, and joins the mix of the adapters.
 SPAN_MEMBERS = {
     "With three fully tuned span models": ["large-spans", "large-spans-dropout", "large-spans-unfrozen"],
     "With ISCAS's questions on BERT-large": ["iscas-qa-bert-large-name", "iscas-qa-bert-large-definition"],
-    "With the questions on RoBERTa-large": ["questions-roberta-large"],
+    _WITH_QUESTIONS: ["questions-roberta-large"],
+}
+# These take the place of the whole mix, and are set against the one with the questions on RoBERTa-large.
+SPAN_RIVALS = {
+    "The four cross-validated recipes instead, in equal parts": _CROSS_VALIDATED,
+    "Those, with learned weights: `stack-spans`": ["stack-spans"],
 }
 
 
@@ -152,14 +158,13 @@ def span_table(split: Split) -> pd.DataFrame:
         row("`best`'s four joint adapters, by the likeliest row", likeliest),
         row("By expected F1", expected, likeliest),
     ]
-    for label, recipes in SPAN_MEMBERS.items():
-        rows.append(row(label, span_predictions(sentences, mix(_ADAPTERS + recipes)), expected))
-    with_questions = span_predictions(sentences, mix([*_ADAPTERS, "questions-roberta-large"]))
-    for label, recipes in [
-        ("The four cross-validated recipes instead, in equal parts", _CROSS_VALIDATED),
-        ("Those, with learned weights: `stack-spans`", ["stack-spans"]),
-    ]:
-        rows.append(row(label, span_predictions(sentences, mix(recipes)), with_questions))
+    joined = {
+        label: span_predictions(sentences, mix(_ADAPTERS + recipes))
+        for label, recipes in SPAN_MEMBERS.items()
+    }
+    rows += [row(label, found, expected) for label, found in joined.items()]
+    for label, recipes in SPAN_RIVALS.items():
+        rows.append(row(label, span_predictions(sentences, mix(recipes)), joined[_WITH_QUESTIONS]))
     return pd.DataFrame(rows)
 
 
