@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pypdfium2
 
-from ifonly.documents.documents import ReadOptions, read_document
-from ifonly.documents.subtitles import format_time
+from ifonly.corpus.readers.documents import ReadOptions, read_document
+from ifonly.corpus.readers.subtitles import format_time
 
 REPORT = Path(__file__).parents[1] / "tests" / "documents" / "ferry.pdf"
 LINES = ("The shop in street {} opens at nine. If we", "had left on day {}, we would have caught the train.")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 import ifonly
-from ifonly.corpus.labels import read_own_labels
+from ifonly.tables.labels import read_own_labels
 from ifonly.task.scores import detection_scores
 
 

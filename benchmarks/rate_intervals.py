@@ -13,9 +13,15 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from ifonly.corpus.intervals import assumption_free_rates, corrected_rates, differs, flagged_rates, ratios
-from ifonly.corpus.scores import scores_with_intervals, weighted_scores
-from ifonly.corpus.strata import NO_CUE, STRATA, cue_strength, drawing_order, stratify
+from ifonly.corpus.study.intervals import (
+    assumption_free_rates,
+    corrected_rates,
+    differs,
+    flagged_rates,
+    ratios,
+)
+from ifonly.corpus.study.scores import scores_with_intervals, weighted_scores
+from ifonly.corpus.study.strata import NO_CUE, STRATA, cue_strength, drawing_order, stratify
 
 # The product makes 20 times as many draws for an interval, which only steadies its ends.
 DRAWS = 1000

@@ -13,12 +13,12 @@ import pandas as pd
 
 import ifonly
 from ifonly.columns import ABSENT, LONE_OFFSETS, OFFSETS
-from ifonly.corpus import with_empty_antecedents
-from ifonly.corpus.labels import read_labelled_rows
-from ifonly.corpus.scores import scores_with_intervals
+from ifonly.corpus.study.scores import scores_with_intervals
 from ifonly.inference import finding_offsets, span_predictions
 from ifonly.inference.engines import open_part, open_pointers
 from ifonly.inference.finder import Finder
+from ifonly.tables import with_empty_antecedents
+from ifonly.tables.labels import read_labelled_rows
 from ifonly.task.dataset import load_dataset, load_test_labels
 from ifonly.task.intervals import bootstrap
 from ifonly.task.prose import labelled_prose, modern_prose, prose_spans

@@ -20,13 +20,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ifonly.corpus.labels import read_labelled_rows
 from ifonly.inference.adapters import assemble_if_needed
 from ifonly.inference.finder import Finder
 from ifonly.inference.graphs import GraphDetector
 from ifonly.inference.record import find_model, part_folder
 from ifonly.inference.results import Results
 from ifonly.runs import machine
+from ifonly.tables.labels import read_labelled_rows
 from ifonly.task.dataset import load_dataset, load_test_labels
 from ifonly.task.prose_documents import PROSE_LABELS, fetch_documents
 from ifonly.task.scores import detection_scores, score

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ifonly import places
-from ifonly.corpus.holding_out import hold_out
-from ifonly.documents.tables import parse_table
 from ifonly.errors import IfonlyError, NoDataError
+from ifonly.tables.holding_out import hold_out
+from ifonly.tables.table import parse_table
 from ifonly.task import download
 from ifonly.task.dataset import load_dataset, load_test_labels
 from ifonly.task.splits import unseen_in, without_fold

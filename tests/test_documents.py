@@ -15,8 +15,8 @@ import pytest
 from helpers.pdfs import draw_pdf
 from helpers.reading import NO, YES, flat, items, texts
 
-from ifonly.documents import sources
 from ifonly.errors import IfonlyError, InputWarning
+from ifonly.tables import sources
 
 FOLDER = Path(__file__).parent / "documents"
 pytestmark = pytest.mark.filterwarnings("error::ifonly.errors.InputWarning")

@@ -19,11 +19,11 @@ from helpers.reading import NO, YES, items, texts
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ifonly.documents import sources
-from ifonly.documents.documents import is_readable
-from ifonly.documents.rows import read_rows
-from ifonly.documents.sources import only_file, text_lines
+from ifonly.corpus.readers.documents import is_readable
 from ifonly.errors import IfonlyError, InputWarning
+from ifonly.tables import sources
+from ifonly.tables.rows import read_rows
+from ifonly.tables.sources import only_file, text_lines
 
 # A test that expects no report of something passed over fails if there is one.
 pytestmark = pytest.mark.filterwarnings("error::ifonly.errors.InputWarning")

@@ -14,14 +14,14 @@ from helpers.commands import in_process
 
 import ifonly
 from ifonly import models, task, training
-from ifonly.corpus import with_empty_antecedents
-from ifonly.corpus.labels import read_labelled_rows
 from ifonly.errors import IfonlyError
 from ifonly.inference import Candidates, average, finding_offsets, span_predictions, windows
 from ifonly.inference.alignment import IGNORED, merged_candidates
 from ifonly.inference.record import Part, write_model
 from ifonly.inference.saved_model import load_model
 from ifonly.models.batching import collate
+from ifonly.tables import with_empty_antecedents
+from ifonly.tables.labels import read_labelled_rows
 
 STATED, LONE = "If we had left, we would have won.", "By then a taxi would have been cheaper."
 CONSEQUENT = "a taxi would have been cheaper"

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from ifonly.columns import OFFSETS
-from ifonly.corpus.labels import read_labelled_rows, read_own_labels
 from ifonly.errors import IfonlyError
 from ifonly.inference.results import Result, Span
+from ifonly.tables.labels import read_labelled_rows, read_own_labels
 
 YES, NO = "Had we run, we would have won.", "The shop is shut."
 SPANS, NONE = [0, 9, 12, 28], [-1] * 4

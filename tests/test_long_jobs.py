@@ -19,11 +19,11 @@ from helpers.commands import ifonly, in_process
 
 from ifonly import files, places
 from ifonly.commands.terminal import plain_warnings
-from ifonly.documents import journal, prediction
-from ifonly.documents.documents import RESULT_COLUMNS
-from ifonly.documents.table_files import write_table
+from ifonly.corpus.findings import journal, prediction
+from ifonly.corpus.readers.documents import RESULT_COLUMNS
 from ifonly.errors import InputWarning
 from ifonly.inference.results import Result, Span
+from ifonly.tables.table_files import write_table
 
 MODEL = Path(__file__).parent / "released" / "model"
 YES, NO = "If we had left, we would have won.", "The shop opens at nine."

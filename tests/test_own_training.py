@@ -13,8 +13,8 @@ from safetensors.numpy import load_file
 
 import ifonly
 from ifonly.columns import OFFSETS
-from ifonly.corpus.labels import read_own_labels
 from ifonly.errors import IfonlyError
+from ifonly.tables.labels import read_own_labels
 from ifonly.text import sentence_key
 from ifonly.training import fine_tuning
 

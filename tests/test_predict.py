@@ -18,10 +18,10 @@ from hypothesis import strategies as st
 
 import ifonly
 from ifonly import places
-from ifonly.documents.escapes import spreadsheet_safe
+from ifonly.columns import FINDING_COLUMNS
 from ifonly.errors import IfonlyError
-from ifonly.inference.results import COLUMNS
 from ifonly.inference.saved_model import load_model
+from ifonly.tables.escapes import spreadsheet_safe
 from ifonly.text.sentences import split_text
 
 YES, NO = "If we had left earlier, we would have caught the train.", "The shop opens at nine."
@@ -54,7 +54,7 @@ def test_running_text_is_split_and_located_exactly(predict):
         "line",
         "start",
         "end",
-        *COLUMNS,
+        *FINDING_COLUMNS,
         "is_english",
         "ifonly_model",
         "ifonly_threshold",

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from ifonly import places
-from ifonly.corpus.intervals import (
+from ifonly.corpus.study.intervals import (
     Interval,
     assumption_free_rates,
     corrected_rates,
@@ -20,7 +20,7 @@ from ifonly.corpus.intervals import (
     flagged_rates,
     ratios,
 )
-from ifonly.corpus.strata import FLAGGED, NO_CUE, cue_strength, drawing_order, stratify
+from ifonly.corpus.study.strata import FLAGGED, NO_CUE, cue_strength, drawing_order, stratify
 from ifonly.task.prose import written_sentences
 
 

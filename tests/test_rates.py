@@ -20,12 +20,12 @@ from ifonly.commands.evaluate import evaluate
 from ifonly.commands.rates import rates
 from ifonly.commands.sample import sample
 from ifonly.corpus import read_findings, write_sample
-from ifonly.corpus.labels import read_labelled_rows
-from ifonly.corpus.metadata import join_metadata
-from ifonly.documents.escapes import spreadsheet_safe
+from ifonly.corpus.study.metadata import join_metadata
 from ifonly.errors import IfonlyError
 from ifonly.inference.finder import load
 from ifonly.inference.results import Result
+from ifonly.tables.escapes import spreadsheet_safe
+from ifonly.tables.labels import read_labelled_rows
 
 FOUND, SAMPLE, METADATA = Path("found.csv"), Path("sample.csv"), Path("metadata.csv")
 RATE_COLUMNS = ["sentences", "flagged", "rate", "low", "high"]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from helpers.commands import in_process
 
-from ifonly.documents.cluster import ON_THIS_MACHINE
+from ifonly.corpus.findings.cluster import ON_THIS_MACHINE
 
 TESTS = Path(__file__).parent
 MODEL = TESTS / "released" / "model"

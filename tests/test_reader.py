@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ifonly.documents import sources
-from ifonly.documents.rows import read_rows
-from ifonly.documents.sources import Source, only_file
-from ifonly.documents.tables import parse_table, read_table
 from ifonly.errors import IfonlyError
+from ifonly.tables import sources
+from ifonly.tables.rows import read_rows
+from ifonly.tables.sources import Source, only_file
+from ifonly.tables.table import parse_table, read_table
 from ifonly.task.task_files import parse_gold
 
 pytestmark = pytest.mark.filterwarnings("ignore::ifonly.errors.InputWarning")

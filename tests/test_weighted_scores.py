@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score, f1_score, precision_score, recall_score
 
-from ifonly.corpus.scores import scores_with_intervals, weighted_scores
+from ifonly.corpus.study.scores import scores_with_intervals, weighted_scores
 
 
 def test_the_scores_are_those_of_scikit_learn():

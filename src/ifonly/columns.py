@@ -1,4 +1,4 @@
-"""This module names the task's columns and states its conventions for offsets."""
+"""The names of the task's columns and of the findings' columns, and the conventions for offsets."""
 
 ID = "sentenceID"
 SENTENCE = "sentence"
@@ -18,10 +18,24 @@ SUBTASKS = (1, 2)
 GOLD_COLUMNS = {1: [GOLD_LABEL], 2: OFFSETS}
 PREDICTED_COLUMNS = {1: [PRED_LABEL], 2: OFFSETS}
 
+IS_COUNTERFACTUAL, IS_ENGLISH = "is_counterfactual", "is_english"
+# Every file of findings has these columns. IS_ENGLISH follows them, except in the files of early releases.
+FINDING_COLUMNS = [SENTENCE, IS_COUNTERFACTUAL, PROBABILITY, *ROLES, *OFFSETS]
+MADE_BY = ["ifonly_model", "ifonly_threshold"]
+FINDING_ID = "finding_id"
+
 # Bounds are the first and the last character of a span.
 Bounds = tuple[int, int]
 Offsets = tuple[int, int, int, int]
 NO_SPAN: Bounds = (ABSENT, ABSENT)
+
+
+def trim(sentence: str, start: int, end: int) -> Bounds | None:
+    """Return the inclusive span without the white space at its ends, or None if nothing is left."""
+    text = sentence[start : end + 1]
+    if not text.strip():
+        return None
+    return start + len(text) - len(text.lstrip()), start + len(text.rstrip()) - 1
 
 
 def offsets_fault(offsets: Offsets, length: int | None = None, is_finding: bool = False) -> str | None:

@@ -2,7 +2,7 @@
 
 import io
 
-from ifonly.documents.documents import ReadOptions, read_document
+from ifonly.corpus.readers.documents import ReadOptions, read_document
 
 YES, NO = "Had we run, we would have won.", "The shop is shut today."
 

@@ -13,7 +13,7 @@ import ray
 from ray.cluster_utils import Cluster
 
 from ifonly import cli
-from ifonly.documents import cluster
+from ifonly.corpus.findings import cluster
 
 FOLDER = Path.cwd()
 NODE = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 100_000_000}

@@ -29,8 +29,8 @@ def compare(
 ) -> None:
     """Give the paired bootstrap of two runs' F1, and the sentences on which they differ."""
     from ifonly.columns import ID, SENTENCE
-    from ifonly.documents.escapes import terminal_safe
     from ifonly.runs.comparison import compare_folders, find_run
+    from ifonly.tables.escapes import terminal_safe
 
     paths = [find_run(name, profile, out) for name in (first, second)]
     found = compare_folders(paths, "test" if test else "dev" if dev else None, data, subtask)

@@ -41,8 +41,8 @@ def evaluate(
 ) -> None:
     """Score a model on your own labels: precision, recall, F1 and kappa, with its worst errors."""
     import ifonly
-    from ifonly.corpus.labels import read_labelled_rows
-    from ifonly.corpus.scores import evaluate_model
+    from ifonly.corpus.study.scores import evaluate_model
+    from ifonly.tables.labels import read_labelled_rows
 
     say = console(stderr=True).print
     with interruptible("No file was changed."):
@@ -59,7 +59,7 @@ def evaluate(
 
 
 def _print_report(report: dict[str, Any]) -> None:
-    from ifonly.corpus.rates import printable
+    from ifonly.corpus.study.rates import printable
 
     weighing = ", weighted as they were drawn" if report["weighted"] else ""
     print(f"{report['rows']:,} rows{weighing}; {report['positives']:,} are counterfactual.")

@@ -60,8 +60,8 @@ def predict(
     ] = None,
 ) -> None:
     """Find the counterfactual sentences in your own text, and mark their spans."""
-    from ifonly.documents import prediction
-    from ifonly.documents.documents import ReadOptions
+    from ifonly.corpus.findings import prediction
+    from ifonly.corpus.readers.documents import ReadOptions
     from ifonly.inference.finder import Finder
     from ifonly.inference.record import find_model
 

@@ -30,8 +30,8 @@ def sample(
     force: Force = False,
 ) -> None:
     """Draw rows to check, so that rates can be corrected and the model scored."""
-    from ifonly.corpus.findings import read_findings
-    from ifonly.corpus.samples import GUIDELINE, sample_to_extend, write_sample
+    from ifonly.corpus.study.findings import read_findings
+    from ifonly.corpus.study.samples import GUIDELINE, sample_to_extend, write_sample
 
     say = console(stderr=True).print
     with interruptible("No file was changed."):

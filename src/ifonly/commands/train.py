@@ -51,7 +51,7 @@ def train(
     encoding: Encoding = None,
 ) -> None:
     """Fine-tune on your own labelled table, and save a model for `ifonly predict`."""
-    from ifonly.corpus.labels import read_own_labels
+    from ifonly.tables.labels import read_own_labels
 
     say = console().print
     with interruptible("The same command goes on from the last checkpoint."):

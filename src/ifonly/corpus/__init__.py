@@ -1,4 +1,4 @@
-"""Labels, samples and rates: `ifonly sample`, `evaluate` and `rates`."""
+"""The tool for people's own documents. The competition's packages never import it."""
 
 import lazy_loader
 

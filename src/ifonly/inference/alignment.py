@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ifonly.columns import NO_SPAN, Bounds
+from ifonly.columns import NO_SPAN, Bounds, trim
 from ifonly.errors import IfonlyError
 from ifonly.inference.candidates import Candidates, Distribution
 from ifonly.inference.lengths import Example, overlap
@@ -44,14 +44,6 @@ class Window:
         start, end = trimmed
         window_start, window_end = min(self.characters.values())[0], max(self.characters.values())[1]
         return inside[0] if start >= window_start else None, inside[-1] if end <= window_end else None
-
-
-def trim(sentence: str, start: int, end: int) -> Bounds | None:
-    """Return the inclusive span without the white space at its ends, or None if nothing is left."""
-    text = sentence[start : end + 1]
-    if not text.strip():
-        return None
-    return start + len(text) - len(text.lstrip()), start + len(text.rstrip()) - 1
 
 
 def windows(

@@ -3,15 +3,19 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ifonly.columns import NO_SPAN, OFFSETS, PROBABILITY, ROLES, SENTENCE, Offsets
+from ifonly.columns import (
+    FINDING_COLUMNS,
+    IS_COUNTERFACTUAL,
+    IS_ENGLISH,
+    NO_SPAN,
+    PROBABILITY,
+    Offsets,
+)
 from ifonly.inference.highlights import Html, highlight, legend
 
 if TYPE_CHECKING:
     import pandas as pd
 
-IS_COUNTERFACTUAL, IS_ENGLISH = "is_counterfactual", "is_english"
-# Every file of findings has COLUMNS. Those of earlier releases lack IS_ENGLISH, which follows them.
-COLUMNS = [SENTENCE, IS_COUNTERFACTUAL, PROBABILITY, *ROLES, *OFFSETS]
 _MOST_SHOWN = 50
 
 
@@ -59,7 +63,7 @@ class Result:
         """Return the columns that `ifonly predict` writes."""
         texts = [span.text if span else "" for span in (self.antecedent, self.consequent)]
         values = [self.sentence, self.is_counterfactual, self.probability, *texts, *self.offsets]
-        return dict(zip(COLUMNS, values, strict=True)) | {IS_ENGLISH: self.is_english}
+        return dict(zip(FINDING_COLUMNS, values, strict=True)) | {IS_ENGLISH: self.is_english}
 
     def _repr_html_(self) -> str:
         return Results([self])._repr_html_()
@@ -77,7 +81,7 @@ class Results(list[Result]):
         numbers = pd.Index([result.text_index for result in self], dtype=int, name="text_index")
         rows = [result.as_dict() | {"start": result.start} for result in self]
         index = numbers if self.row_labels is None else self.row_labels[numbers]
-        frame = pd.DataFrame(rows, index, [*COLUMNS, "start", IS_ENGLISH])
+        frame = pd.DataFrame(rows, index, [*FINDING_COLUMNS, "start", IS_ENGLISH])
         # With pandas' nullable booleans, a missing verdict counts for nothing in a mask or a mean.
         verdicts = bool if frame[IS_ENGLISH].all() else "boolean"
         return frame.astype({IS_COUNTERFACTUAL: verdicts, PROBABILITY: float, IS_ENGLISH: bool})

@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from ifonly.columns import ABSENT, GOLD_LABEL, ID, OFFSETS, SENTENCE
-from ifonly.corpus.labels import read_labelled_rows
 from ifonly.errors import IfonlyError
+from ifonly.tables.labels import read_labelled_rows
 from ifonly.task.splits import has_copy
 
 

@@ -7,14 +7,14 @@ import pandas as pd
 
 from ifonly import places
 from ifonly.columns import ID, OFFSETS, PRED_LABEL, PROBABILITY
-from ifonly.documents.rows import read_rows
-from ifonly.documents.sources import only_file
-from ifonly.documents.tables import Table, whole_table
 from ifonly.errors import IfonlyError
 from ifonly.runs.folders import ADDED, Predictions, RunFolder, RunRecord, prepare_contents
 from ifonly.runs.outputs import BY_HAND, Outputs
 from ifonly.runs.parameters import check_run_name
 from ifonly.runs.profiles import Profile
+from ifonly.tables.rows import read_rows
+from ifonly.tables.sources import only_file
+from ifonly.tables.table import Table, whole_table
 from ifonly.task.dataset import Dataset
 from ifonly.task.submissions import parse_legal_predictions
 

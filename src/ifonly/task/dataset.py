@@ -9,10 +9,10 @@ import pandas as pd
 
 from ifonly import places
 from ifonly.columns import ID, SENTENCE, SUBTASKS
-from ifonly.documents.tables import Table, zip_members
 from ifonly.errors import IfonlyError, NoDataError
 from ifonly.files import digest
 from ifonly.inference.record import DESCRIPTIONS
+from ifonly.tables.table import Table, zip_members
 from ifonly.task.own_table import split_table
 from ifonly.task.splits import FROZEN, SCHEMES, Split, make_split
 from ifonly.task.task_files import (

@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from ifonly.columns import ABSENT, GOLD_COLUMNS, GOLD_LABEL, ID, OFFSETS, SENTENCE
-from ifonly.corpus.holding_out import hold_out
-from ifonly.corpus.labels import read_labelled_rows
-from ifonly.documents.rows import column_key
 from ifonly.errors import IfonlyError
+from ifonly.tables.holding_out import hold_out
+from ifonly.tables.labels import read_labelled_rows
+from ifonly.tables.rows import column_key
 from ifonly.task.splits import LARGEST_DEV_SHARE, Split, divide
 
 # With this many different sentences of a kind, dev, test and each fold get one.

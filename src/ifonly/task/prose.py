@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from ifonly.columns import ABSENT, GOLD_LABEL, ID, LONE_OFFSETS, OFFSETS, SENTENCE
-from ifonly.documents.documents import ReadOptions, read_document
+from ifonly.corpus.readers.documents import ReadOptions, read_document
 from ifonly.errors import IfonlyError
 from ifonly.files import digest
 from ifonly.task.prose_documents import PROSE_LABELS, fetch_documents

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ifonly.columns import ABSENT, GOLD_LABEL, SENTENCE
-from ifonly.corpus.holding_out import hold_out
 from ifonly.errors import IfonlyError
 from ifonly.files import digest
+from ifonly.tables.holding_out import hold_out
 from ifonly.text.normalising import sentence_key
 
 # These are ISCAS's sizes. A smaller dataset, like the sample, gives a fifth of its rows instead.

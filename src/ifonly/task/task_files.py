@@ -11,9 +11,9 @@ import pandas as pd
 from ifonly.columns import GOLD_COLUMNS, GOLD_LABEL, ID, OFFSETS, SENTENCE, SUBTASKS
 from ifonly.columns import LONE_OFFSETS as LONE_OFFSETS  # public, for the notebooks
 from ifonly.columns import ROLES as ROLES  # public, for the notebooks
-from ifonly.corpus.spans import check_spans
-from ifonly.documents.tables import Source, Table, read_table, zip_members
 from ifonly.errors import IfonlyError
+from ifonly.tables.spans import check_spans
+from ifonly.tables.table import Source, Table, read_table, zip_members
 
 Part = tuple[int, str]  # a subtask, and "train" or "test"
 PARTS: list[Part] = [(subtask, half) for subtask in SUBTASKS for half in ("train", "test")]

@@ -12,8 +12,6 @@ from sklearn.metrics import average_precision_score
 
 from ifonly import resuming
 from ifonly.columns import ABSENT, GOLD_LABEL, LONE_OFFSETS, OFFSETS, SENTENCE
-from ifonly.corpus.labels import OwnLabels
-from ifonly.corpus.spans import with_empty_antecedents
 from ifonly.errors import IfonlyError
 from ifonly.files import digest
 from ifonly.inference.candidates import finding_offsets, span_predictions
@@ -32,6 +30,8 @@ from ifonly.models.detector import Detector
 from ifonly.models.device import describe_device
 from ifonly.models.encoder import Encoder
 from ifonly.models.pointers import Pointers
+from ifonly.tables.labels import OwnLabels
+from ifonly.tables.spans import with_empty_antecedents
 from ifonly.task.dataset import SAMPLE, load_dataset
 from ifonly.task.scores import Scores, detection_scores, score, span_quality
 from ifonly.training import loop

@@ -1,0 +1,1 @@
+"""Carry out `ifonly predict`: its inputs, resuming, Ray, the writers and the HTML page."""

@@ -1,0 +1,1 @@
+"""Read text, PDF, Word, HTML, mail, captions and transcripts as passages."""

@@ -1,0 +1,1 @@
+"""Samples, checks, scores and rates: `ifonly sample`, `evaluate` and `rates`."""

@@ -1,0 +1,275 @@
+"""Write the file that a person checks, or add rows to one that they have begun."""
+
+import itertools
+import shutil
+import textwrap
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ifonly import places
+from ifonly.columns import FINDING_COLUMNS, FINDING_ID, IS_COUNTERFACTUAL, PROBABILITY, SENTENCE
+from ifonly.corpus.study.checks import (
+    ADDED,
+    FORMAT,
+    NEXT,
+    PREVIOUS,
+    STRATUM,
+    WEIGHT,
+    Draw,
+    locate,
+    read_draws,
+)
+from ifonly.corpus.study.findings import Findings, is_english, open_table, with_text
+from ifonly.corpus.study.intervals import corrected_rates
+from ifonly.corpus.study.strata import STRATA, USUAL_SHARES, drawing_order
+from ifonly.errors import IfonlyError
+from ifonly.files import staged_file
+from ifonly.tables.labels import CHECKED, KEY_SHEET
+from ifonly.tables.outputs import check_output, note_output
+from ifonly.tables.rows import column_key
+from ifonly.tables.table import Table, as_text, whole_table
+from ifonly.tables.table_files import TABLE_SUFFIXES, put_cell, write_table
+from ifonly.tables.workbooks import SAMPLE_SHEET
+
+GUIDELINE = Path(__file__).with_name("guideline.txt")
+# All that a reader needs to see, with each column's width in a workbook.
+_BLIND_COLUMNS = {FINDING_ID: 10, PREVIOUS: 40, SENTENCE: 70, NEXT: 40, CHECKED: 10}
+_GUIDELINE_WIDTH = 110
+
+Row = dict[str, Any]
+
+
+def check_ending(output: Path, suffixes: Sequence[str]) -> None:
+    if output.suffix.lower() not in suffixes and not output.is_dir():
+        endings = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}"
+        raise IfonlyError(f"Cannot tell the format of {output}. End it in {endings}.")
+
+
+def sample_to_extend(output: Path, size: int, force: bool, inputs: Sequence[Path | None]) -> Table | None:
+    """Refuse an `output` that holds someone's work, unless it is a sample of fewer rows. Then return it."""
+    check_ending(output, TABLE_SUFFIXES)
+    try:
+        check_output(output, "sample", force, inputs)
+        return None
+    except IfonlyError as refusal:
+        try:
+            with open_table(output, ADDED) as rows:
+                is_sample = column_key(FINDING_ID) in map(column_key, rows.header)
+                table = whole_table(rows, [*ADDED, SENTENCE]) if is_sample else None
+        except IfonlyError as fault:
+            # Without the cause, someone who meant to extend a sample might reach for --force.
+            raise IfonlyError(f"{refusal} It cannot be extended either: {fault}") from None
+        if table is None:
+            raise
+    table.require([FINDING_ID, SENTENCE, CHECKED])
+    draws = read_draws(table)
+    if (draws["format"] != FORMAT).any():
+        raise _refusal(table, "An earlier ifonly drew it by other strata, so it cannot be extended.")
+    if size <= draws["id"].nunique():
+        raise _refusal(table, f"To extend it, give a --size above {draws['id'].nunique():,}.")
+    return table
+
+
+def _refusal(table: Table, advice: str) -> IfonlyError:
+    return IfonlyError(
+        f"{table.name} is a sample that may hold someone's work. {advice} Choose another name for a new "
+        "sample, or add --force to replace this one."
+    )
+
+
+def write_sample(
+    findings: Findings,
+    output: Path,
+    size: int,
+    seed: int = 0,
+    force: bool = False,
+    say: Callable[[str], None] = print,
+    by: Sequence[str] | None = None,
+) -> pd.DataFrame:
+    """Write `size` rows, or all that there are, and return each stratum's sentences and rows.
+
+    Groups get equal shares: by default, those of all keys. A sample that someone has begun is extended,
+    and other work in `output` is replaced only with `force`.
+    """
+    earlier = sample_to_extend(output, size, force, [findings.path])
+    groups, names = findings.group(by)
+    cells = groups * len(STRATA) + findings.strata
+    cell_sizes = np.bincount(cells)
+    order = drawing_order(groups, findings.strata, seed)
+    kept = turns = np.array([], dtype=int)
+    if earlier is not None:
+        draws = read_draws(earlier).drop_duplicates("id")
+        kept, turns = locate(draws, findings, earlier.name), draws["turn"].to_numpy()
+        if (draws["group"] != groups[kept]).any() or (draws["stratum_size"] != cell_sizes[cells[kept]]).any():
+            raise _refusal(earlier, "To extend it, give the --by and --metadata that drew it.")
+    chosen = np.concatenate([kept, order[~np.isin(order, kept)]])[:size]
+    if len(names) > 1 and len(np.unique(cells[chosen])) < np.count_nonzero(cell_sizes):
+        raise IfonlyError(
+            f"{len(names):,} groups need a row in each of their strata. Give a --size of at least "
+            f"{len(names) * len(STRATA):,}, or make fewer groups."
+        )
+    weights = cell_sizes[cells[chosen]] / np.bincount(cells[chosen])[cells[chosen]]
+
+    # New rows first fill the turns of any that the reader has deleted.
+    turns = np.concatenate([turns, np.setdiff1d(range(len(chosen)), turns)])
+    rows = _copy_rows(findings, chosen)
+    for row, at, weight, turn in zip(rows, chosen, weights.tolist(), turns, strict=False):
+        counts = int(groups[at]), int(cell_sizes[cells[at]]), len(cells), int(turn)
+        draw = Draw(int(findings.ids[at]), STRATA[findings.strata[at]], *counts)
+        row |= {name: value for name, value in draw._asdict().items() if name in ADDED}
+        row |= {FINDING_ID: draw.encode(), WEIGHT: weight}
+    # What could sway a reader comes last. In JSON Lines, a key may first appear far down the findings.
+    names_in_rows = (name for row in rows for name in row)
+    header = sorted(dict.fromkeys([*_BLIND_COLUMNS, *names_in_rows]), key=_tells_verdict)
+    if earlier is not None:
+        say(f"Kept the file as it was in {places.shown(_keep_copy(output))}")
+    write = _write_workbook if output.suffix.lower() == ".xlsx" else _write_flat_file
+    write(output, header, rows[: len(kept)], rows[len(kept) :])
+
+    if earlier is None:
+        note_output(output, "sample")  # An extended sample holds labels, so it is never ours to replace.
+        say(f"Wrote {len(chosen):,} of {len(cells):,} sentences to {places.shown(output)}")
+    else:
+        say(f"Added {len(chosen) - len(kept):,} rows below the {len(kept):,} of {output}")
+    say(_forecast(findings, groups, pd.DataFrame({"cell": cells[chosen], WEIGHT: weights}, chosen)))
+    sentences, drawn = (np.bincount(findings.strata[of], minlength=len(STRATA)) for of in (order, chosen))
+    return pd.DataFrame({"sentences": sentences, "drawn": drawn}, index=STRATA)
+
+
+def _keep_copy(sample: Path) -> Path:
+    """Writing a file again can drop what no library reads, such as a text box or a note above the header."""
+    names = (sample.with_stem(f"{sample.stem}-earlier-{number}") for number in itertools.count(1))
+    return Path(shutil.copy2(sample, next(name for name in names if not name.exists())))
+
+
+def _tells_verdict(column: str) -> bool:
+    return column not in _BLIND_COLUMNS and column in (*FINDING_COLUMNS, *ADDED)
+
+
+def _forecast(findings: Findings, groups: np.ndarray, drawn: pd.DataFrame) -> str:
+    """Say how wide the intervals will be if each stratum holds its usual share of counterfactuals."""
+    shares, by_cell = np.array([*USUAL_SHARES.values()])[findings.strata[drawn.index]], drawn.groupby("cell")
+    drawn["label"] = (by_cell.cumcount() + 0.5 < shares * by_cell["cell"].transform("size")).astype(int)
+    rates, _ = corrected_rates(groups, findings.documents, findings.strata, drawn, draws=4000)
+    rate = np.maximum(rates.value, 1 / np.bincount(groups))
+    low, high, width = np.median([rates.low / rate, rates.high / rate, rates.high - rates.low], axis=1)
+    return (
+        f"Once all are checked, expect {'a typical group' if len(rate) > 1 else 'the corpus'}'s interval to "
+        f"be about {1000 * width:.1f} per 1,000 wide: from {low:.1f} to {high:.1f} times its rate."
+    )
+
+
+def _copy_rows(findings: Findings, positions: np.ndarray) -> list[Row]:
+    """Copy these rows of the findings, each with its neighbours in its document."""
+    wanted = {*positions, *(positions - 1), *(positions + 1)}
+    with open_table(findings.path, FINDING_COLUMNS) as opened:
+        english = (record for _, record in with_text(opened) if is_english(record))
+        records = {at: record for at, record in enumerate(english) if at in wanted}
+    rows = []
+    for at in positions:
+        row = {_own_name(name, records[at]): value for name, value in records[at].items()}
+        row |= {IS_COUNTERFACTUAL: int(findings.verdicts[at]), PROBABILITY: float(findings.probabilities[at])}
+        for name, beside in ((PREVIOUS, at - 1), (NEXT, at + 1)):
+            if beside in records and findings.documents[beside] == findings.documents[at]:
+                row[name] = records[beside][SENTENCE]
+        rows.append(row)
+    return rows
+
+
+def _own_name(column: str, taken: Row) -> str:
+    """Put a prefix on a user's column that has the name of one that we add."""
+    if column_key(column) in map(column_key, ADDED):
+        while column in taken:
+            column = f"input_{column}"
+    return column
+
+
+def _write_flat_file(output: Path, header: list[str], kept: list[Row], added: list[Row]) -> None:
+    """Write the `added` rows below those that the file has, in the columns that the reader has left."""
+    records = []
+    if kept:
+        with open_table(output, ADDED) as opened:
+            records = [record for _, record in opened.records]
+        header = list(dict.fromkeys(name for record in records for name in record))
+    weights = {row[FINDING_ID]: row[WEIGHT] for row in kept}
+    for record in records:
+        record[WEIGHT] = weights.get(record.get(FINDING_ID), record.get(WEIGHT))
+    lines = [[*map(record.get, header)] for record in records] + [_in_columns(row, header) for row in added]
+    write_table(output, header, lines)
+
+
+def _in_columns(row: Row, header: Sequence[str]) -> list[Any]:
+    """Put a row's values under a `header` that the reader may have spelled anew."""
+    by_key = {column_key(name): value for name, value in row.items() if column_key(name)}
+    return [row.get(name, by_key.get(column_key(name))) for name in header]
+
+
+def _write_workbook(output: Path, header: list[str], kept: list[Row], added: list[Row]) -> None:
+    """Add rows to the workbook itself, which keeps the reader's formulas, colours and sheets."""
+    from openpyxl import load_workbook  # This is slow to import.
+    from openpyxl.styles import Alignment
+    from openpyxl.worksheet.datavalidation import DataValidation
+
+    workbook = load_workbook(output, rich_text=True) if kept else _blank_workbook(header)
+    weights = {row[FINDING_ID]: row[WEIGHT] for row in kept}
+    for sheet in workbook:
+        filled = [cells for cells in sheet.iter_rows() if any(cell.value is not None for cell in cells)]
+        lines = ([as_text(cell.value) for cell in cells] for cells in filled)
+        names = next((line for line in lines if column_key(FINDING_ID) in map(column_key, line)), None)
+        if names is None or (SAMPLE_SHEET in workbook and sheet.title not in (SAMPLE_SHEET, KEY_SHEET)):
+            continue
+        if sheet.title == SAMPLE_SHEET:  # Any other column here is the reader's, whatever its name.
+            blind = {column_key(name): name for name in _BLIND_COLUMNS}
+            names = [blind.get(column_key(name), "") for name in names]
+        for cells in filled:
+            named = dict(zip(names, cells, strict=True))
+            if {WEIGHT, FINDING_ID} <= named.keys() and named[FINDING_ID].value in weights:
+                named[WEIGHT].value = weights[named[FINDING_ID].value]
+        choices = DataValidation("list", '"0,1"', allow_blank=True, showErrorMessage=True)
+        for number, row in enumerate(added, start=filled[-1][0].row + 1):
+            for column, (name, value) in enumerate(zip(names, _in_columns(row, names), strict=True), start=1):
+                cell = sheet.cell(number, column)
+                put_cell(cell, value)
+                cell.alignment = Alignment(vertical="top", wrap_text=name in (PREVIOUS, SENTENCE, NEXT))
+                if name == CHECKED:
+                    choices.add(cell)
+            widths = {name: _BLIND_COLUMNS[name] for name in (PREVIOUS, SENTENCE, NEXT) if name in names}
+            heights = (_height(as_text(row.get(name)), width) for name, width in widths.items())
+            sheet.row_dimensions[number].height = max(heights, default=None)
+        if choices.ranges:
+            sheet.add_data_validation(choices)
+    with staged_file(output.resolve()) as draft:
+        workbook.save(draft)
+
+
+def _blank_workbook(header: list[str]) -> Any:
+    from openpyxl import Workbook
+    from openpyxl.styles import Alignment, Font
+
+    workbook = Workbook()
+    check, guideline, key = workbook.active, *map(workbook.create_sheet, ["guideline", KEY_SHEET])
+    check.title = SAMPLE_SHEET
+    hidden = [name for name in header if name in (FINDING_ID, SENTENCE) or name not in _BLIND_COLUMNS]
+    for sheet, names in ((check, list(_BLIND_COLUMNS)), (key, hidden)):
+        sheet.freeze_panes = "A2"
+        for column, name in enumerate(names, start=1):
+            put_cell(cell := sheet.cell(1, column), name)
+            cell.font = Font("Calibri", 11, bold=True)
+            width = 22 if name == STRATUM else max(10, len(name) + 2)
+            sheet.column_dimensions[cell.column_letter].width = _BLIND_COLUMNS.get(name, width)
+    guideline.column_dimensions["A"].width = _GUIDELINE_WIDTH
+    for number, line in enumerate(GUIDELINE.read_text(encoding="utf-8").splitlines(), start=1):
+        put_cell(cell := guideline.cell(number, 1), line)
+        cell.alignment = Alignment(vertical="top", wrap_text=True)
+        cell.font = Font("Calibri", 11, bold=not line.endswith((".", '"')))  # A heading has no full stop.
+        guideline.row_dimensions[number].height = _height(line, _GUIDELINE_WIDTH)
+    return workbook
+
+
+def _height(text: str, width: int) -> int:
+    """Give a row's height in points, up to Excel's limit. LibreOffice does not always fit it to the text."""
+    return min(409, 5 + 15 * max(1, len(textwrap.wrap(text, width))))
