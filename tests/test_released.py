@@ -5,10 +5,10 @@ The models are tiny and random. The one edit is that the adapters name their bac
 
 import json
 import shutil
-from pathlib import Path
 
 import pandas as pd
 import pytest
+from helpers import paths
 from helpers.commands import in_process
 
 import ifonly
@@ -20,7 +20,7 @@ from ifonly.task.scores import score
 from ifonly.task.splits import without_fold
 from ifonly.task.submissions import submission_zip
 
-FIRST = Path(__file__).with_name("released")
+FIRST = paths.RELEASED
 SECOND = FIRST / "67bc6ac"
 EXPECTED = json.loads((FIRST / "expected.json").read_bytes())
 EXPECTED_OF_SECOND = json.loads((SECOND / "expected.json").read_bytes())

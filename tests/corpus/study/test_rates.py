@@ -11,6 +11,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from helpers import paths
 from helpers.commands import in_process
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
@@ -509,7 +510,7 @@ def test_the_loop_runs_on_a_folder_with_a_saved_model(monkeypatch):
         return result.stdout
 
     monkeypatch.setattr("ifonly.load", load)
-    model = Path(__file__).parent / "released" / "model"
+    model = paths.RELEASED / "model"
     FOUND.unlink()
     Path("texts").mkdir()
     for number in range(4):

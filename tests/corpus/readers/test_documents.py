@@ -12,13 +12,14 @@ from email.message import EmailMessage
 from pathlib import Path
 
 import pytest
+from helpers import paths
 from helpers.pdfs import draw_pdf
 from helpers.reading import NO, YES, flat, items, texts
 
 from ifonly.errors import IfonlyError, InputWarning
 from ifonly.tables import sources
 
-FOLDER = Path(__file__).parent / "documents"
+FOLDER = paths.DOCUMENTS
 pytestmark = pytest.mark.filterwarnings("error::ifonly.errors.InputWarning")
 
 

@@ -5,14 +5,14 @@ import os
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
 
 import pytest
+from helpers import paths
 from helpers.commands import in_process
 
 from ifonly.corpus.findings.cluster import ON_THIS_MACHINE
 
-TESTS = Path(__file__).parent
+TESTS = paths.TESTS
 MODEL = TESTS / "released" / "model"
 
 

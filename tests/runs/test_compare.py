@@ -2,18 +2,18 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import paths
 from helpers.commands import in_process
 
 from ifonly import places
 from ifonly.task.intervals import bootstrap, paired_bootstrap
 
 REFERENCE = places.reference_dir()
-[RELEASED_RUN] = (Path(__file__).with_name("released") / "runs").iterdir()
+[RELEASED_RUN] = (paths.RELEASED / "runs").iterdir()
 
 
 def test_pairing_shows_a_difference_that_separate_intervals_hide():

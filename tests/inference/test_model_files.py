@@ -10,10 +10,10 @@ import sys
 import threading
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from helpers import paths
 from huggingface_hub import constants, hf_hub_download
 
 import ifonly
@@ -23,7 +23,7 @@ from ifonly.inference.adapters import assemble_if_needed
 from ifonly.inference.backbones import Backbone
 from ifonly.inference.record import Part, Vote, copy_model, read_model_record, write_model, write_speed_record
 
-RELEASED = Path(__file__).with_name("released") / "model"
+RELEASED = paths.RELEASED / "model"
 YES = "If we had left earlier, we would have caught the train."
 FIRST, SECOND = "1" * 40, "2" * 40
 

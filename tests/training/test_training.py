@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from helpers import paths
 from helpers.backbones import FAMILIES
 from hypothesis import given
 from hypothesis import strategies as st
@@ -326,5 +327,5 @@ def test_kernels_for_ever_new_shapes_do_not_pile_up(tiny_backbone, monkeypatch):
         monkeypatch.delenv(variable, raising=False)  # an earlier training has set them
     script = "import sys, test_training as t; print(t.megabytes_that_new_shapes_add(sys.argv[1]))"
     command = [sys.executable, "-c", script, str(tiny_backbone())]
-    printed = subprocess.check_output(command, cwd=Path(__file__).parent, text=True)
+    printed = subprocess.check_output(command, cwd=paths.TESTS, text=True)
     assert float(printed.split()[-1]) < 100

@@ -15,6 +15,7 @@ import warnings
 from pathlib import Path
 
 import pytest
+from helpers import paths
 from helpers.commands import ifonly, in_process
 
 from ifonly import files, places
@@ -25,7 +26,7 @@ from ifonly.errors import InputWarning
 from ifonly.inference.results import Result, Span
 from ifonly.tables.table_files import write_table
 
-MODEL = Path(__file__).parent / "released" / "model"
+MODEL = paths.RELEASED / "model"
 YES, NO = "If we had left, we would have won.", "The shop opens at nine."
 FORMATS = ["csv", "tsv", "jsonl", "html", "txt"]
 
@@ -282,7 +283,7 @@ def test_a_label_stays_in_its_sentence_but_is_not_read_or_marked(asked):
 def test_every_format_is_read_without_the_libraries_of_training():
     import pyarrow.parquet
 
-    shutil.copytree(Path(__file__).parent / "documents", "texts", ignore=shutil.ignore_patterns("locked.pdf"))
+    shutil.copytree(paths.DOCUMENTS, "texts", ignore=shutil.ignore_patterns("locked.pdf"))
     for extension in ("csv", "jsonl", "xlsx"):
         write_table(Path(f"texts/a.{extension}"), ["text"], [[YES]])
     seen = pyarrow.array([1_000_000_001], pyarrow.timestamp("ns"))

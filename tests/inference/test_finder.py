@@ -5,11 +5,11 @@ import pickle
 import shutil
 import sys
 import unicodedata
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import paths
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -22,7 +22,7 @@ from ifonly.text.forms import has_strong_cue
 from ifonly.text.normalising import normalise
 
 # Its weights are random. They happen to flag the first of these sentences, and not the second.
-MODEL = Path(__file__).with_name("released") / "model"
+MODEL = paths.RELEASED / "model"
 YES, NO = "If we had left earlier, we would have caught the train.", "We will take the bus if it rains."
 GERMAN = "Wenn wir früher losgefahren wären, hätten wir den Zug erreicht."
 

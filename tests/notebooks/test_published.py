@@ -4,12 +4,12 @@ import json
 import re
 import runpy
 import shutil
-from pathlib import Path
 from types import SimpleNamespace
 
 import nbformat
 import pandas as pd
 import pytest
+from helpers import paths
 
 from ifonly import places
 from ifonly.inference.explanation import explain
@@ -71,9 +71,7 @@ def test_publishing_takes_out_sentences_paths_and_progress_and_notices_an_edit(s
 def test_a_table_is_outdated_once_the_reference_run_that_it_quotes_changes(
     script, sample, tmp_path, monkeypatch
 ):
-    run = shutil.copytree(
-        Path(__file__).with_name("released") / "runs" / "svm+c=0.01", tmp_path / "quick" / "svm"
-    )
+    run = shutil.copytree(paths.RELEASED / "runs" / "svm+c=0.01", tmp_path / "quick" / "svm")
     monkeypatch.setattr(places, "reference_dir", lambda: tmp_path)
     perfect = pd.DataFrame({"pred_label": sample.splits[1].dev["gold_label"]})
     page = answers.beside_reference(sample.splits[1], "this", perfect, {"the organisers' SVM": "quick/svm"})

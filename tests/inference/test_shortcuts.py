@@ -5,13 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import onnx
 import pytest
 import torch
+from helpers import paths
 from helpers.backbones import FAMILIES
 
 import ifonly
@@ -25,7 +25,7 @@ from ifonly.models.joint import Joint
 from ifonly.training import acceleration, loop
 from ifonly.training.export import ExportError, export
 
-RELEASED = Path(__file__).with_name("released")
+RELEASED = paths.RELEASED
 SENTENCES = ["Yes.", "Had they  asked, she’d have come. 🙂", "word " * 300 + "end"]
 
 

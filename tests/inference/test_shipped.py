@@ -7,10 +7,10 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pandas as pd
 import pytest
+from helpers import paths
 
 import ifonly
 from ifonly import places
@@ -122,7 +122,7 @@ def test_the_default_is_base_whatever_lies_around(base, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("IFONLY_OUT", str(tmp_path))
     for folder in ("base", "quick/model"):
-        shutil.copytree(Path(__file__).with_name("released") / "model", folder)
+        shutil.copytree(paths.RELEASED / "model", folder)
     (tmp_path / "large").mkdir()
     assert ifonly.load().version == base.version
     assert ifonly.load("base").record["data"] == "own"  # a saved model that is named wins
