@@ -325,7 +325,7 @@ def megabytes_that_new_shapes_add(backbone):
 def test_kernels_for_ever_new_shapes_do_not_pile_up(tiny_backbone, monkeypatch):
     for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         monkeypatch.delenv(variable, raising=False)  # an earlier training has set them
-    script = "import sys, test_training as t; print(t.megabytes_that_new_shapes_add(sys.argv[1]))"
+    script = "import sys, training.test_training as t; print(t.megabytes_that_new_shapes_add(sys.argv[1]))"
     command = [sys.executable, "-c", script, str(tiny_backbone())]
     printed = subprocess.check_output(command, cwd=paths.TESTS, text=True)
     assert float(printed.split()[-1]) < 100

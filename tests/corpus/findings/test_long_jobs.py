@@ -367,8 +367,8 @@ def test_a_folders_own_findings_samples_and_rates_are_passed_over(asked):
     write("texts/rates.csv", "side,sentences,flagged,rate,low,high\nA,9,1,0.1,0,1\n")
     write("texts/long.csv.unfinished/draft.csv", table(range(3)))
     write_table(Path("texts/check.xlsx"), ["finding_id", "sentence", "checked"], [["f1", YES, 1]])
-    for paths in (["texts"], sorted(Path("texts").iterdir())):
-        result = predict(*paths)
+    for given in (["texts"], sorted(Path("texts").iterdir())):
+        result = predict(*given)
         assert result.stdout == expected and re.search("ifonly's own output: .* and 6 more", result.stderr)
 
 
