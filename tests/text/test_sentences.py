@@ -1,7 +1,12 @@
 """Splitting text into sentences. In the examples, a bar marks where a sentence ends."""
 
 import itertools
+import json
+import os
 import random
+import shutil
+import subprocess
+import sys
 import textwrap
 import warnings
 
@@ -215,3 +220,19 @@ def test_a_far_too_long_sentence_is_kept_and_gets_a_warning(split):
         assert [sentence.text for sentence in split(["Yes.\n", "\n", endless])] == ["Yes.", endless]
     with warnings.catch_warnings(action="error"):
         assert len(list(split([endless[:1500]]))) == 1
+
+
+def test_the_systems_python_splits_alike_where_it_is_an_older_patch_release():
+    """Debian 12 has Python 3.11.2, whose regular expressions have bugs that were fixed in 3.11.5."""
+    python = shutil.which("python3", path=os.defpath)
+    ask = "import sys; print(list(sys.version_info[:3]))"
+    version = python and subprocess.check_output([python, "-c", ask])
+    if not version or not sys.version_info[:2] < tuple(json.loads(version)) < sys.version_info[:3]:
+        pytest.skip("the system's Python is not an older patch release of this one")
+    result = subprocess.run(
+        [python, "-m", "pytest", "-n0", "-q", "--noconftest", "-p", "no:cacheprovider", __file__],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTEST_ADDOPTS": ""},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stdout + result.stderr

@@ -92,9 +92,10 @@ _HEADING = re.compile(
     r"[A-Z][A-Z\d ,&'-]{3,100}?[A-Z]"
     rf"(?= (?:(?!A [A-Z]{{2}}){FIRST_WORD}|I [a-z]|(?<=[A-Z ,&'-]{{9}} )[A-Z][a-z]{{2}}))"
 )
+# Atomic groups keep the time linear. Python 3.11.0 to 3.11.4 match possessive quantifiers wrongly.
 _TRAILING_MARKS = re.compile(
-    rf"(?:[.!?\u2026]|(?:{_CLOSER}|--++|\u2014)++(?!\w)|--++|\u2014|{_CLOSER}*+(?:{_FOOTNOTE})"
-    rf"|\s{{1,3}}(?:\.|{SMILEY}|[)\]\u201d\u00bb])(?!\w))*+"
+    rf"(?>(?:[.!?\u2026]|(?>(?:{_CLOSER}|(?>--+)|\u2014)+)(?!\w)|(?>--+)|\u2014|(?>{_CLOSER}*)(?:{_FOOTNOTE})"
+    rf"|\s{{1,3}}(?:\.|{SMILEY}|[)\]\u201d\u00bb])(?!\w))*)"
 )
 _NEXT_WORD = re.compile(r"[^\w,;:]{0,40}(.?)", re.DOTALL)
 _FALSE_STOP = re.compile(
