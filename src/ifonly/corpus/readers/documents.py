@@ -17,7 +17,7 @@ from ifonly.corpus.readers.cells import (
     spread_turns,
 )
 from ifonly.corpus.readers.markup import html_passages, mail_passages, markdown_passages, word_passages
-from ifonly.corpus.readers.passages import Item, Passage, keep_whole, split_passages
+from ifonly.corpus.readers.passages import Item, Passage, keep_whole, mark_prose, split_passages
 from ifonly.corpus.readers.pdf import pdf_passages
 from ifonly.corpus.readers.subtitles import SUBTITLES, caption_passages
 from ifonly.errors import IfonlyError
@@ -84,6 +84,11 @@ def read_document(stream: IO[bytes], name: str, suffix: str, options: ReadOption
         if set(FINDING_COLUMNS) <= set(rows.header) and options.column in (None, SENTENCE):
             return _read_findings(rows, is_escaped=suffix in DELIMITED)
         return _read_table(rows, suffix, options)
+    document = _read_running_text(stream, name, suffix, options)
+    return document if options.split is False else replace(document, items=map(mark_prose, document.items))
+
+
+def _read_running_text(stream: IO[bytes], name: str, suffix: str, options: ReadOptions) -> Document:
     is_split = options.split is not False
     if suffix in SUBTITLES:
         captions = caption_passages(read_text(stream, name, options.encoding), name, is_split)
@@ -155,6 +160,7 @@ def _read_findings(rows: Rows, is_escaped: bool) -> Document:
         Item(
             {plain(key): plain(cell) for key, cell in record.items() if key not in RESULT_COLUMNS},
             plain(as_text(record.get(SENTENCE))),
+            is_prose=as_text(record.get("is_prose")).lower() not in ("0", "false"),
         )
         for _, record in rows.records
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any
 
+from ifonly.text.prose import is_prose
 from ifonly.text.sentences import Sentence
 
 Splitter = Callable[[str], Iterable[Sentence]]
@@ -36,6 +37,7 @@ class Item:
     fields: dict[str, Any]
     sentence: str
     label: int = 0  # The model does not read this many characters at its start.
+    is_prose: bool = True  # False for a citation, a heading, a number or a rule of dashes.
 
 
 def split_passages(passages: Iterable[Passage], split: Splitter) -> Iterator[Item]:
@@ -51,6 +53,11 @@ def split_passages(passages: Iterable[Passage], split: Splitter) -> Iterator[Ite
         yield from _split_run(run, split)  # What came before a fault in the file is still written.
         raise
     yield from _split_run(run, split)
+
+
+def mark_prose(item: Item) -> Item:
+    """Set `is_prose` for a sentence that the splitter found."""
+    return item if is_prose(item.sentence[item.label :]) else replace(item, is_prose=False)
 
 
 def keep_whole(text: str) -> list[Sentence]:
