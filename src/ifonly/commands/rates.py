@@ -47,14 +47,14 @@ def rates(
     force: Force = False,
 ) -> None:
     """Give the share of counterfactual sentences in each document or group, with 95% intervals."""
+    from ifonly.corpus.outputs import check_output, note_output
     from ifonly.corpus.study.checks import read_check
     from ifonly.corpus.study.findings import read_findings
     from ifonly.corpus.study.rate_views import make_page, per_thousand, summarise
     from ifonly.corpus.study.rates import estimate_rates
     from ifonly.corpus.study.samples import check_ending
+    from ifonly.corpus.table_files import TABLE_SUFFIXES, write_table
     from ifonly.files import write_whole
-    from ifonly.tables.outputs import check_output, note_output
-    from ifonly.tables.table_files import TABLE_SUFFIXES, write_table
 
     say = console(stderr=True).print
     with interruptible("No file was changed."):

@@ -1,3 +1,5 @@
+from .outputs import check_output as check_output
+from .outputs import note_output as note_output
 from .study.checks import Check as Check
 from .study.checks import read_check as read_check
 from .study.findings import read_findings as read_findings
@@ -7,3 +9,4 @@ from .study.rates import estimate_rates as estimate_rates
 from .study.samples import write_sample as write_sample
 from .study.scores import scores_with_intervals as scores_with_intervals
 from .study.strata import STRATA as STRATA
+from .table_files import write_table as write_table

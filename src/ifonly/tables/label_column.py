@@ -18,7 +18,7 @@ from ifonly.columns import (
 )
 from ifonly.errors import IfonlyError
 from ifonly.tables.column_choice import Cells, column_named, columns_by_name, the_one_column
-from ifonly.tables.rows import column_key
+from ifonly.tables.header import column_key
 from ifonly.tables.table import LABELS, Table
 
 CHECKED, _POSITIVE = "checked", "counterfactual"

@@ -11,9 +11,10 @@ from ifonly.columns import ABSENT, FINDING_ID, GOLD_LABEL, ID, IS_COUNTERFACTUAL
 from ifonly.errors import IfonlyError
 from ifonly.tables.column_choice import TEXT_NAMES, text_column
 from ifonly.tables.escapes import unescaped
+from ifonly.tables.header import column_key
 from ifonly.tables.holding_out import hold_out
 from ifonly.tables.label_column import CHECKED, LABEL_NAMES, find_label_column, holds_findings, read_labels
-from ifonly.tables.rows import JSON_LINES, PARQUET, column_key, read_rows, with_path
+from ifonly.tables.rows import JSON_LINES, PARQUET, read_rows, with_path
 from ifonly.tables.sources import Source, only_file
 from ifonly.tables.spans import UNMARKED, find_export_column, flatten_label_studio, has_any_span, read_spans
 from ifonly.tables.table import Table, whole_table

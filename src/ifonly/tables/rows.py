@@ -8,8 +8,14 @@ from typing import IO, Any
 
 from ifonly.errors import IfonlyError
 from ifonly.tables.delimited import delimited_rows
-from ifonly.tables.header import LOOK_AHEAD, Numbered, filled_width, header_position, survey_header
-from ifonly.tables.header import column_key as column_key
+from ifonly.tables.header import (
+    LOOK_AHEAD,
+    Numbered,
+    column_key,
+    filled_width,
+    header_position,
+    survey_header,
+)
 from ifonly.tables.records import json_records, lift_path, parquet_records
 from ifonly.tables.sources import text_lines, warn
 from ifonly.tables.workbooks import sheet_rows

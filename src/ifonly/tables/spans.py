@@ -10,8 +10,9 @@ import pandas as pd
 
 from ifonly.columns import ABSENT, NO_SPAN, OFFSETS, ROLES, Bounds, Offsets, offsets_fault, trim
 from ifonly.errors import IfonlyError
-from ifonly.tables.rows import column_key
-from ifonly.tables.table import Table, as_text
+from ifonly.tables.header import column_key
+from ifonly.tables.records import as_text
+from ifonly.tables.table import Table
 from ifonly.text.normalising import sentence_key
 
 NO_TEXT = ("{}", "")

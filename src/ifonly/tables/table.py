@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from ifonly.columns import GOLD_LABEL, ID, OFFSETS, PRED_LABEL, ROLES, SENTENCE
 from ifonly.errors import IfonlyError
-from ifonly.tables.records import as_text as as_text
-from ifonly.tables.rows import Rows, column_key, read_rows
-from ifonly.tables.sources import Source as Source
-from ifonly.tables.sources import zip_members as zip_members
+from ifonly.tables.header import column_key
+from ifonly.tables.records import as_text
+from ifonly.tables.rows import Rows, read_rows
+from ifonly.tables.sources import Source
 
 if TYPE_CHECKING:
     import pandas as pd

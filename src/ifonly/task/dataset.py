@@ -12,7 +12,8 @@ from ifonly.columns import ID, SENTENCE, SUBTASKS
 from ifonly.errors import IfonlyError, NoDataError
 from ifonly.files import digest
 from ifonly.inference.record import DESCRIPTIONS
-from ifonly.tables.table import Table, zip_members
+from ifonly.tables.sources import zip_members
+from ifonly.tables.table import Table
 from ifonly.task.own_table import split_table
 from ifonly.task.splits import FROZEN, SCHEMES, Split, make_split
 from ifonly.task.task_files import (

@@ -7,9 +7,9 @@ import pandas as pd
 
 from ifonly.columns import ABSENT, GOLD_COLUMNS, GOLD_LABEL, ID, OFFSETS, SENTENCE
 from ifonly.errors import IfonlyError
+from ifonly.tables.header import column_key
 from ifonly.tables.holding_out import hold_out
 from ifonly.tables.labels import read_labelled_rows
-from ifonly.tables.rows import column_key
 from ifonly.task.splits import LARGEST_DEV_SHARE, Split, divide
 
 # With this many different sentences of a kind, dev, test and each fold get one.

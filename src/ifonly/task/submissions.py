@@ -10,7 +10,8 @@ import pandas as pd
 
 from ifonly.columns import ID, OFFSETS, PRED_LABEL, PREDICTED_COLUMNS, SENTENCE, SUBTASKS, offsets_fault
 from ifonly.errors import IfonlyError
-from ifonly.tables.table import Source, Table, parse_table, read_table, zip_members
+from ifonly.tables.sources import Source, zip_members
+from ifonly.tables.table import Table, parse_table, read_table
 from ifonly.task.scores import Scores, score
 from ifonly.task.task_files import find_tables, has_labels, parse_gold, standard_path
 

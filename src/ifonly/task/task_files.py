@@ -12,8 +12,9 @@ from ifonly.columns import GOLD_COLUMNS, GOLD_LABEL, ID, OFFSETS, SENTENCE, SUBT
 from ifonly.columns import LONE_OFFSETS as LONE_OFFSETS  # public, for the notebooks
 from ifonly.columns import ROLES as ROLES  # public, for the notebooks
 from ifonly.errors import IfonlyError
+from ifonly.tables.sources import Source, zip_members
 from ifonly.tables.spans import check_spans
-from ifonly.tables.table import Source, Table, read_table, zip_members
+from ifonly.tables.table import Table, read_table
 
 Part = tuple[int, str]  # a subtask, and "train" or "test"
 PARTS: list[Part] = [(subtask, half) for subtask in SUBTASKS for half in ("train", "test")]

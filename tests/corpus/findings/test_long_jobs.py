@@ -22,9 +22,9 @@ from ifonly import files, places
 from ifonly.commands.terminal import plain_warnings
 from ifonly.corpus.findings import journal, prediction
 from ifonly.corpus.readers.documents import RESULT_COLUMNS
+from ifonly.corpus.table_files import write_table
 from ifonly.errors import InputWarning
 from ifonly.inference.results import Result, Span
-from ifonly.tables.table_files import write_table
 
 MODEL = paths.RELEASED / "model"
 YES, NO = "If we had left, we would have won.", "The shop opens at nine."

@@ -10,12 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from ifonly.corpus.outputs import is_own_output
 from ifonly.corpus.readers.cells import prefix_column
 from ifonly.corpus.readers.documents import Document, ReadOptions, is_readable, read_document
 from ifonly.corpus.readers.passages import Item
 from ifonly.errors import IfonlyError
 from ifonly.files import being_read
-from ifonly.tables.outputs import is_own_output
 from ifonly.tables.rows import EXCEL, SUFFIXES
 from ifonly.tables.sources import only_file, warn
 

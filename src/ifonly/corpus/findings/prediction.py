@@ -16,13 +16,13 @@ from ifonly.corpus.findings import journal
 from ifonly.corpus.findings.inputs import FILE, join_files, list_failures, open_file
 from ifonly.corpus.findings.page import describe_counts
 from ifonly.corpus.findings.writers import WRITERS, Findings
+from ifonly.corpus.outputs import check_output, note_output
 from ifonly.corpus.readers.documents import Document, ReadOptions
 from ifonly.corpus.readers.passages import Item
 from ifonly.errors import IfonlyError
 from ifonly.files import replace_file, write_whole
 from ifonly.inference.finder import Finder
 from ifonly.inference.record import training_data
-from ifonly.tables.outputs import check_output, note_output
 
 _FORMAT_OF = {"ndjson": "jsonl", "htm": "html", "txt": "text"}
 

@@ -18,8 +18,8 @@ from ifonly.columns import FINDING_ID, IS_COUNTERFACTUAL
 from ifonly.corpus.study.findings import Findings, open_table
 from ifonly.corpus.study.strata import FORMAT_1_STRATA, STRATA, stratify_format_1
 from ifonly.errors import IfonlyError
-from ifonly.tables.labels import CHECKED
-from ifonly.tables.rows import column_key
+from ifonly.tables.header import column_key
+from ifonly.tables.label_column import CHECKED
 from ifonly.tables.table import Table, whole_table
 
 FORMAT = 2

@@ -26,9 +26,11 @@ from ifonly.corpus.study.metadata import join_metadata
 from ifonly.corpus.study.strata import cue_strength, stratify
 from ifonly.errors import IfonlyError
 from ifonly.tables.escapes import unescaped
-from ifonly.tables.rows import DELIMITED, Rows, column_key, read_rows
+from ifonly.tables.header import column_key
+from ifonly.tables.records import as_text
+from ifonly.tables.rows import DELIMITED, Rows, read_rows
 from ifonly.tables.sources import only_file
-from ifonly.tables.table import LABELS, as_text, whole_table
+from ifonly.tables.table import LABELS, whole_table
 from ifonly.tables.workbooks import SAMPLE_SHEET
 
 FILE, ROW = "file", "row"

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ifonly import places
 from ifonly.columns import FINDING_COLUMNS, FINDING_ID, IS_COUNTERFACTUAL, PROBABILITY, SENTENCE
+from ifonly.corpus.outputs import check_output, note_output
 from ifonly.corpus.study.checks import (
     ADDED,
     FORMAT,
@@ -26,13 +27,14 @@ from ifonly.corpus.study.checks import (
 from ifonly.corpus.study.findings import Findings, is_english, open_table, with_text
 from ifonly.corpus.study.intervals import corrected_rates
 from ifonly.corpus.study.strata import STRATA, USUAL_SHARES, drawing_order
+from ifonly.corpus.table_files import TABLE_SUFFIXES, put_cell, write_table
 from ifonly.errors import IfonlyError
 from ifonly.files import staged_file
-from ifonly.tables.labels import CHECKED, KEY_SHEET
-from ifonly.tables.outputs import check_output, note_output
-from ifonly.tables.rows import column_key
-from ifonly.tables.table import Table, as_text, whole_table
-from ifonly.tables.table_files import TABLE_SUFFIXES, put_cell, write_table
+from ifonly.tables.header import column_key
+from ifonly.tables.label_column import CHECKED
+from ifonly.tables.labels import KEY_SHEET
+from ifonly.tables.records import as_text
+from ifonly.tables.table import Table, whole_table
 from ifonly.tables.workbooks import SAMPLE_SHEET
 
 GUIDELINE = Path(__file__).with_name("guideline.txt")

@@ -11,8 +11,9 @@ from ifonly.corpus.study.checks import NEXT, PREVIOUS, STRATUM, WEIGHT, as_sampl
 from ifonly.corpus.study.intervals import NO_CUE_PART
 from ifonly.corpus.study.strata import NO_CUE, STRATA
 from ifonly.errors import IfonlyError
-from ifonly.tables.labels import CHECKED, LabelledRows
-from ifonly.tables.rows import column_key
+from ifonly.tables.header import column_key
+from ifonly.tables.label_column import CHECKED
+from ifonly.tables.labels import LabelledRows
 
 if TYPE_CHECKING:
     from ifonly.inference.finder import Finder
