@@ -114,7 +114,7 @@ def test_a_name_is_never_given_to_other_predictions(sample):
 
 
 def test_the_list_ranks_on_folds_only_if_all_runs_have_them(sample):
-    good, bad = guesses(sample, wrong_every=10), guesses(sample, wrong_every=3)
+    good, bad = guesses(sample, wrong_every=10), guesses(sample, wrong_every=4)
     add("lucky-on-dev", good | {"oof": bad["oof"]})
     add("good-on-folds", bad | {"oof": good["oof"]})
     assert [run["name"] for run in listed()] == ["good-on-folds", "lucky-on-dev"]
