@@ -8,12 +8,14 @@ import numpy as np
 import pytest
 from helpers.commands import in_process
 from helpers.in_process_runs import load_dataset_once
+from helpers.notebook_cells import definitions
 from helpers.vectors import write_vectors
 
 import ifonly
 from ifonly.columns import OFFSETS
 from ifonly.inference.record import write_model
 from ifonly.models import label_predictions
+from ifonly.models.heads import build_head
 from ifonly.runs.assignment import Assignment
 from ifonly.runs.current import start_run
 from ifonly.runs.model_parts import as_part_or_vote
@@ -63,9 +65,12 @@ def test_only_picks_one_paper_with_its_settings():
         for run in spans
     }
     assert settings == {("07_spans_ner", 5, 4e-5, 16, None), ("09_spans_qa", 5, 1e-5, 16, 250)}
-    iitk, iscas = ([run for run in runs if "spans" not in run.notebook.name] for runs in (iitk, iscas))
+    assert {run.parameters["decoding"] for run in iscas if run in spans} == {"best_span"}
+    assert all(run.parameters["tag_words"] for run in iitk if run in spans)
     assert {run.parameters["split"] for run in iitk} == {"75/25"}
+    iitk, iscas = ([run for run in runs if "spans" not in run.notebook.name] for runs in (iitk, iscas))
     for run in with_backbones(iitk):
+        assert not run.parameters["dense_layer"]
         assert [run.parameters[name] for name in ("epochs", "learning_rate", "weighted_loss")] == [
             20,
             1e-5,
@@ -75,6 +80,30 @@ def test_only_picks_one_paper_with_its_settings():
     for run in with_backbones(iscas):
         assert (run.parameters["split"], run.parameters["max_length"]) == ("frozen", 128)
         assert run.parameters["batch_size"] == (8 if "albert" in run.name else 24)
+
+
+@pytest.mark.parametrize(
+    ("control", "variant", "difference"),
+    [
+        ("iitk-bert-base", "iitk-bert-base-cnn", "head"),
+        ("iitk-bert-base", "iitk-bert-large", "backbone"),
+        ("iitk-roberta-base", "iitk-roberta-base-ngrams", "head"),
+        ("iitk-roberta-base", "iitk-roberta-large", "backbone"),
+    ],
+)
+def test_a_control_differs_in_one_parameter(control, variant, difference):
+    parameters = {run.name: run.parameters for run in PAPER.runs}
+    differing = [name for name, value in parameters[control].items() if value != parameters[variant][name]]
+    assert differing == [difference]
+
+
+@pytest.mark.parametrize(
+    ("head", "weights"), [("cls", 8 + 1), ("ngrams", 8 + 5 + 1), ("cnn", 100 * 8 * 12 + 300 + 301)]
+)
+def test_without_the_dense_layer_a_head_has_only_the_papers_weights(head, weights):
+    module = build_head(head, width=8, depth=2, trigram_count=5)
+    definitions("04_transformer").remove_dense_layer(module)
+    assert sum(tensor.numel() for tensor in module.parameters()) == weights
 
 
 def test_the_part_of_best_for_a_laptop_fits_a_night_and_makes_the_saved_model():
@@ -157,6 +186,10 @@ def test_every_code_path_of_paper_runs(tmp_path, monkeypatch, tiny_backbone, sam
     assert len(fold) == round(len(sample.splits[1].train) / 5)
     assert set(fold["sentenceID"]) < set(sample.splits[1].train["sentenceID"])
     assert len(outputs.folder("iscas-bert-cnn").record.choices["members"]) == 1  # one rate of the two
+    answers = outputs.folder("iscas-qa-bert-cased-name").record
+    assert answers.choices["clean_up"] == "none"
+    assert answers.dev_scores["f1"] == answers.choices["best_span_dev_f1"]
+    assert answers.dev_scores["f1"] != answers.choices["expected_f1_dev_f1"]
     second = outputs.folder("iitk-vote-second")
     yeses = sum(outputs.folder(name).predictions("test")["pred_label"] for name in second.record.needs)
     assert len(second.record.needs) == 6

@@ -18,6 +18,7 @@ from ifonly.inference.alignment import Window
 from ifonly.inference.candidates import decode
 from ifonly.models.batching import collate
 from ifonly.models.encoder import Encoder
+from ifonly.models.pointers import Pointers
 from ifonly.models.vectors import Vocabulary
 
 ner, bilstm, qa = map(definitions, ["07_spans_ner", "08_spans_crf", "09_spans_qa"])
@@ -106,6 +107,36 @@ def test_the_null_answer_wins_when_it_outscores_every_span(seed):
     assert (qa.null_chance(window, logits) > 0.5) == (logits[:, 0].sum() > best)
 
 
+def every_answer(window, logits):
+    """List the score and the characters of every span in a window."""
+    pairs = itertools.combinations_with_replacement(window.characters, 2)
+    return [
+        (logits[0, i] + logits[1, j], (window.characters[i][0], window.characters[j][1])) for i, j in pairs
+    ]
+
+
+@given(SEEDS, st.integers(1, 3))
+def test_iscas_decoding_agrees_with_brute_force(seed, window_count):
+    rng = np.random.default_rng(seed)
+    tokens = [(0, 0), (2, 5), (7, 7), (9, 10), (11, 11), (13, 16)]  # three have one character
+    windows = [
+        Window({"cls_index": 0}, dict(enumerate(tokens[first : first + 4], start=3)))
+        for first in range(window_count)
+    ]
+    # Tokens 1 and 2 are the question's, and token 7 is the separator.
+    antecedent, consequent = rng.normal(size=(2, window_count, 2, 8)) + np.eye(1, 8)
+    antecedents = itertools.chain(*map(every_answer, windows, antecedent))
+    consequents = list(map(every_answer, windows, consequent))
+    is_null = all(
+        logits[:, 0].sum() > max(spans)[0] for logits, spans in zip(consequent, consequents, strict=True)
+    )
+    expected = (
+        *max((score, span) for score, span in antecedents if span[0] < span[1])[1],
+        *((-1, -1) if is_null else max(itertools.chain(*consequents))[1]),
+    )
+    assert qa.best_span_offsets("I wish I go, then", (windows, antecedent), (windows, consequent)) == expected
+
+
 @pytest.mark.parametrize("family", ["bert", "roberta", "xlnet"])
 def test_an_answer_lies_in_the_statement_or_is_null(tiny_backbone, family):
     model = qa.QuestionAnswering(Encoder(tiny_backbone(family)), "definition")
@@ -132,9 +163,19 @@ def trained(model, epochs):
     return model
 
 
-def test_taggers_find_a_span_beyond_token_512(tiny_backbone):
+def test_a_word_is_tagged_at_its_first_token():
+    tokens = {1: (0, 1), 2: (3, 6), 3: (7, 8), 4: (9, 9)}
+    window = ner.by_word(Window({"input_ids": [0] * 6}, tokens), "it snowed,")
+    assert window.characters == {1: (0, 1), 2: (3, 8), 4: (9, 9)}
+    assert window.text_mask() == [0, 1, 1, 0, 1, 0]
+
+
+@pytest.mark.parametrize("tag_words", [False, True])
+def test_taggers_find_a_span_beyond_token_512(tiny_backbone, tag_words):
     training.seed_everything(0)
-    taggers = [trained(ner.Tagger(Encoder(tiny_backbone(), dropout=0.0), role, 48), 8) for role in ROLES]
+    taggers = [
+        trained(ner.Tagger(Encoder(tiny_backbone(), dropout=0.0), role, 48, tag_words), 8) for role in ROLES
+    ]
     sentence, *expected = padded(600)
     [candidates] = ner.combine_roles(*(ner.beliefs_of(tagger, [sentence]) for tagger in taggers))
     assert list(decode(sentence, candidates)) == expected
@@ -145,6 +186,14 @@ def test_questions_find_a_span_beyond_token_512(tiny_backbone):
     model = trained(qa.QuestionAnswering(Encoder(tiny_backbone("bert"), dropout=0.0), "name", 32), 12)
     sentence, *expected = padded(600)
     assert list(decode(sentence, model.candidates([sentence])[0])) == expected
+    assert qa.best_span_predictions(model, [sentence]).values.tolist() == [expected]
+
+
+def test_iscas_decoding_reads_the_four_pointers_of_one_pass(tiny_backbone):
+    training.seed_everything(0)
+    model = trained(Pointers(Encoder(tiny_backbone("bert"), dropout=0.0), 32), 12)
+    sentence, *expected = padded(5)
+    assert qa.best_span_predictions(model, [sentence]).values.tolist() == [expected]
 
 
 @pytest.fixture(scope="module")
@@ -171,3 +220,5 @@ def test_every_model_gives_a_legal_row_for_anything(tiny_backbone, bilstm_crf, s
         bilstm.find_spans(bilstm_crf, [sentence]),
     ):
         assert offsets_fault(decode(sentence, candidates), len(sentence)) is None
+    [offsets] = qa.best_span_predictions(qa.QuestionAnswering(encoder), [sentence]).values.tolist()
+    assert offsets_fault(tuple(offsets), len(sentence)) is None
