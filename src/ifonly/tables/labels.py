@@ -12,7 +12,7 @@ from ifonly.errors import IfonlyError
 from ifonly.tables.column_choice import TEXT_NAMES, text_column
 from ifonly.tables.escapes import unescaped
 from ifonly.tables.header import column_key
-from ifonly.tables.holding_out import hold_out
+from ifonly.tables.holding_out import group_near_copies, hold_out
 from ifonly.tables.label_column import CHECKED, LABEL_NAMES, find_label_column, holds_findings, read_labels
 from ifonly.tables.rows import JSON_LINES, PARQUET, read_rows, with_path
 from ifonly.tables.sources import Source, only_file
@@ -78,7 +78,7 @@ def read_own_labels(
     if 0 < marked < _FEWEST_OF_A_KIND and holds_findings(labelled.table.cells):
         say(f"Only {marked} rows have spans, which is too few to learn from. The labels alone are used.")
         rows[OFFSETS], marked = ABSENT, 0
-    return _split(name, rows, needs_negatives or not marked)
+    return _split(name, rows, needs_negatives or not marked, say)
 
 
 def read_labelled_rows(
@@ -178,7 +178,7 @@ def _report_repeated_ids(table: Table, say: Callable[[str], None]) -> None:
                 say(f"Warning: {fault} Every row is used.")
 
 
-def _split(name: str, rows: pd.DataFrame, needs_negatives: bool) -> OwnLabels:
+def _split(name: str, rows: pd.DataFrame, needs_negatives: bool, say: Callable[[str], None]) -> OwnLabels:
     is_marked, positives = has_any_span(rows), int(rows[GOLD_LABEL].sum())
     counts = {"counterfactual": positives}
     if needs_negatives or positives < len(rows):
@@ -196,7 +196,7 @@ def _split(name: str, rows: pd.DataFrame, needs_negatives: bool) -> OwnLabels:
     # Enough for the rarest kind to get a row.
     size = max(size, len(rows) / min(counts.values()))
     kinds = rows[GOLD_LABEL] + is_marked
-    is_held = hold_out(rows[SENTENCE].str.normalize("NFC"), kinds, round(size))
+    is_held = hold_out(group_near_copies(rows[SENTENCE], say), kinds, round(size))
     labels = OwnLabels(name, rows[~is_held].reset_index(drop=True), rows[is_held].reset_index(drop=True))
     if labels.dev[GOLD_LABEL].nunique() < rows[GOLD_LABEL].nunique() or labels.has_spans != is_marked.any():
         raise IfonlyError(f"{name} has too few different sentences to split into train and dev.")

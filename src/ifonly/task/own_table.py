@@ -8,9 +8,10 @@ import pandas as pd
 from ifonly.columns import ABSENT, GOLD_COLUMNS, GOLD_LABEL, ID, OFFSETS, SENTENCE
 from ifonly.errors import IfonlyError
 from ifonly.tables.header import column_key
-from ifonly.tables.holding_out import hold_out
+from ifonly.tables.holding_out import group_near_copies, hold_out
 from ifonly.tables.labels import read_labelled_rows
-from ifonly.task.splits import LARGEST_DEV_SHARE, Split, divide
+from ifonly.task.splits import GROUP, LARGEST_DEV_SHARE, Split, divide
+from ifonly.text.normalising import sentence_key
 
 # With this many different sentences of a kind, dev, test and each fold get one.
 _FEWEST = 10
@@ -24,6 +25,9 @@ def split_table(path: Path, say: Callable[[str], None]) -> dict[int, Split]:
         error.add_note("--data takes no options for a table: head its columns `sentence` and `label`.")
         raise
     rows = labelled.rows.assign(**{ID: _choose_ids(labelled.table.cells)})
+    rows[GROUP] = group_near_copies(rows[SENTENCE], say)
+    # Without near-copies the column adds nothing, and would change the hash that the table's runs store.
+    group = [GROUP] if rows[GROUP].nunique() < rows[SENTENCE].map(sentence_key).nunique() else []
     # All rows are divided at once, so a sentence is on the same side in both subtasks.
     rest, test = _hold_out_share(rows)
     parts = [*_hold_out_share(rest), test]
@@ -44,10 +48,10 @@ def split_table(path: Path, say: Callable[[str], None]) -> dict[int, Split]:
         found = ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
         raise IfonlyError(
             f"{path} has too few rows to split: {found}. It takes {_FEWEST} different sentences "
-            f"of each class, or {_FEWEST} with spans."
+            f"of each class, or {_FEWEST} with spans. Near-copies count as one sentence."
         )
     return {
-        subtask: Split(subtask, *(part[[ID, SENTENCE, *GOLD_COLUMNS[subtask]]] for part in its_parts))
+        subtask: Split(subtask, *(part[[ID, SENTENCE, *GOLD_COLUMNS[subtask], *group]] for part in its_parts))
         for subtask, its_parts in usable.items()
     }
 
@@ -67,4 +71,4 @@ def _has_spans(rows: pd.DataFrame) -> pd.Series:
 
 def _hold_out_share(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     kinds, size = rows[GOLD_LABEL] + _has_spans(rows), round(LARGEST_DEV_SHARE * len(rows))
-    return divide(rows, hold_out(rows[SENTENCE].str.normalize("NFC"), kinds, size))
+    return divide(rows, hold_out(rows[GROUP], kinds, size))

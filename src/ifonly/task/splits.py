@@ -9,7 +9,7 @@ import pandas as pd
 from ifonly.columns import ABSENT, GOLD_LABEL, SENTENCE
 from ifonly.errors import IfonlyError
 from ifonly.files import digest
-from ifonly.tables.holding_out import hold_out
+from ifonly.tables.holding_out import hold_out, near_copy_pairs
 from ifonly.text.normalising import sentence_key
 
 # These are ISCAS's sizes. A smaller dataset, like the sample, gives a fifth of its rows instead.
@@ -19,8 +19,8 @@ LARGEST_DEV_SHARE = 0.2
 FROZEN, QUARTER = "frozen", "75/25"
 SCHEMES = (FROZEN, QUARTER)
 FOLDS = 5
-# Two sentences are near-copies if their pairs of words have at least this cosine similarity.
-_NEAR_COPY = 0.6
+# The train and dev rows of a user's table have this column if it has near-copies. A group stays in one fold.
+GROUP = "near_copy_group"
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def make_split(subtask: int, labelled: pd.DataFrame, test: pd.DataFrame, scheme:
         raise IfonlyError(f"split is {scheme!r}, but must be one of: {', '.join(SCHEMES)}.")
     frozen_size = min(DEV_SIZES[subtask], round(LARGEST_DEV_SHARE * len(labelled)))
     size = frozen_size if scheme == FROZEN else round(len(labelled) / 4)
-    train, dev = divide(labelled, hold_out(labelled[SENTENCE], _strata(labelled), size))
+    train, dev = divide(labelled, hold_out(_groups(labelled), _strata(labelled), size))
     if dev.empty:
         raise IfonlyError(f"Subtask {subtask}'s training file has too few rows ({len(labelled)}) to split.")
     if subtask == 1 and min(train[GOLD_LABEL].nunique(), dev[GOLD_LABEL].nunique()) < 2:
@@ -59,9 +59,17 @@ def without_fold(rows: pd.DataFrame, fold: int) -> tuple[pd.DataFrame, pd.DataFr
         raise IfonlyError(f"fold is {fold}, but the folds are 1 to {FOLDS}.")
     remaining = rows
     for folds_left in range(FOLDS, FOLDS - fold, -1):
-        is_held = hold_out(remaining[SENTENCE], _strata(remaining), round(len(remaining) / folds_left))
+        is_held = hold_out(_groups(remaining), _strata(remaining), round(len(remaining) / folds_left))
         held, remaining = remaining[is_held], remaining[~is_held]
+    if held.empty:
+        raise IfonlyError(f"Fold {fold} is empty: too few of the {len(rows):,} sentences differ enough.")
     return divide(rows, rows.index.isin(held.index))
+
+
+def _groups(rows: pd.DataFrame) -> pd.Series:
+    """Return each row's group of near-copies, or else the key that it shares with its exact copies."""
+    keys = rows[SENTENCE].map(sentence_key)
+    return rows[GROUP].where(rows[GROUP].notna(), keys) if GROUP in rows else keys
 
 
 def _strata(rows: pd.DataFrame) -> pd.Series:
@@ -81,14 +89,7 @@ def unseen_in(split: Split, sentences: pd.Series) -> pd.Series:
 
 def has_copy(sentences: pd.Series, others: pd.Series) -> np.ndarray:
     """Mark the `sentences` that stand among the `others`, even with garbled characters or small edits."""
-    from sklearn.feature_extraction.text import HashingVectorizer  # slow to import, and few runs need it
-
-    # Garbled quotation marks and accents lie beyond ASCII, so they drop out of these words.
-    word_pairs = HashingVectorizer(
-        token_pattern="[a-z0-9]+", ngram_range=(2, 2), n_features=2**24, binary=True
-    )
     is_copy = sentences.map(sentence_key).isin(set(others.map(sentence_key))).to_numpy(copy=True)
-    if len(sentences) and len(others):
-        similarity = word_pairs.transform(sentences) @ word_pairs.transform(others).T
-        is_copy[(similarity >= _NEAR_COPY).nonzero()[0]] = True
+    for positions, _ in near_copy_pairs(sentences, others):
+        is_copy[positions] = True
     return is_copy
