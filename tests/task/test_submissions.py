@@ -1,17 +1,18 @@
 import io
 import json
 import zipfile
+from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers.commands import ifonly
+from helpers.commands import ifonly, in_process, remove_test_labels
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ifonly import places
 from ifonly.columns import OFFSETS
 from ifonly.errors import IfonlyError
-from ifonly.task.dataset import load_test_labels
+from ifonly.task.dataset import load_dataset, load_test_labels
 from ifonly.task.submissions import score_files, submission_zip
 
 GOLD_1 = "sentenceID,gold_label,sentence\n007,1,One\n8,0,Two\n9,1,Three\n"
@@ -129,6 +130,27 @@ def test_gold_may_be_the_data_folder(tmp_path, sample):
     gold = load_test_labels(sample)[2]
     (tmp_path / "entry.zip").write_bytes(submission_zip(2, sample.splits[2].test, gold))
     assert score_files(places.SAMPLE, tmp_path / "entry.zip").scores["exact_match"] == 1
+
+
+@pytest.mark.parametrize(
+    ("gold", "variable"), [("sample", ""), ("inputs", "sample"), ("inputs", "data"), ("inputs", "mine.csv")]
+)
+def test_gold_may_be_the_sample_or_the_default_data(sample_copy, own_rows, monkeypatch, gold, variable):
+    monkeypatch.chdir(sample_copy.parent)
+    monkeypatch.setenv("IFONLY_DATA", variable)
+    Path("inputs").mkdir()
+    own_rows.to_csv("mine.csv", index=False)
+    rows = load_test_labels(load_dataset(variable or gold))[2]
+    Path("entry.zip").write_bytes(submission_zip(2, rows, rows))
+    assert json.loads(in_process("score", gold, "entry.zip", "--json").stdout)["exact_match"] == 1
+    assert "inputs lacks Subtask-2" in in_process("score", "./inputs", "entry.zip").stderr
+
+
+def test_default_data_without_test_labels_is_named(sample_copy, tmp_path, monkeypatch):
+    remove_test_labels(sample_copy)
+    monkeypatch.setenv("IFONLY_DATA", str(sample_copy))
+    with pytest.raises(IfonlyError, match="data has no test labels for subtask 1"):
+        score_files("inputs", write(tmp_path, "entry.csv", SUBMISSION_1))
 
 
 def test_the_command_prints_fractions_as_json(tmp_path):

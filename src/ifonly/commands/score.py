@@ -13,19 +13,22 @@ _MOST_WARNINGS = 10
 
 
 def score(
-    gold: Annotated[Path, typer.Argument(help="A labelled file of the task, or the data folder.")],
+    gold: Annotated[
+        str,
+        typer.Argument(help="A labelled file, a data folder, sample, or inputs for the default data."),
+    ],
     submission: Annotated[Path, typer.Argument(help="A submission, as a zip or a CSV.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print fractions, as JSON.")] = False,
 ) -> None:
     """Print the official scores of a submission."""
     from ifonly.task.submissions import score_files
 
-    verdict = score_files(gold, submission)
-    for warning in verdict.warnings[:_MOST_WARNINGS]:
+    result = score_files(gold, submission)
+    for warning in result.warnings[:_MOST_WARNINGS]:
         print(f"Warning: {warning}", file=sys.stderr)
-    if len(verdict.warnings) > _MOST_WARNINGS:
-        print(f"Warning: {len(verdict.warnings) - _MOST_WARNINGS} more rows are illegal.", file=sys.stderr)
+    if len(result.warnings) > _MOST_WARNINGS:
+        print(f"Warning: {len(result.warnings) - _MOST_WARNINGS} more rows are illegal.", file=sys.stderr)
     if as_json:
-        print(json.dumps(verdict.scores))
+        print(json.dumps(result.scores))
         return
-    print_scores(f"Subtask {verdict.subtask}", verdict.scores)
+    print_scores(f"Subtask {result.subtask}", result.scores)

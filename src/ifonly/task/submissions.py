@@ -1,6 +1,8 @@
 """Write, check and score CodaLab submissions."""
 
 import io
+import os
+import sys
 import zipfile
 from itertools import zip_longest
 from pathlib import Path
@@ -8,10 +10,12 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from ifonly import places
 from ifonly.columns import ID, OFFSETS, PRED_LABEL, PREDICTED_COLUMNS, SENTENCE, SUBTASKS, offsets_fault
 from ifonly.errors import IfonlyError
 from ifonly.tables.sources import Source, zip_members
 from ifonly.tables.table import Table, parse_table, read_table
+from ifonly.task.dataset import SAMPLE, load_dataset, load_test_labels
 from ifonly.task.scores import Scores, score
 from ifonly.task.task_files import find_tables, has_labels, parse_gold, standard_path
 
@@ -64,8 +68,11 @@ def submission_zip(subtask: int, test: pd.DataFrame, predictions: pd.DataFrame) 
     return buffer.getvalue()
 
 
-def score_files(gold_path: Path, submission_path: Path) -> ScoredSubmission:
-    """Score a zip or a CSV against a labelled file, or against the test file in a data folder."""
+def score_files(gold_path: str | Path, submission_path: Path) -> ScoredSubmission:
+    """Score a zip or a CSV against a labelled file, or against the test file in a data folder.
+
+    The text "sample" stands for the bundled sample, and "inputs" for the data that runs use by default.
+    """
     subtask, table = _read_submission(submission_path)
     gold = _read_gold(gold_path, subtask)
     predicted = _parse_predictions(table, subtask, gold)
@@ -101,7 +108,14 @@ def _read_submission(path: Path) -> tuple[int, Table]:
     return fitting[0], table
 
 
-def _read_gold(path: Path, subtask: int) -> pd.DataFrame:
+def _read_gold(name: str | Path, subtask: int) -> pd.DataFrame:
+    path = Path(name)
+    if name == SAMPLE or (name == "inputs" and (os.environ.get("IFONLY_DATA") or not path.is_dir())):
+        dataset = load_dataset(SAMPLE if name == SAMPLE else None)
+        print(f"The gold labels are those of {places.shown(dataset.location)}.", file=sys.stderr)
+        if (gold := load_test_labels(dataset).get(subtask)) is None:
+            raise IfonlyError(f"{dataset.location} has no test labels for subtask {subtask}.")
+        return gold
     if path.is_dir() or _is_zip(path):
         table = find_tables(path).get((subtask, "test"))
         if table is None:
