@@ -85,7 +85,7 @@ def test_a_command_without_its_extra_prints_the_line_that_installs_it(arguments,
 
 def pinned_in(name):
     lines = (places.home() / name).read_text(encoding="utf-8").splitlines()
-    pins = (line.partition(";")[0].split("==") for line in lines if "==" in line)
+    pins = (line.split("==") for line in lines if "==" in line)
     return {canonicalize_name(library): version for library, version in pins}
 
 
@@ -104,6 +104,11 @@ def test_the_bounds_admit_the_hosts_versions_and_the_pins_but_no_future_torch():
     pins = pinned_in("requirements.txt")
     assert all(pins[canonicalize_name(name)] in bound for name, bound in bounds.items())
     assert "2.15.0" not in bounds["torch"] and "1.0.1" not in bounds["tokenizers"]
+
+
+def test_only_the_pythons_that_every_library_has_builds_for_are_admitted():
+    admitted = SpecifierSet(PROJECT["requires-python"]).filter(f"3.{minor}.1" for minor in range(9, 17))
+    assert list(admitted) == ["3.11.1", "3.12.1", "3.13.1"]
 
 
 @pytest.mark.parametrize("python", ["3.11.0", "3.12.0", "3.13.0"])

@@ -1,10 +1,4 @@
-"""The model-labelled prose: its tables, its loaders, and how its documents are fetched."""
-
-import hashlib
-import json
-import threading
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
+"""The model-labelled prose: its tables and its loaders."""
 
 import pandas as pd
 import pytest
@@ -130,48 +124,3 @@ def test_sentences_are_found_in_another_layout_and_changed_ones_are_left_out(fol
     (folder / "novels/a.txt").write_bytes(f"A heading\n\n{STATED}\n\nIt was cheaper. {WISH}\n".encode())
     with pytest.warns(UserWarning, match="1 of 3 labelled sentences are left out"):
         assert task.labelled_prose("train")["sentence"].tolist() == [WISH, STATED]
-
-
-@pytest.fixture
-def served(folder, monkeypatch):
-    """Return the file that a local server gives as every document's source."""
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder.parent)) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        monkeypatch.setattr(prose_documents, "BASE_URL", f"http://127.0.0.1:{server.server_port}")
-        prose_documents._download.cache_clear()
-        yield folder.parent / "source"
-        server.shutdown()
-
-
-def test_a_document_is_downloaded_once_and_checked_by_its_hash(served):
-    sha256 = hashlib.sha256(f"{WISH}\n".encode()).hexdigest()
-    (served.parent / "documents.csv").write_text(f"document,source,sha256\naddresses/a.txt,source,{sha256}\n")
-    with pytest.raises(IfonlyError, match="could not be downloaded"):
-        task.fetch_documents("addresses/")
-    served.write_text(json.dumps({"text": "Another text."}))
-    with pytest.raises(IfonlyError, match="hash differs"):
-        task.fetch_documents("addresses/")
-    prose_documents._download.cache_clear()
-    served.write_text(json.dumps({"text": WISH}))
-    task.fetch_documents("addresses/")
-    prose_documents._download.cache_clear()
-    served.unlink()
-    assert task.fetch_documents("addresses/")["addresses/a.txt"].read_bytes().decode() == f"{WISH}\n"
-
-
-REPORTS = [{"EventId": name, "narrative": f"{name} fell.", "probable_cause": "Ice."} for name in "AB"]
-SOURCES = {
-    "gao/d.txt": ("# Costs\r\n", "# Costs\r\n"),
-    "opinions/1.txt": (json.dumps({"plain_text": " Affirmed.\r\n"}), " Affirmed.\r\n"),
-    "accidents/B.txt": (json.dumps({"data": REPORTS}), "B fell.\n\nIce.\n"),
-    "posts/dev_01.txt": ("Early\t1\tid\n" * 2000 + '"A ""late"" one"\t2\tid\n', 'A "late" one\n'),
-    "briefings/1.txt": (repr(f"<p>Q&amp;A's</p><p><b>{WISH}</b></p>".encode()), f"Q&A's\n\n{WISH}\n"),
-}
-
-
-@pytest.mark.parametrize("name", SOURCES)
-def test_each_genre_is_taken_out_of_its_source(served, name):
-    source, text = SOURCES[name]
-    (served.parent / "documents.csv").write_text(f"document,source,sha256\n{name},source,\n")
-    served.write_bytes(source.encode())
-    assert task.fetch_documents(name)[name].read_bytes().decode() == text

@@ -2,13 +2,13 @@
 
 import hashlib
 import os
-import urllib.request
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from ifonly import places
 from ifonly.errors import IfonlyError
+from ifonly.files import write_whole
 
 TRAINED = "trained"
 # The families that `vectors` may name, and what gensim's downloader calls the full release of each.
@@ -91,10 +91,13 @@ def _from_file(path: Path) -> VectorSource:
 def _can_download(name: str) -> bool:
     from gensim import downloader  # a second to import, which most commands can do without
 
+    from ifonly.task.download import NETWORK_ERRORS, fetch
+
     if Path(downloader.BASE_DIR, name).is_dir():
         return True
     try:
-        with urllib.request.urlopen(downloader.DATA_LIST_URL, timeout=10):
-            return True
-    except OSError:
+        # gensim reads this copy of its list of releases whenever its own request for the list fails.
+        write_whole(Path(downloader.BASE_DIR, "information.json"), fetch(downloader.DATA_LIST_URL))
+    except NETWORK_ERRORS:
         return False
+    return True

@@ -15,6 +15,7 @@ from smart_open import open as open_maybe_compressed
 from ifonly.errors import IfonlyError, remedy
 from ifonly.models.parses import Parse, parse
 from ifonly.models.vector_sources import VectorSource, find_source, why_missing
+from ifonly.task.download import HOW_TO_RESUME, with_retries
 
 # Files list their commonest words first; the 3 million of the full word2vec would take 3.6 GB.
 _MOST_WORDS = 500_000
@@ -45,9 +46,10 @@ def _downloaded(release: str, family: str) -> Path:
         # gensim redraws its bar for every 8 kB, and a notebook would keep each of those lines.
         with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
             # We take the path only: otherwise gensim would run a script that it downloaded.
-            return Path(downloader.load(release, return_path=True))
+            return Path(with_retries(downloader.load)(release, return_path=True))
     except Exception as error:  # gensim raises a bare Exception for a wrong checksum
-        raise IfonlyError(f"{remedy(str(error)) or why_missing(family)} The cause: {error}") from None
+        advice = remedy(str(error)) or f"{why_missing(family)} {HOW_TO_RESUME}"
+        raise IfonlyError(f"{advice} The cause: {error}") from None
 
 
 def read_vectors(path: Path) -> KeyedVectors:

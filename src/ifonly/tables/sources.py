@@ -3,7 +3,6 @@
 import importlib
 import io
 import re
-import sys
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -17,8 +16,7 @@ from ifonly.errors import IfonlyError, InputWarning
 LONGEST_LINE = 10_000_000  # characters: a few thick novels
 LARGEST_UNPACKED = 500_000_000  # bytes; the task's largest file has under 3 million
 
-_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".lzma": "lzma", ".zst": _ZSTD}
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".lzma": "lzma", ".zst": "backports.zstd"}
 _HEAD = 8_000_000  # The encoding is told from this many bytes.
 # NUL is in no text, and a byte that does not decode becomes a surrogate.
 _NOT_TEXT = "[\0\udc80-\udcff]"

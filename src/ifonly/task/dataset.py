@@ -116,7 +116,7 @@ def _read_task_files(location: Path, is_named: bool, may_download: bool) -> dict
         )
     if not may_download:
         raise NoDataError(f"The task's data is not in {location}.")
-    from ifonly.task.download import download  # pooch is slow to import, and needed once
+    from ifonly.task.download import download  # `ifonly score` may be installed without its libraries
 
     download(missing, location)
     return find_tables(location)

@@ -1,11 +1,23 @@
-"""Download the task's files from the organisers' repository, checked against their hashes."""
+"""Download with retries, and fetch the task's files from the organisers' repository."""
 
+import hashlib
+import ssl
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from http.client import HTTPException, IncompleteRead
 from pathlib import Path
+from urllib.error import ContentTooShortError, HTTPError
+from urllib.request import urlopen
 
-import pooch
+import certifi
+import tenacity
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
 
-from ifonly.errors import IfonlyError, NoDataError, remedy
+from ifonly.errors import NoDataError
+from ifonly.files import write_whole
 from ifonly.task.task_files import Part, standard_path
 
 REPOSITORY = "https://github.com/arielsho/SemEval-2020-Task-5"
@@ -19,26 +31,63 @@ SHA256: dict[Part, str] = {
     (2, "test"): "8d512e35ba343bb0b87cff7fce04633c59296f73a22416ae3dfdfd03b1a9b10b",
 }
 
+NETWORK_ERRORS = (OSError, HTTPException)
+HOW_TO_RESUME = "Run the same command again to resume: the files that have arrived are kept."
+_CUT_CONNECTION = (ConnectionResetError, TimeoutError, IncompleteRead, ContentTooShortError, ssl.SSLEOFError)
+_ATTEMPTS, _LONGEST_WAIT = 6, 300  # The wait is in seconds.
+
+
+def _is_temporary(error: BaseException) -> bool:
+    """Tell a busy server or a cut connection from a missing file, or from having no network at all."""
+    if isinstance(error, HTTPError):
+        return error.code in (429, 500, 502, 503, 504)
+    return isinstance(error, _CUT_CONNECTION) or isinstance(error.__context__, ConnectionResetError)
+
+
+def _seconds_to_wait(state: tenacity.RetryCallState) -> float:
+    error = state.outcome and state.outcome.exception()
+    if isinstance(error, HTTPError) and (retry_after := error.headers["Retry-After"]):
+        with suppress(InvalidHeader):
+            return Retry().parse_retry_after(retry_after)
+    return tenacity.wait_exponential(multiplier=2)(state)
+
+
+with_retries = tenacity.retry(
+    retry=tenacity.retry_if_exception(_is_temporary),
+    wait=_seconds_to_wait,
+    stop=lambda state: state.attempt_number == _ATTEMPTS or state.upcoming_sleep > _LONGEST_WAIT,
+    before_sleep=lambda state: print(
+        f"A download failed. Trying again in {state.upcoming_sleep:.0f} seconds.", file=sys.stderr
+    ),
+    reraise=True,
+)
+
+
+@with_retries
+def fetch(url: str) -> bytes:
+    with urlopen(url, timeout=20, context=_ssl_context()) as response:
+        return response.read()
+
+
+@cache
+def _ssl_context() -> ssl.SSLContext:
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())  # On macOS, python.org's Python has no certificates.
+    return context
+
 
 def download(parts: Iterable[Part], folder: Path) -> None:
-    """Fetch `parts` into `folder`. A file appears only once it is whole and its hash is right."""
+    """Fetch the task's files into `folder`. A file appears only once it is whole and its hash is right."""
     for part in parts:
         target = folder / standard_path(part)
         try:
-            pooch.retrieve(
-                f"{BASE_URL}/{standard_path(part)}",
-                known_hash=f"sha256:{SHA256[part]}",
-                fname=target.name,
-                path=target.parent,
-                downloader=pooch.HTTPDownloader(timeout=20),
-            )
-        except (OSError, ValueError) as error:
-            if advice := remedy(str(error)):
-                raise IfonlyError(f"Cannot save the task's data in {folder}. {advice}") from None
-            # pooch reports a wrong hash as a ValueError; network errors are OSErrors.
-            cause = type(error).__name__ if isinstance(error, OSError) else "its SHA-256 hash is wrong"
+            content = fetch(f"{BASE_URL}/{standard_path(part)}")
+            if hashlib.sha256(content).hexdigest() != SHA256[part]:
+                raise OSError("its SHA-256 hash is wrong")
+        except NETWORK_ERRORS as error:
             raise NoDataError(
-                f"The task's data was not found, and {target.name} could not be downloaded ({cause}).\n"
-                f"Get the files from {REPOSITORY} or Zenodo record 3932442, and put them, zipped or not, "
-                f"in {folder}. Or name their folder with --data."
+                f"The task's data was not found, and {target.name} could not be downloaded ({error}). "
+                f"{HOW_TO_RESUME}\nOr get the files from {REPOSITORY} or Zenodo record 3932442, and put "
+                f"them, zipped or not, in {folder}. Or name their folder with --data."
             ) from None
+        write_whole(target, content)

@@ -15,6 +15,7 @@ import pandas as pd
 from ifonly import places
 from ifonly.errors import IfonlyError
 from ifonly.files import write_whole
+from ifonly.task.download import HOW_TO_RESUME, NETWORK_ERRORS, fetch
 
 PROSE_LABELS = places.PACKAGE / "task" / "prose_labels"
 BASE_URL = "https://raw.githubusercontent.com"
@@ -45,19 +46,16 @@ def fetch_documents(*prefixes: str) -> dict[str, Path]:
 def _download_text(source: str, target: Path) -> bytes:
     try:
         return _extract_text(_download(f"{BASE_URL}/{source}"), target.parent.name, target.stem).encode()
-    except (OSError, ValueError, LookupError, TypeError, SyntaxError) as error:
+    except (*NETWORK_ERRORS, ValueError, LookupError, TypeError, SyntaxError) as error:
         raise IfonlyError(
-            f"{target} is missing, and could not be downloaded ({error}). Put the prose there, or name its "
-            "folder in IFONLY_PROSE."
+            f"{target} is missing, and could not be downloaded ({error}). {HOW_TO_RESUME} "
+            "Or put the prose there, or name its folder in IFONLY_PROSE."
         ) from None
 
 
 @lru_cache(maxsize=1)
 def _download(url: str) -> str:
-    from urllib.request import urlopen  # slow to import, and needed once
-
-    with urlopen(url, timeout=20) as response:
-        return response.read().decode()
+    return fetch(url).decode()
 
 
 def _extract_text(source: str, genre: str, name: str) -> str:
