@@ -120,6 +120,15 @@ def test_lone_consequents_go_only_to_the_sentences_that_were_labelled(folder):
     assert found.values.tolist() == [[-1, -1], [-9, -9], [6, 31]]
 
 
+def test_a_briefing_is_read_without_the_names_of_its_speakers(tmp_path):
+    (tmp_path / "briefings").mkdir()
+    (path := tmp_path / "briefings" / "1.txt").write_text(
+        f"  Q    Was it --\n\tMR. O'NEIL:  No. {STATED}\n\nQ -- why?\n"
+    )
+    found = prose._read_sentences(path)
+    assert found == ["Was it --", "No.", STATED, "Q -- why?"]
+
+
 def test_sentences_are_found_in_another_layout_and_changed_ones_are_left_out(folder):
     (folder / "novels/a.txt").write_bytes(f"A heading\n\n{STATED}\n\nIt was cheaper. {WISH}\n".encode())
     with pytest.warns(UserWarning, match="1 of 3 labelled sentences are left out"):

@@ -3,20 +3,24 @@
 The package holds offsets and labels only. `prose_labels/README.md` says how they were made.
 """
 
+import re
 import warnings
 from pathlib import Path
 
 import pandas as pd
 
 from ifonly.columns import ABSENT, GOLD_LABEL, ID, LONE_OFFSETS, OFFSETS, SENTENCE
-from ifonly.corpus.readers.documents import ReadOptions, read_document
 from ifonly.errors import IfonlyError
 from ifonly.files import digest
 from ifonly.task.prose_documents import PROSE_LABELS, fetch_documents
 from ifonly.task.splits import has_copy
 from ifonly.text.normalising import normalise, sentence_key
+from ifonly.text.sentences import LongSentenceWarning, split_text
 
 _OLD_GENRES = ["addresses", "novels"]
+# The start of a turn in a briefing: "MR. GIBBS:  Well, ..." or a reporter's "Q    Was he angry?"
+# An interrupted question, "Q -- and why?", was labelled with its "Q", so it keeps it.
+_SPEAKER = re.compile(r"^\s*(?:[A-Z][A-Za-z]?[A-Z.][A-Zc.'\u2019\s-]{0,40}:|Q(?! --)\s)", re.MULTILINE)
 
 
 def labelled_prose(part: str) -> pd.DataFrame:
@@ -131,8 +135,8 @@ def _with_sentences(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _read_sentences(path: Path) -> list[str]:
-    """Return a document's sentences as `ifonly predict` hands them to the model, without speakers' names."""
-    with path.open("rb") as stream, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The reader's advice is meant for people's own files.
-        items = list(read_document(stream, path.name, ".txt", ReadOptions(encoding="utf-8")).items)
-    return [normalise(item.sentence[item.label :]).text for item in items]
+    """Return a document's normalised sentences, without the names of a briefing's speakers."""
+    text = path.read_bytes().decode()
+    turns = _SPEAKER.split(text) if path.parent.name == "briefings" else [text]
+    with warnings.catch_warnings(action="ignore", category=LongSentenceWarning):
+        return [normalise(sentence.text).text for turn in turns for sentence in split_text(turn)]
