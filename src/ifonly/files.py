@@ -128,6 +128,20 @@ def link_or_copy(source: str, target: str) -> None:
         shutil.copy2(source, target)
 
 
+def new_file_mode() -> int:
+    """Return the permissions that the umask gives a new file."""
+    umask = os.umask(0o077)  # It can only be read by setting it.
+    os.umask(umask)
+    return 0o666 & ~umask
+
+
+def apply_umask_to_weights(folder: Path) -> None:
+    """Give the weights in `folder` a new file's permissions. safetensors lets only their owner read them."""
+    for path in folder.rglob("*.safetensors"):
+        with suppress(OSError):  # Some file systems have no permissions.
+            path.chmod(new_file_mode())
+
+
 def write_record(path: Path, version: int, record: dict[str, Any]) -> None:
     """Write `record` as JSON, marked with the `version` of its format."""
     write_whole(path, json.dumps({"format_version": version, **record}, indent=2) + "\n")

@@ -18,7 +18,7 @@ from safetensors.numpy import load_file, save_file
 
 from ifonly import places
 from ifonly.errors import DamagedError, IfonlyError, remedy
-from ifonly.files import digest, staged_folder, sweep, write_record
+from ifonly.files import apply_umask_to_weights, digest, staged_folder, sweep, write_record
 from ifonly.inference import parts
 from ifonly.inference.backbones import WEIGHTS, Backbone, hash_file
 
@@ -92,6 +92,7 @@ def assemble(part: Path, unbound_graph: Path, target: Path) -> None:
         raise DamagedError(
             f"The model in {part} is incomplete or damaged. Copy or train it again. The cause: {error}"
         ) from None
+    apply_umask_to_weights(target)
     point_at_weights(graph, target)
     (target / parts.GRAPH).write_bytes(graph.SerializeToString())
 

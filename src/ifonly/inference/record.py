@@ -11,7 +11,15 @@ from typing import Any
 
 from ifonly import places
 from ifonly.errors import DamagedError, IfonlyError
-from ifonly.files import digest, link_or_copy, read_record, staged_folder, write_record, write_whole
+from ifonly.files import (
+    digest,
+    link_or_copy,
+    new_file_mode,
+    read_record,
+    staged_folder,
+    write_record,
+    write_whole,
+)
 from ifonly.inference.backbones import hash_file
 from ifonly.inference.parts import JOINT, file_sizes
 
@@ -155,12 +163,18 @@ def write_model(folder: Path, parts: Mapping[str, Part | Vote], data: str, descr
             return
     with _staged_model(folder) as draft:
         for name, source in sources.items():
-            shutil.copytree(source, draft / name, copy_function=link_or_copy)
+            shutil.copytree(source, draft / name, copy_function=_add_file)
         (draft / _CARD).write_text(model_card(record), encoding="utf-8")
         write_record(draft / RECORD, FORMAT_VERSION, record)
 
 
-def copy_model(source: Path, target: Path, copy: Callable[[Any, Any], object] = link_or_copy) -> None:
+def _add_file(source: Any, target: Any) -> None:
+    """Link a file into a model, or copy it if a link would keep other permissions than the umask's."""
+    has_default_mode = Path(source).stat().st_mode & 0o777 == new_file_mode()
+    (link_or_copy if has_default_mode else shutil.copyfile)(source, target)
+
+
+def copy_model(source: Path, target: Path, copy: Callable[[Any, Any], object] = _add_file) -> None:
     """Put the model in `source` in place of the one in `target`. The user's files in both stay put."""
     card = model_card(read_model_record(source), read_speed_check(source))
     with _staged_model(target) as draft:

@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from ifonly.errors import IfonlyError
-from ifonly.files import write_record
+from ifonly.files import apply_umask_to_weights, write_record
 from ifonly.inference.backbones import Backbone
 from ifonly.inference.parts import (
     ADAPTER,
@@ -42,6 +42,7 @@ class EncoderModel(nn.Module):
         else:
             self.encoder.save(folder / ENCODER)
         save_file(head, folder / HEAD_WEIGHTS)
+        apply_umask_to_weights(folder)
         write_record(folder / HEAD_RECORD, FORMAT_VERSION, record)
 
     @classmethod
