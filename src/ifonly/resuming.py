@@ -1,45 +1,56 @@
-"""Say where long work keeps its checkpoints, and how often. This needs no torch, so a run can set it up."""
+"""Decide where long work keeps its checkpoints, and how often it saves them. This needs no torch."""
 
 import os
 import shutil
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ifonly.errors import IfonlyError
-from ifonly.files import locked, write_whole
+from ifonly.files import digest, locked, write_whole
 
-_SECONDS = 180.0
-_CLOCK = "seconds.txt"
+_DEFAULT_INTERVAL = 180.0
+_SECONDS_FILE = "seconds.txt"
 _folder: Path | None = None
 _started: float | None = None  # when the run would have begun, had it never been stopped
-# These checkpoints are of work that has ended since the folder was set, and are not resumed. A reader who
-# runs a cell again may have changed something that a checkpoint's name does not cover, and wants to retrain.
+# Checkpoints of work that has finished since the folder was set. They are not resumed: a user who runs a
+# cell again wants to retrain, and may have changed something that a checkpoint's name does not cover.
 finished: set[Path] = set()
 
 
 def folder() -> Path | None:
     """Return the folder for checkpoints, or None if none are to be kept."""
-    return _folder
+    return _folder and _storage(_folder)
+
+
+def _storage(path: Path) -> Path:
+    """Return where the checkpoints of `path` are stored: in `path` itself, except on Kaggle.
+
+    Kaggle's working folder holds 20 GB, and a large model's checkpoints take 12 GB for each GPU.
+    """
+    if "KAGGLE_KERNEL_RUN_TYPE" not in os.environ:
+        return path
+    return Path(tempfile.gettempdir(), "ifonly-checkpoints", digest(str(path.resolve())))
 
 
 def keep_checkpoints_in(path: Path | None, started: float | None = None) -> None:
-    """With the time at which the work `started`, each checkpoint also notes how long it has taken."""
+    """Set the folder. Given when the work `started`, each checkpoint also records how long it has taken."""
     global _folder, _started
     _folder, _started = path, started
     finished.clear()
 
 
-def note_seconds() -> None:
+def record_seconds() -> None:
     if _folder and _started is not None:
-        write_whole(_folder / _CLOCK, f"{time.time() - _started:.1f}")
+        write_whole(_storage(_folder) / _SECONDS_FILE, f"{time.time() - _started:.1f}")
 
 
 def seconds_before(path: Path) -> float:
     """Return how long the work in `path` had taken at its last checkpoint."""
     try:
-        return float((path / _CLOCK).read_bytes())
+        return float((_storage(path) / _SECONDS_FILE).read_bytes())
     except (OSError, ValueError):
         return 0.0
 
@@ -57,7 +68,7 @@ def checkpoints_in(path: Path) -> Iterator[None]:
 @contextmanager
 def work_beside(target: Path) -> Iterator[Path]:
     """Yield a locked folder for the checkpoints and drafts of `target`. It stays until the block succeeds."""
-    # The work lies one level down, so that anything else in a folder of that name is safe.
+    # It is a subfolder, so that a user's own files in a folder of that name are never deleted.
     work = target.with_name(f"{target.name}.unfinished") / "ifonly-work"
     with locked(work, f"Another ifonly is writing to {target}.", option="name"), checkpoints_in(work):
         yield work
@@ -69,20 +80,21 @@ def work_beside(target: Path) -> Iterator[Path]:
 def discard(path: Path) -> None:
     """Delete a checkpoint, or a folder of them.
 
-    Each is emptied first, since what lies in Google Drive's bin still counts against the quota.
+    Each is emptied first, because a file in Google Drive's bin still counts against the quota.
     """
-    for file in [path] if path.is_file() else [*path.rglob("*.pt"), *path.rglob("*.safetensors")]:
-        with suppress(OSError):
-            # Weights that a saved model shares by a link must stay whole.
-            if file.stat().st_nlink == 1 and not file.is_symlink():
-                os.truncate(file, 0)
-            file.unlink()
-    shutil.rmtree(path, ignore_errors=True)
+    for place in {path, _storage(path)}:
+        for file in [place] if place.is_file() else [*place.rglob("*.pt"), *place.rglob("*.safetensors")]:
+            with suppress(OSError):
+                # Weights that a saved model shares by a link must not be emptied.
+                if file.stat().st_nlink == 1 and not file.is_symlink():
+                    os.truncate(file, 0)
+                file.unlink()
+        shutil.rmtree(place, ignore_errors=True)
 
 
 def interval() -> float:
     """Return the seconds between checkpoints."""
-    value = os.environ.get("IFONLY_CHECKPOINT_SECONDS") or _SECONDS
+    value = os.environ.get("IFONLY_CHECKPOINT_SECONDS") or _DEFAULT_INTERVAL
     try:
         return float(value)
     except ValueError:

@@ -50,7 +50,7 @@ class Checkpoint:
                 raise (error.__context__ or error) from None  # torch's own error hides a full disk
         for path in earlier:
             resuming.discard(path)
-        resuming.note_seconds()
+        resuming.record_seconds()
         self._saved = time.monotonic()
 
     def load(self) -> dict[Any, Any]:
