@@ -19,7 +19,7 @@ def train(
     ] = None,
     start: Annotated[
         Path | None,
-        typer.Option("--from", "--model", metavar="DIR|base", help="Go on from this saved or shipped model."),
+        typer.Option("--from", metavar="DIR|base", help="Go on from this saved or shipped model."),
     ] = None,
     text_column: TextColumn = None,
     label_column: Annotated[
