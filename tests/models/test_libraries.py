@@ -98,8 +98,9 @@ def test_a_listed_gpu_that_cannot_compute_is_explained(monkeypatch, torch_sees_i
 
     for variable in ("IFONLY_DEVICE", "CUDA_VISIBLE_DEVICES"):
         monkeypatch.delenv(variable, raising=False)
-    monkeypatch.setattr(device, "_cuda_fault", cache(device._cuda_fault.__wrapped__))
+    monkeypatch.setattr(device, "_try_gpu", cache(device._try_gpu.__wrapped__))
     monkeypatch.setattr(shutil, "which", lambda name: name)
+    monkeypatch.setattr(subprocess, "getoutput", lambda command: "GPU 0: Tesla P100")
     monkeypatch.setattr(torch.version, "cuda", "13.0")
     monkeypatch.setattr(torch.cuda, "is_available", lambda: torch_sees_it)
     monkeypatch.setattr(torch, "ones", fail)

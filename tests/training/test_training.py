@@ -179,7 +179,7 @@ def test_the_device_and_precision_follow_the_hardware(monkeypatch, cuda, cuda_bf
     monkeypatch.delenv("IFONLY_DEVICE", raising=False)
     monkeypatch.delenv("IFONLY_PRECISION", raising=False)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
-    monkeypatch.setattr(device, "_cuda_fault", lambda: None)
+    monkeypatch.setattr(device, "_try_gpu", lambda: "")
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: cuda_bf16)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: cpu_bf16)

@@ -4,6 +4,7 @@ import ctypes
 import os
 import platform
 import shutil
+import subprocess
 import warnings
 from contextlib import AbstractContextManager
 from functools import cache
@@ -25,14 +26,13 @@ class DeviceWarning(UserWarning):
 
 
 def device_type() -> str:
-    chosen = os.environ.get("IFONLY_DEVICE")
-    fault = _cuda_fault() if chosen in (None, "", "cuda") else None
-    if fault and chosen:
-        raise IfonlyError(f"IFONLY_DEVICE is 'cuda', but {fault}")
-    if fault:
-        warnings.warn(f"The CPU is used, since {fault}", DeviceWarning, stacklevel=1)
+    """Return "cuda", "mps" or "cpu". It warns if the machine has an NVIDIA GPU that torch cannot use."""
+    if reason := why_gpu_is_unused():
+        if os.environ.get("IFONLY_DEVICE") == "cuda":
+            raise IfonlyError(f"IFONLY_DEVICE is 'cuda'. {reason}")
+        warnings.warn(f"{reason} The CPU is used, which is much slower.", DeviceWarning, stacklevel=1)
     available = {
-        "cuda": torch.cuda.is_available() and not fault,
+        "cuda": torch.cuda.is_available() and not reason,
         "mps": torch.backends.mps.is_available(),
         "cpu": True,
     }
@@ -40,23 +40,32 @@ def device_type() -> str:
     return _setting("IFONLY_DEVICE", usable) or usable[0]
 
 
+def why_gpu_is_unused() -> str:
+    """Say, in whole sentences, why torch cannot use this machine's NVIDIA GPU and what to do about it.
+
+    It is empty if there is no such GPU, if it works, or if the user has chosen the CPU.
+    """
+    if os.environ.get("IFONLY_DEVICE") == "cpu" or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return ""
+    return _try_gpu()
+
+
 @cache
-def _cuda_fault() -> str | None:
-    """Try one operation on the GPU, and say why it failed. Without a GPU there is no fault."""
-    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    # With an old driver, torch says that there is no GPU; for an old GPU, it says that there is one.
-    is_listed = torch.version.cuda and shutil.which("nvidia-smi") and not is_hidden
-    if not (is_listed or torch.cuda.is_available()):
-        return None
+def _try_gpu() -> str:
+    # With an old driver or a CPU build, torch reports no GPU, so the driver's own tool is asked too.
+    if not torch.cuda.is_available() and (
+        not shutil.which("nvidia-smi") or "No devices" in subprocess.getoutput("nvidia-smi -L")
+    ):
+        return ""
     try:
-        (torch.ones(1, device="cuda") + 1).item()
+        (torch.ones(1, device="cuda") + 1).item()  # torch reports a GPU that is too old as available
     except (RuntimeError, AssertionError) as error:
         cause = str(error).strip().splitlines()[0]
         return (
-            f"torch {torch.__version__} cannot use this GPU ({cause}). Update the driver, choose a newer GPU "
-            "(on Kaggle, the T4 and not the P100), or install a build of torch for this one."
+            f"PyTorch {torch.__version__} cannot use this GPU ({cause}). Update the driver, choose a newer "
+            "GPU (on Kaggle, the T4 and not the P100), or install a build of torch for this one."
         )
-    return None
+    return ""
 
 
 def precision() -> str:
