@@ -22,9 +22,7 @@ def test_torch_gets_a_short_spin_count():
 
 @pytest.mark.parametrize("chosen", [{"OMP_WAIT_POLICY": "ACTIVE"}, {"GOMP_SPINCOUNT": "5"}])
 def test_the_users_own_setting_is_kept(chosen):
-    program = (
-        "import ifonly, os; print({name: os.environ[name] for name in os.environ if 'OMP_' in name})"
-    )
+    program = "import ifonly, os; print({name: os.environ[name] for name in os.environ if 'OMP_' in name})"
     assert run_python(program, **chosen).stdout.strip() == str(chosen)
 
 

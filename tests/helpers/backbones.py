@@ -2,10 +2,12 @@
 
 import json
 
+import tokenizers
 import torch
 import transformers
 
 FAMILIES = ["bert", "roberta", "albert", "xlnet"]
+DECODERS = ["llama", "gpt2"]
 _TOKENIZERS = {
     "bert": "google-bert/bert-base-cased",
     "roberta": "FacebookAI/roberta-base",
@@ -18,6 +20,15 @@ def write_tiny_backbone(family, folder):
     if family == "xlnet":
         tokenizer = _xlnet_tokenizer()
         shape = {"d_model": 32, "n_layer": 2, "n_head": 2, "d_inner": 64}
+    elif family in DECODERS:
+        # Like GPT-2's, this tokenizer adds no special tokens and has no pad token. It pads on the left.
+        backend = transformers.AutoTokenizer.from_pretrained(_TOKENIZERS["roberta"]).backend_tokenizer
+        backend.post_processor = tokenizers.processors.ByteLevel()
+        tokenizer = transformers.PreTrainedTokenizerFast(
+            tokenizer_object=backend, eos_token="</s>", padding_side="left"
+        )
+        shape = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+        shape |= {"intermediate_size": 64} if family == "llama" else {"bos_token_id": 2, "eos_token_id": 2}
     else:
         tokenizer = transformers.AutoTokenizer.from_pretrained(_TOKENIZERS[family])
         shape = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 64}

@@ -12,7 +12,7 @@ import onnx
 import pytest
 import torch
 from helpers import paths
-from helpers.backbones import FAMILIES
+from helpers.backbones import DECODERS, FAMILIES
 
 import ifonly
 from ifonly.inference.engines import detect
@@ -29,7 +29,10 @@ RELEASED = paths.RELEASED
 SENTENCES = ["Yes.", "Had they  asked, she’d have come. 🙂", "word " * 300 + "end"]
 
 
-@pytest.mark.parametrize(("family", "head"), list(zip(FAMILIES, ["cnn", "cls", "mean", "max"], strict=True)))
+@pytest.mark.parametrize(
+    ("family", "head"),
+    list(zip(FAMILIES + DECODERS, ["cnn", "cls", "mean", "max", "cls", "cls"], strict=True)),
+)
 @pytest.mark.usefixtures("predictions_in_float32")
 def test_a_graph_answers_as_torch_does(tiny_backbone, tmp_path, family, head):
     detector = Detector(Encoder(tiny_backbone(family)), head)
@@ -59,6 +62,14 @@ def test_int8_stays_close_whatever_the_batch_and_cannot_overflow(tiny_backbone, 
     )
     assert 2**14 < 255 * np.abs([first, second, first + second]).max() < 2**15
     assert np.abs(first).max() > 64
+
+
+@pytest.mark.parametrize("family", DECODERS)
+def test_a_decoder_answers_alike_in_int8(tiny_backbone, tmp_path, family):
+    Detector(Encoder(tiny_backbone(family))).save(tmp_path)
+    export(tmp_path, Detector)
+    exact, in_int8 = (GraphDetector(tmp_path, int8).probabilities(SENTENCES) for int8 in (False, True))
+    assert np.abs(in_int8 - exact).max() < 0.1 * np.ptp(exact)
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")

@@ -140,3 +140,27 @@ def test_importing_ifonly_turns_the_telemetry_of_onnx_runtime_off():
     script = "import os, ifonly; print(os.environ['ORT_DISABLE_TELEMETRY'])"
     environment = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
     assert subprocess.check_output([sys.executable, "-c", script], env=environment).strip() == b"1"
+
+
+@pytest.mark.skipif(bool(torch.version.cuda), reason="needs a CPU build of torch")
+@pytest.mark.parametrize(
+    ("listed", "variables", "is_explained"),
+    [
+        ("GPU 0: Tesla T4", {}, True),
+        ("GPU 0: Tesla T4", {"IFONLY_DEVICE": "cpu"}, False),
+        ("GPU 0: Tesla T4", {"CUDA_VISIBLE_DEVICES": ""}, False),
+        ("No devices were found", {}, False),
+        (None, {}, False),
+    ],
+)
+def test_a_cpu_build_is_explained_only_beside_a_gpu_that_is_wanted(
+    monkeypatch, listed, variables, is_explained
+):
+    for variable in ("IFONLY_DEVICE", "CUDA_VISIBLE_DEVICES"):
+        monkeypatch.delenv(variable, raising=False)
+    for variable, value in variables.items():
+        monkeypatch.setenv(variable, value)
+    monkeypatch.setattr(device, "_try_gpu", device._try_gpu.__wrapped__)
+    monkeypatch.setattr(shutil, "which", lambda name: listed and name)
+    monkeypatch.setattr(subprocess, "getoutput", lambda command: listed)
+    assert ("install a build of torch" in device.why_gpu_is_unused()) == is_explained

@@ -1,6 +1,7 @@
 """Test how `ifonly train` reads a user's labels, and the model that it saves."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -174,3 +175,39 @@ def test_the_recipes_options_reach_the_model(own_rows, own_model, tiny_backbone,
     before, after = (load_file(folder / "model.safetensors") for folder in (tiny_backbone("bert"), encoder))
     lowest, top = (f"encoder.layer.{layer}.output.dense.weight" for layer in (0, 1))
     assert (before[lowest] == after[lowest]).all() and (before[top] != after[top]).any()
+
+
+def test_a_decoder_is_refused_for_spans_before_anything_trains(
+    own_rows, tiny_backbone, saved, tmp_path, monkeypatch
+):
+    monkeypatch.delattr(fine_tuning.loop, "train")
+    result = in_process(
+        "train", saved(own_rows), "--out", tmp_path / "new", "--backbone", tiny_backbone("gpt2")
+    )
+    assert "is a decoder, so it cannot mark spans" in result.stderr
+
+
+@pytest.mark.parametrize("umask", [0o002, 0o077])
+@pytest.mark.parametrize("rank", ["0", "2"])
+def test_every_saved_file_follows_the_umask(
+    own_rows, own_model, tiny_backbone, saved, tmp_path, monkeypatch, umask, rank
+):
+    monkeypatch.setenv("IFONLY_CACHE", str(tmp_path / "cache"))
+    train = ["train", saved(own_rows[["text", "label"]][::4]), "--out", tmp_path / "new", "--epochs", "1"]
+    train += ["--from", own_model] if rank == "0" else ["--backbone", tiny_backbone(), "--lora-rank", rank]
+    before = os.umask(umask)
+    try:
+        assert in_process(*train).returncode == 0
+        ifonly.load(tmp_path / "new")
+    finally:
+        os.umask(before)
+    paths = [*tmp_path.glob("new/**/*"), *tmp_path.glob("cache/models/*/assembled/**/*")]
+    assert {path.stat().st_mode & 0o777 for path in paths} == {0o777 & ~umask, 0o666 & ~umask}
+
+
+def test_train_says_why_a_gpu_is_unused(own_rows, tiny_backbone, saved, tmp_path, monkeypatch):
+    monkeypatch.setattr("ifonly.models.device.why_gpu_is_unused", lambda: "The driver is old.")
+    monkeypatch.delenv("IFONLY_DEVICE", raising=False)
+    train = ["train", saved(own_rows[["text", "label"]][::4]), "--out", tmp_path / "new", "--epochs", "1"]
+    result = in_process(*train, "--backbone", tiny_backbone())
+    assert result.stderr.count("The driver is old. The CPU is used") == 1

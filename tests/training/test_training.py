@@ -1,4 +1,5 @@
 import platform
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -66,7 +67,7 @@ def test_the_loop_learns_with_every_family(tiny_backbone, family):
     assert history["loss"].iloc[-1] < history["loss"].iloc[0] / 2
 
 
-@pytest.mark.parametrize("family", ["bert", "roberta", "xlnet"])
+@pytest.mark.parametrize("family", ["bert", "roberta", "xlnet", "llama", "gpt2"])
 def test_layer_decay_slows_each_layer_below_the_top(tiny_backbone, family):
     model = Detector(Encoder(tiny_backbone(family), dropout=0.0), "mean")
     before = {name: weights.detach().clone() for name, weights in model.named_parameters()}
@@ -77,11 +78,14 @@ def test_layer_decay_slows_each_layer_below_the_top(tiny_backbone, family):
         moved = [
             (weights.cpu() - before[name]).abs().max()
             for name, weights in model.named_parameters()
-            if part in name
+            if re.search(part, name)
         ]
         return max(moved).item()
 
-    steps = [step(part) for part in ("head.", ".layer.1.", ".layer.0.", "word_embedding")]
+    steps = [
+        step(part)
+        for part in ("^head", r"transformer.*\.1\.", r"transformer.*\.0\.", "word_emb|embed_tokens|wte")
+    ]
     assert steps == pytest.approx([0.03, 0.01, 0.005, 0.0025], rel=0.01)
 
 

@@ -53,6 +53,11 @@ def windows(
 
     A `query` stands before the sentence in every window, and has no characters.
     """
+    if encoder.is_causal:
+        raise IfonlyError(
+            f"The backbone {encoder.tokenizer.name_or_path!r} is a decoder, so it cannot mark spans: it "
+            "would have to choose where one starts before reading it. Choose an encoder, such as BERT."
+        )
     normalised = [normalise(sentence) for sentence in sentences]
     texts = [sentence.text for sentence in normalised]
     if not texts:

@@ -26,8 +26,8 @@ from ifonly.inference.alignment import (
     pointer_input,
 )
 from ifonly.inference.candidates import Candidates, finding_offsets
-from ifonly.inference.lengths import Example, detect_in_windows, length, overlap, padded_arrays
-from ifonly.inference.parts import ENCODER, GRAPH, INT8_GRAPH, TOKENIZER, settings_of
+from ifonly.inference.lengths import Example, detect_in_windows, length, make_example, overlap, padded_arrays
+from ifonly.inference.parts import ENCODER, GRAPH, INT8_GRAPH, TOKENIZER, read_head_record, settings_of
 from ifonly.text.normalising import normalise
 
 Tokens = tuple[int, ...]
@@ -127,6 +127,7 @@ def _open_graph(path: Path) -> Graph:
 class _Exported:
     def __init__(self, folder: Path, kind: str, int8: bool = False) -> None:
         self.folder, self._settings = folder.resolve(), settings_of(folder, kind)
+        self._is_causal: bool = read_head_record(folder).get("is_causal", False)
         config_file = folder / ENCODER / "tokenizer_config.json"
         try:
             self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
@@ -162,8 +163,7 @@ class _Exported:
         return [self._example(encoding) for encoding in encodings]
 
     def _example(self, encoding: Encoding) -> Example:
-        cls_index = len(encoding) - 1 if encoding.ids[-1] == self._cls_id else 0
-        return {"input_ids": encoding.ids, "token_type_ids": encoding.type_ids, "cls_index": cls_index}
+        return make_example(encoding.ids, encoding.type_ids, self._cls_id, self._is_causal)
 
 
 class GraphDetector(_Exported):

@@ -15,6 +15,16 @@ Probabilities = Callable[[list[str]], np.ndarray]
 _MOST_PIECES_AT_ONCE = 2048
 
 
+def make_example(ids: list[int], type_ids: list[int], cls_id: int | None, is_causal: bool) -> Example:
+    """Make a transformer's input. `cls_index` is the position of the token that summarises the sentence.
+
+    That is the first token, except in two cases. XLNet puts its classification token last, and in a causal
+    model only the last token has seen all the others.
+    """
+    cls_index = len(ids) - 1 if is_causal or ids[-1] == cls_id else 0
+    return {"input_ids": ids, "token_type_ids": type_ids, "cls_index": cls_index}
+
+
 def length(example: Example) -> int:
     return len(example["input_ids"])
 

@@ -6,7 +6,7 @@ from typing import Any
 from ifonly.errors import DamagedError, IfonlyError
 from ifonly.files import read_record
 
-FORMAT_VERSION = 3  # version 3 added the revision of an adapter's backbone
+FORMAT_VERSION = 4  # Version 3 added the revision of an adapter's backbone, and version 4 `is_causal`.
 HEAD_RECORD, HEAD_WEIGHTS = "head.json", "head.safetensors"
 GRAPH, INT8_GRAPH, TOKENIZER = "graph.onnx", "int8.onnx", "encoder/tokenizer.json"
 # A part has one of these two folders.

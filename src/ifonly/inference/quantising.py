@@ -44,6 +44,7 @@ CALIBRATION = (
 LARGEST_PAIR = 128  # 255 times this still fits in 16 bits
 _SMOOTHING = 0.5  # how much of a channel's excess moves into its weights
 _GROUP = 16  # how many channels are mixed; more would cost more time than their precision saves
+_TRANSPOSED = helper.make_attribute("transB", 1)  # nn.Linear's layout. GPT-2's other one stays in float32.
 _CONSTANTS: dict[str, Any] = {
     "int8.zero": np.uint8(128),
     "int8.one": np.float32(1),
@@ -136,7 +137,7 @@ def _inputs_of_linear_layers(graph: onnx.GraphProto, stored: dict[str, TensorPro
     return {
         node.output[0]: first_of_origin.setdefault(origins.get(node.input[0], node.input[0]), node.input[0])
         for node in graph.node
-        if node.op_type == "Gemm" and node.input[1] in stored
+        if node.op_type == "Gemm" and node.input[1] in stored and _TRANSPOSED in node.attribute
     }
 
 

@@ -83,12 +83,18 @@ def describe_device() -> str:
     return f"{name} in {precision()}"
 
 
-def new_accelerator() -> Accelerator:
-    # By default torch caches a bfloat16 CPU kernel for each shape of batch, over half a gigabyte in all.
-    # It reads these limits once, when the process first runs a model. One step needs only a few shapes.
+def limit_kernel_cache() -> None:
+    """Stop torch from caching a bfloat16 CPU kernel for every shape of batch, over half a gigabyte in all.
+
+    It reads these limits once, so call this before the process first runs a model.
+    """
     for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(variable, "128")
-    if _GLIBC:  # it would return each step's tensors to the system, only to fault them in again
+
+
+def new_accelerator() -> Accelerator:
+    limit_kernel_cache()
+    if _GLIBC:  # Keep freed memory for the next step, instead of asking the system for it again.
         _GLIBC.mallopt(_TRIM_THRESHOLD, 2**30)
         _GLIBC.mallopt(_MMAP_THRESHOLD, 2**25)
     return Accelerator(cpu=device_type() == "cpu", mixed_precision=PRECISIONS[precision()])

@@ -1,4 +1,4 @@
-"""Wrap any Hugging Face encoder and its tokenizer as a plain torch module."""
+"""Wrap a Hugging Face encoder or decoder, and its tokenizer, as a plain torch module."""
 
 import inspect
 from collections.abc import Sequence
@@ -11,8 +11,10 @@ from torch import nn
 
 from ifonly.errors import IfonlyError
 from ifonly.inference.backbones import Backbone, local_folder
+from ifonly.inference.lengths import Example, make_example
 from ifonly.inference.parts import ADAPTER_WEIGHTS
-from ifonly.models.batching import Batch, Example
+from ifonly.models.batching import Batch
+from ifonly.models.device import limit_kernel_cache
 from ifonly.models.pretrained import load_pretrained, quietly
 
 
@@ -31,7 +33,7 @@ class Encoder(nn.Module):
     ) -> None:
         super().__init__()
         self._backbone = backbone
-        if isinstance(backbone, Backbone):  # the very files that an adapter was trained on
+        if isinstance(backbone, Backbone):  # the exact files that an adapter was trained on
             folder = backbone.fetch()
             # A tokenizer in an older format has files that the adapter's record does not list.
             source = folder if "tokenizer.json" in backbone.sha256 else local_folder(backbone.name)
@@ -42,10 +44,23 @@ class Encoder(nn.Module):
         self.width: int = self.transformer.config.hidden_size
         self.depth: int = self.transformer.config.num_hidden_layers
         self._takes_types = "token_type_ids" in inspect.signature(self.transformer.forward).parameters
+        self.is_causal = self._ignores_later_tokens(name)
         if frozen_layers:
             self.freeze(frozen_layers)
         if lora_rank:
             self.add_adapter(lora_rank)
+
+    @torch.no_grad()
+    def _ignores_later_tokens(self, name: str) -> bool:
+        """Test whether the backbone is causal, as a decoder is. No setting says so for every architecture."""
+        limit_kernel_cache()
+        start = self.tokenizer("If we had left earlier")["input_ids"]
+        ids = torch.tensor([[*start, last] for last in (10, 20)])  # two texts that differ in their last token
+        try:
+            tokens = self.transformer(input_ids=ids, attention_mask=torch.ones_like(ids)).last_hidden_state
+        except (ValueError, TypeError, AttributeError) as error:
+            raise IfonlyError(f"The backbone {name!r} cannot encode text alone. The cause: {error}") from None
+        return torch.allclose(tokens[0, 0], tokens[1, 0], atol=1e-6)
 
     @classmethod
     def from_adapter(cls, backbone: Backbone, folder: Path) -> Self:
@@ -71,6 +86,15 @@ class Encoder(nn.Module):
             for name, module in self.transformer.named_modules()
             if isinstance(module, nn.Linear) and module.weight.requires_grad and not name.startswith("pooler")
         ]
+        # XLNet's attention and GPT-2's layers hold their weights in other classes.
+        for name, module in self.transformer.named_modules():
+            sizes = [weights.numel() for weights in module.parameters(recurse=False) if weights.requires_grad]
+            is_large = sum(sizes) > 2 * self.width**2
+            if is_large and not isinstance(module, nn.Linear | nn.Embedding):
+                raise IfonlyError(
+                    f"An adapter cannot train this backbone: its {name} is a {type(module).__name__}, and "
+                    "not a linear layer. Set lora_rank to 0, or choose another backbone."
+                )
         config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets)
         self.transformer = peft.get_peft_model(self.transformer, config)
 
@@ -91,7 +115,8 @@ class Encoder(nn.Module):
     def tokenize(self, texts: Sequence[str], max_length: int, **options: Any) -> Any:
         """Encode `texts`, cut at `max_length` or the backbone's own limit."""
         return self.tokenizer(
-            list(texts),
+            # A decoder adds no special tokens, so an empty text would have no token at all.
+            [text or " " for text in texts] if self.is_causal else list(texts),
             max_length=min(max_length, self.tokenizer.model_max_length),
             return_token_type_ids=True,
             **{"truncation": True, **options},
@@ -99,14 +124,13 @@ class Encoder(nn.Module):
 
     def example(self, encoding: Any, row: int) -> Example:
         """Turn one row of `tokenize`'s result into a model's input."""
-        ids = encoding["input_ids"][row]
-        # XLNet has its classification token last; an encoder with none uses its first token.
-        cls_index = len(ids) - 1 if ids[-1] == self.tokenizer.cls_token_id else 0
-        return {"input_ids": ids, "token_type_ids": encoding["token_type_ids"][row], "cls_index": cls_index}
+        ids, types = encoding["input_ids"][row], encoding["token_type_ids"][row]
+        return make_example(ids, types, self.tokenizer.cls_token_id, self.is_causal)
 
     def forward(self, batch: Batch, every_layer: bool = False) -> torch.Tensor:
         """Return the last layer's vectors; or every layer's, stacked along a first dimension."""
-        has_types = self._takes_types and "token_type_ids" in batch
+        # GPT-2 would read a token type as one more word, and add it to every token.
+        has_types = self._takes_types and not self.is_causal and "token_type_ids" in batch
         fields = ["input_ids", "attention_mask"] + (["token_type_ids"] if has_types else [])
         output = self.transformer(
             **{field: batch[field] for field in fields}, output_hidden_states=every_layer
@@ -116,12 +140,12 @@ class Encoder(nn.Module):
     def save(self, folder: Path) -> None:
         """Write a folder that plain transformers can load."""
         with quietly():
-            # Otherwise BERT's weights would get their old names back, which its graph does not know.
+            # The original format would give BERT's weights their old names, which the ONNX graph lacks.
             self.transformer.save_pretrained(folder, save_original_format=False)
             self.tokenizer.save_pretrained(folder)
 
     def freeze(self, count: int) -> None:
-        """Freeze the embeddings and the lowest `count` layers, which spares their backward pass."""
+        """Freeze the embeddings and the lowest `count` layers, so that they need no backward pass."""
         if not 0 < count <= self.depth:
             raise IfonlyError(f"frozen_layers is {count}, but this backbone has {self.depth} layers.")
         lists = (module for module in self.transformer.modules() if isinstance(module, nn.ModuleList))

@@ -1,4 +1,4 @@
-"""Load a backbone with transformers, and refuse one that would train on nonsense."""
+"""Load a backbone with transformers, and refuse one whose weights or tokenizer are incomplete."""
 
 import re
 from collections.abc import Iterator
@@ -22,12 +22,11 @@ def load_pretrained(
     try:
         with quietly():
             config = transformers.AutoConfig.from_pretrained(backbone, revision=revision)
-            for name, value in config.to_dict().items():
-                if dropout is not None and "dropout" in name and isinstance(value, float):
-                    setattr(config, name, dropout)
-            if hasattr(config, "use_mems_eval"):
-                config.use_mems_eval = False  # XLNet would build memories that nothing reads
-            # At sentence length fused attention is no faster, and on CUDA it has turned the loss into NaN.
+            if dropout is not None:
+                config.update(dict.fromkeys(_dropout_settings(config), float(dropout)))
+            # XLNet and decoders would otherwise keep each layer's state for generating text.
+            config.update({name: False for name in ("use_mems_eval", "use_cache") if hasattr(config, name)})
+            # For single sentences fused attention is no faster, and on CUDA it has turned the loss into NaN.
             # On CUDA, kernels from the hub would be fetched in the middle of a run, which fails offline.
             model, report = transformers.AutoModel.from_pretrained(
                 backbone,
@@ -56,13 +55,23 @@ def load_pretrained(
             f"The backbone {backbone!r} lacks {len(missing)} weights, such as {missing[0]}, or has them "
             "under other names. They would be random. Save the encoder alone, with its save_pretrained."
         )
-    # Some tokenizers make up a piece or two beside their special tokens.
+    # Without its files, a tokenizer has only its special tokens and at most two others.
     if len(tokenizer) <= len(tokenizer.all_special_tokens) + 2:
         raise IfonlyError(
             f"The backbone {backbone!r} has no tokenizer files, so every word would be unknown to it. "
             "Save its tokenizer into the same folder."
         )
+    if dropout and not _dropout_settings(config):
+        raise IfonlyError(f"dropout is {dropout}, but the backbone {backbone!r} has no dropout. Set it to 0.")
     return tokenizer, model
+
+
+def _dropout_settings(config: Any) -> list[str]:
+    """Name the config's dropout rates. ALBERT gives its own as integers, and GPT-2 calls them "pdrop"."""
+    settings = config.to_dict().items()
+    return [
+        name for name, value in settings if re.search("dropout|pdrop", name) and type(value) in (int, float)
+    ]
 
 
 def _advice(backbone: str, error: Exception) -> str:
@@ -88,7 +97,7 @@ def _list_cached_files(backbone: str) -> list[Path]:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Hide transformers' bars, and its report that the pre-training head goes unused, as intended."""
+    """Hide transformers' progress bars, and its report that the pre-training head is unused."""
     logging = transformers.logging
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()

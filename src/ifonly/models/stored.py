@@ -34,7 +34,7 @@ class EncoderModel(nn.Module):
         raise NotImplementedError
 
     def save(self, folder: Path) -> None:
-        record = {"kind": self.kind, "settings": self.settings()}
+        record = {"kind": self.kind, "settings": self.settings(), "is_causal": self.encoder.is_causal}
         head = self.head.state_dict()
         if self.encoder.has_adapter:
             record["backbone"] = dataclasses.asdict(self.encoder.save_adapter(folder / ADAPTER))
@@ -47,13 +47,15 @@ class EncoderModel(nn.Module):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        """Load the model in `folder`. From a joint model, take the half that is of this class."""
+        """Load the model in `folder`. From a joint model, take the part that is of this class."""
         settings, record = settings_of(folder, cls.kind), read_head_record(folder)
         try:
             if "backbone" in record:
                 encoder = Encoder.from_adapter(Backbone(**record["backbone"]), folder / ADAPTER)
             else:
                 encoder = Encoder(folder / ENCODER)
+            # Before format version 4, a decoder was trained as an encoder, and so it must be read as one.
+            encoder.is_causal = record.get("is_causal", False)
             model, head = cls(encoder, **settings), load_file(folder / HEAD_WEIGHTS)
             prefix = "" if record["kind"] == cls.kind else f"{cls.kind}."
             model.head.load_state_dict({name: head[prefix + name] for name in model.head.state_dict()})

@@ -94,16 +94,18 @@ def fine_tune(
     with resuming.work_beside(out) as work, tempfile.TemporaryDirectory(dir=work) as scratch:
         say(f"Training on {len(labels.train):,} rows, with {len(labels.dev):,} held out as dev.")
         say(f"Device: {describe_device()}")
+        # The spans come first, so that a backbone which cannot mark them is refused before any training.
         trained = {
-            name: train_part(name, *rows[name], options, earlier, Path(scratch, name)) for name in rows
+            name: train_part(name, *rows[name], options, earlier, Path(scratch, name))
+            for name in reversed(rows)
         }
-        draft, parts = Path(scratch, "model"), earlier | {name: trained[name].part for name in trained}
+        draft, parts = Path(scratch, "model"), earlier | {name: trained[name].part for name in rows}
         write_model(draft, parts, *_describe_data(labels, record, earlier.keys() - trained.keys()))
         if start and "detector" not in trained:
             copy_shortcuts(start, draft)
         accelerate(draft, say, labels.dev if options.shortcuts and "detector" in trained else None)
         copy_model(draft, out)
-    return trained
+    return {name: trained[name] for name in rows}
 
 
 def train_part(

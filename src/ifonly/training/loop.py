@@ -259,9 +259,9 @@ def _encoder_depth(model: Any) -> int:
 def _layers_above(name: str, model: Any) -> int:
     """Count the encoder layers above this weight. ALBERT's one shared layer counts as the top one."""
     depth = _encoder_depth(model)
-    if layer := re.search(r"\.layers?\.(\d+)\.", name):
+    if layer := re.search(r"\.(?:layers?|h)\.(\d+)\.", name):
         return depth - 1 - int(layer[1])
-    return depth if "embedding" in name else 0
+    return depth if re.search(r"embed|\.w[tp]e\.", name) else 0  # GPT-2's embeddings are wte and wpe
 
 
 def _warm_up_then_decay(total: int, recipe: Recipe) -> Callable[[int], float]:

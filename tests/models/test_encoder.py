@@ -1,0 +1,79 @@
+import json
+
+import pandas as pd
+import pytest
+import torch
+import transformers
+from helpers.backbones import DECODERS, FAMILIES
+
+from ifonly.columns import OFFSETS
+from ifonly.errors import IfonlyError
+from ifonly.models.batching import collate
+from ifonly.models.detector import Detector
+from ifonly.models.encoder import Encoder
+from ifonly.models.heads import HEADS
+from ifonly.models.pointers import Pointers
+
+SAME_START = ["If we had left, we would have won.", "If it rains, we stay."]
+
+
+@pytest.mark.parametrize("family", FAMILIES + DECODERS)
+def test_only_decoders_are_found_to_be_causal(tiny_backbone, family):
+    assert Encoder(tiny_backbone(family)).is_causal == (family in DECODERS)
+
+
+@pytest.mark.parametrize("family", DECODERS)
+def test_every_head_reads_a_decoders_whole_sentence_whatever_its_batch(tiny_backbone, family):
+    encoder, cpu = Encoder(tiny_backbone(family)), torch.device("cpu")
+    for head in HEADS:
+        model = Detector(encoder, head, trigrams=["words: i wish it"]).eval()
+        examples = model.examples([*SAME_START, ""])
+        alone = torch.cat([model(collate([example], cpu)) for example in examples])
+        assert abs(alone[0] - alone[1]) > 1e-5, head
+        torch.testing.assert_close(model(collate(examples, cpu)), alone, atol=2e-6, rtol=0)
+
+
+def test_gpt2_gives_the_vectors_that_plain_transformers_gives(tiny_backbone):
+    encoder = Encoder(tiny_backbone("gpt2"))
+    batch = collate(Detector(encoder).examples(SAME_START[:1]), torch.device("cpu"))
+    plain = transformers.AutoModel.from_pretrained(tiny_backbone("gpt2"))(batch["input_ids"])
+    torch.testing.assert_close(encoder(batch), plain.last_hidden_state, atol=1e-5, rtol=0)
+
+
+def test_a_saved_decoder_is_read_as_it_was_trained(tiny_backbone, tmp_path):
+    Detector(Encoder(tiny_backbone("llama"))).save(tmp_path)
+    [example] = Detector.load(tmp_path).examples(SAME_START[:1])
+    assert example["cls_index"] == len(example["input_ids"]) - 1
+    record = json.loads((tmp_path / "head.json").read_text()) | {"format_version": 3}
+    del record["is_causal"]
+    (tmp_path / "head.json").write_text(json.dumps(record))
+    assert Detector.load(tmp_path).examples(SAME_START[:1])[0]["cls_index"] == 0
+
+
+def test_a_decoder_is_refused_for_spans(tiny_backbone):
+    rows = pd.DataFrame([[SAME_START[0], 0, 13, 16, 32]], columns=["sentence", *OFFSETS])
+    with pytest.raises(IfonlyError, match="llama' is a decoder, so it cannot mark spans"):
+        Pointers(Encoder(tiny_backbone("llama"))).examples(rows)
+
+
+def test_a_backbone_that_needs_a_decoders_input_is_refused(tiny_backbone, tmp_path):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_backbone("bert"))
+    shape = {"d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 1, "num_heads": 2}
+    transformers.T5Model(transformers.T5Config(vocab_size=len(tokenizer), **shape)).save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    with pytest.raises(IfonlyError, match="cannot encode text alone"):
+        Encoder(tmp_path)
+
+
+@pytest.mark.parametrize(("family", "layer"), [("xlnet", "XLNetRelativeAttention"), ("gpt2", "Conv1D")])
+def test_an_adapter_that_would_skip_attention_is_refused(tiny_backbone, family, layer):
+    with pytest.raises(IfonlyError, match=f"is a {layer}, .* Set lora_rank to 0"):
+        Encoder(tiny_backbone(family), lora_rank=2)
+
+
+@pytest.mark.parametrize("family", FAMILIES + DECODERS)
+@pytest.mark.parametrize("dropout", [0.0, 0.3])
+def test_dropout_reaches_every_family(tiny_backbone, family, dropout):
+    encoder = Encoder(tiny_backbone(family), dropout=dropout).train()
+    batch = collate(Detector(encoder).examples(SAME_START), torch.device("cpu"))
+    assert torch.equal(encoder(batch), encoder(batch)) == (dropout == 0)
