@@ -18,12 +18,13 @@ from matplotlib.axes import Axes
 
 from ifonly import places
 from ifonly.runs import results
-from ifonly.runs.folders import on_split, to_submit
+from ifonly.runs.folders import RunFolder, on_split, to_submit
 from ifonly.runs.profiles import load_profile, with_needs
 from ifonly.runs.reference import saved_runs
 from ifonly.show import plots
 from ifonly.task.dataset import Dataset, load_dataset, load_test_labels
-from ifonly.task.published import IITK_SPLIT, LEADERBOARD, PAPER_ROWS
+from ifonly.task.published import IITK_SPLIT, LEADERBOARD, PAPER_ROW_BY_NAME, PAPER_ROWS
+from ifonly.task.splits import Split
 
 PAGES = ("README.md", "docs/results.md", "docs/papers.md")
 PROFILE_COLOURS = {"quick": plots.ORANGE, "survey": plots.GREY, "best": plots.BLUE}
@@ -60,12 +61,25 @@ class Measured:
 Reference = dict[tuple[str, int], Measured]
 
 
+def precision_and_recall(run: RunFolder, splits: list[Split], test_labels: pd.DataFrame) -> str:
+    """Give them on rows like those of the paper's figure, if the run stands for one."""
+    figure = PAPER_ROW_BY_NAME.get(run.record.paper_row)
+    if figure is None or figure.subtask != run.record.subtask:  # a joint run serves the other subtask too
+        return ""
+    split = results.split_of(run, splits)
+    quarter = None if split is splits[0] else split.dev
+    scores = figure.score_run(run.predictions, test_labels, quarter)
+    return "{precision:.1f} / {recall:.1f}".format(**scores)
+
+
 def measure(dataset: Dataset) -> Reference:
     labels, found = load_test_labels(dataset), {}
     for profile, subtask in product(PROFILE_COLOURS, (1, 2)):
         splits = dataset.every_split(subtask)
         folders = on_split(saved_runs(places.reference_dir() / profile), *splits)
         rows = results.score_runs(folders, splits, labels[subtask])
+        like_paper = {run.name: precision_and_recall(run, splits, labels[subtask]) for run in folders}
+        rows["precision_and_recall"] = rows["name"].map(like_paper)
         found[profile, subtask] = Measured(rows, to_submit(folders, splits).name)
     return found
 
@@ -113,10 +127,13 @@ def beside_papers(runs: pd.DataFrame, subtask: int) -> pd.DataFrame:
         else:
             theirs = f"{figure.f1:.1f} / {figure.exact_match:.1f}"
             scores = ours["f1"].map("{:.1f} / ".format) + ours["exact_match"].map("{:.1f}".format)
-        groups = scores.groupby(ours["substitute"]).agg(", ".join).items()
-        rows += [(figure.system, theirs, figures, substitute) for substitute, figures in groups]
+        their_pair = f"{figure.precision:.1f} / {figure.recall:.1f}"
+        for substitute, group in ours.assign(scores=scores).groupby("substitute"):
+            our_scores, our_pairs = (", ".join(group[name]) for name in ("scores", "precision_and_recall"))
+            rows.append((figure.system, theirs, our_scores, their_pair, our_pairs, substitute))
     metrics = "F1" if subtask == 1 else "F1 / exact match"
-    return pd.DataFrame(rows, columns=["System", f"The paper's {metrics}", "Ours", "Our substitutes"])
+    columns = [f"The paper's {metrics}", "Ours", "The paper's precision / recall", "Our precision / recall"]
+    return pd.DataFrame(rows, columns=["System", *columns, "Our substitutes"])
 
 
 def tables(dataset: Dataset, reference: Reference) -> dict[str, pd.DataFrame]:
