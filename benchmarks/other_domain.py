@@ -1,4 +1,4 @@
-"""Score saved models on a labelled table of another kind of text, with and without their short cuts.
+"""Score saved models on a labelled table of another kind of text, with and without their shortcuts.
 
 python benchmarks/other_domain.py EN_valid.tsv outputs/survey/model my-model
 """
@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 import ifonly
-from ifonly.tables.labels import read_own_labels
+from ifonly.tables.labels import read_labelled_rows
 from ifonly.task.scores import detection_scores
 
 
@@ -19,7 +19,7 @@ def report(model: Path, rows: pd.DataFrame) -> None:
         found = ifonly.load(model, exact)(rows["sentence"], split=False, spans=False)
         scores = detection_scores(rows["gold_label"], [result.is_counterfactual for result in found])
         figures = ", ".join(f"{metric} {100 * value:.1f}" for metric, value in scores.items())
-        print(f"{model}, {'exact' if exact else 'with short cuts'}: {figures}")
+        print(f"{model}, {'exact' if exact else 'with shortcuts'}: {figures}")
 
 
 def main() -> None:
@@ -27,9 +27,9 @@ def main() -> None:
     parser.add_argument("table", type=Path, help="as for `ifonly train`; every row is scored")
     parser.add_argument("models", type=Path, nargs="+")
     options = parser.parse_args()
-    labels = read_own_labels(options.table)
+    rows = read_labelled_rows(options.table, spans=False).rows
     for model in options.models:
-        report(model, pd.concat([labels.train, labels.dev], ignore_index=True))
+        report(model, rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Measure how often the 95% intervals of `ifonly rates` and `evaluate` hold the truth, and their width.
+"""Measure the coverage and the width of the 95% intervals of `ifonly rates` and `evaluate`.
 
 Every trial makes a new corpus with known labels, draws a sample as `ifonly sample` does, and fills it in.
 The sentences are simulated, or with --prose they are drawn from real findings that have labels.
@@ -23,11 +23,11 @@ from ifonly.corpus.study.intervals import (
 from ifonly.corpus.study.scores import scores_with_intervals, weighted_scores
 from ifonly.corpus.study.strata import NO_CUE, STRATA, cue_strength, drawing_order, stratify
 
-# The product makes 20 times as many draws for an interval, which only steadies its ends.
+# The product makes 20 times as many draws for an interval, which only makes its ends less noisy.
 DRAWS = 1000
 POOL = 200_000
 # Of the sentences that are not counterfactual, in speech, these shares have no cue, a weak and a strong one.
-PLAIN_CUES = (0.84, 0.15, 0.01)
+NEGATIVE_CUES = (0.84, 0.15, 0.01)
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Model:
 
     precision: float = 0.85
     recall: float = 0.85
-    hidden: float = 0.3  # the share of its misses that score like any plain sentence with their cue
+    hidden: float = 0.3  # the share of its misses that score like any negative with their cue
     weak: float = 0.24  # the share of counterfactuals that have only a weak cue
     no_cue: float = 0.01  # and of those that have none, which the model always misses
 
@@ -97,7 +97,7 @@ def simulated_pool(model: Model, rate: float, rng: np.random.Generator) -> np.nd
     scores = rng.normal(np.where(verdicts, 13, np.where(is_hidden, cues, 5)))
     positives = np.column_stack([verdicts, expit(scores - 9), cues])
 
-    cues = rng.choice(3, POOL, p=PLAIN_CUES)
+    cues = rng.choice(3, POOL, p=NEGATIVE_CUES)
     alarms = round(POOL * rate * model.recall * (1 / model.precision - 1) / (1 - rate))
     scores = rng.normal(cues)
     verdicts = np.isin(np.arange(POOL), np.argsort(-scores - 9 * (cues != NO_CUE))[:alarms])
@@ -108,7 +108,7 @@ def simulated_pool(model: Model, rate: float, rng: np.random.Generator) -> np.nd
 def prose_pool(found: Path, labels: Path, rng: np.random.Generator) -> np.ndarray:
     """Make the same from findings, and a table of some of their sentences with a `label` of 0 or 1.
 
-    A labelled sentence stands for the unlabelled ones of its stratum. Where none is, all count as plain.
+    A labelled sentence stands for the unlabelled ones of its stratum. Where none is, all count as negative.
     """
     rows = pd.read_csv(found, usecols=["sentence", "is_counterfactual", "probability"]).dropna()
     rows["cue"], rows["verdict"] = rows["sentence"].map(cue_strength), rows["is_counterfactual"].astype(int)
@@ -116,9 +116,9 @@ def prose_pool(found: Path, labels: Path, rng: np.random.Generator) -> np.ndarra
     known = pd.read_csv(labels, dtype=str).query("label in ['0', '1']")
     label_of = dict(zip(map(_words, known["sentence"]), known["label"].astype(float), strict=True))
     label = rows["sentence"].map(_words).map(label_of)
-    chances = label.fillna(label.groupby(strata).transform("mean")).fillna(0).to_numpy()
+    rates = label.fillna(label.groupby(strata).transform("mean")).fillna(0).to_numpy()
     kinds = rows[["verdict", "probability", "cue"]].to_numpy(float)
-    return np.array([rng.choice(kinds, POOL, p=p / p.sum()) for p in (1 - chances, chances)])
+    return np.array([rng.choice(kinds, POOL, p=p / p.sum()) for p in (1 - rates, rates)])
 
 
 def _words(sentence: str) -> str:
@@ -129,11 +129,11 @@ def make_corpus(scenario: Scenario, pools: np.ndarray, rng: np.random.Generator)
     """Give each sentence its document, label, verdict, probability and cue. Each group has its pool."""
     lengths = rng.uniform(1, 4, scenario.documents)
     documents = np.repeat(range(len(lengths)), rng.multinomial(scenario.sentences, lengths / lengths.sum()))
-    chances = np.resize(scenario.true_rates, scenario.documents)
+    rates = np.resize(scenario.true_rates, scenario.documents)
     if scenario.spread:
-        concentration = (1 - chances) / (chances * scenario.spread**2) - 1
-        chances = rng.beta(chances * concentration, (1 - chances) * concentration)
-    labels = (rng.random(len(documents)) < chances[documents]).astype(int)
+        concentration = (1 - rates) / (rates * scenario.spread**2) - 1
+        rates = rng.beta(rates * concentration, (1 - rates) * concentration)
+    labels = (rng.random(len(documents)) < rates[documents]).astype(int)
     picks = rng.integers(POOL, size=len(documents))
     verdicts, probabilities, cues = pools[documents % scenario.groups, labels, picks].T
     return [documents, labels, verdicts.astype(bool), probabilities, cues.astype(int)]
@@ -142,15 +142,15 @@ def make_corpus(scenario: Scenario, pools: np.ndarray, rng: np.random.Generator)
 def trial(
     scenario: Scenario, pools: np.ndarray, flag_rates: np.ndarray, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
-    """Say for one corpus which intervals held the truth. Ratios are to the last group."""
+    """Say for one corpus which intervals covered the true value. Ratios are to the last group."""
     documents, labels, verdicts, probabilities, cues = make_corpus(scenario, pools, rng)
     groups, strata = documents % scenario.groups, stratify(verdicts, probabilities, cues)
     is_early = documents < scenario.documents / 10
     drawn_by = {"group": groups, "nothing": 0 * groups, "other groups": 1 * is_early}[scenario.drawn_by]
-    read = drawing_order(drawn_by, strata, int(rng.integers(2**32)))[: scenario.size]
+    checked = drawing_order(drawn_by, strata, int(rng.integers(2**32)))[: scenario.size]
     cells = drawn_by * len(STRATA) + strata
-    weights = np.bincount(cells)[cells[read]] / np.bincount(cells[read])[cells[read]]
-    check = pd.DataFrame({"label": labels[read], "weight": weights}, read)
+    weights = np.bincount(cells)[cells[checked]] / np.bincount(cells[checked])[cells[checked]]
+    check = pd.DataFrame({"label": labels[checked], "weight": weights}, checked)
     if scenario.assumes:
         found, ratio = corrected_rates(groups, documents, strata, check, scenario.groups - 1, DRAWS)
     else:
@@ -159,28 +159,30 @@ def trial(
 
     truth = scenario.true_rates
     outcome = {
-        "rate covered": holds(found, truth),
-        "ratio covered": holds(ratio, truth / truth[-1])[:-1],
+        "rate covered": covers(found, truth),
+        "ratio covered": covers(ratio, truth / truth[-1])[:-1],
         "difference shows": [differs(ratio).any()],
-        "flag rate covered": holds(flagged_rates(groups, documents, verdicts), flag_rates),
+        "flag rate covered": covers(flagged_rates(groups, documents, verdicts), flag_rates),
         "estimate": found.value / truth,
         "lower end": found.low / truth,
         "upper end": found.high / truth,
     }
     if scenario.with_scores:
-        names = np.array(STRATA)[strata[read]]
-        estimates = scores_with_intervals(labels[read], verdicts[read], weights, names, scenario.assumes)
+        names = np.array(STRATA)[strata[checked]]
+        estimates = scores_with_intervals(
+            labels[checked], verdicts[checked], weights, names, scenario.assumes
+        )
         for metric, value in weighted_scores(labels, verdicts).items():
-            outcome[f"{metric} covered"] = [holds(estimates[metric], value)]
+            outcome[f"{metric} covered"] = [covers(estimates[metric], value)]
     return outcome
 
 
-def holds(interval: Any, truth: Any) -> np.ndarray:
+def covers(interval: Any, truth: Any) -> np.ndarray:
     return (interval.low <= truth) & (truth <= interval.high)
 
 
 def simulate(scenario: Scenario, trials: int, seed: int = 0) -> dict[str, float]:
-    """Give shares of all trials and groups. The estimate and its ends are medians, over the true rate."""
+    """Return shares of all trials and groups. The estimate and its ends are medians, over the true rate."""
     rng = np.random.default_rng(seed)
     if scenario.prose:
         first = other = prose_pool(*scenario.prose, rng)

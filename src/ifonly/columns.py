@@ -18,8 +18,9 @@ SUBTASKS = (1, 2)
 GOLD_COLUMNS = {1: [GOLD_LABEL], 2: OFFSETS}
 PREDICTED_COLUMNS = {1: [PRED_LABEL], 2: OFFSETS}
 
-IS_COUNTERFACTUAL, IS_ENGLISH = "is_counterfactual", "is_english"
-# Every file of findings has these columns. IS_ENGLISH follows them, except in the files of early releases.
+FILE, ROW = "file", "row"
+IS_COUNTERFACTUAL, IS_ENGLISH, IS_PROSE = "is_counterfactual", "is_english", "is_prose"
+# Every file of findings has these columns. IS_ENGLISH and IS_PROSE follow, except in earlier releases.
 FINDING_COLUMNS = [SENTENCE, IS_COUNTERFACTUAL, PROBABILITY, *ROLES, *OFFSETS]
 MADE_BY = ["ifonly_model", "ifonly_threshold"]
 FINDING_ID = "finding_id"

@@ -56,6 +56,7 @@ def test_running_text_is_split_and_located_exactly(predict):
         "end",
         *FINDING_COLUMNS,
         "is_english",
+        "is_prose",
         "ifonly_model",
         "ifonly_threshold",
     ]

@@ -25,12 +25,10 @@ def evaluate(
         typer.Option(metavar="P", min=0, max=1, help="Flag from this probability. Default: the model's own."),
     ] = None,
     exact: Annotated[
-        bool, typer.Option("--exact", help="No short cuts: read every sentence, in float32.")
+        bool, typer.Option("--exact", help="No shortcuts: read every sentence, in float32.")
     ] = False,
     text_column: TextColumn = None,
-    label_column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Default: found by itself.")
-    ] = None,
+    label_column: Annotated[str | None, typer.Option(metavar="NAME", help="Default: detected.")] = None,
     positive: Annotated[
         str | None,
         typer.Option(metavar="VALUE", help="The label that means counterfactual, where labels are words."),
@@ -59,10 +57,10 @@ def evaluate(
 
 
 def _print_report(report: dict[str, Any]) -> None:
-    from ifonly.corpus.study.rates import printable
+    from ifonly.tables.escapes import terminal_safe
 
-    weighing = ", weighted as they were drawn" if report["weighted"] else ""
-    print(f"{report['rows']:,} rows{weighing}; {report['positives']:,} are counterfactual.")
+    weighting = ", weighted as they were drawn" if report["weighted"] else ""
+    print(f"{report['rows']:,} rows{weighting}; {report['positives']:,} are counterfactual.")
     print(f"\n{'':<12}{'%':>6}   95% interval")
     for metric, name in _METRIC_NAMES.items():
         low, high = report["intervals"][metric]
@@ -78,6 +76,6 @@ def _print_report(report: dict[str, Any]) -> None:
             f"\n{kind.replace('_', ' ').capitalize()}: {report[kind]:,}." + (" The worst:" if worst else "")
         )
         for error in worst:
-            text = printable(error["sentence"])
+            text = terminal_safe(error["sentence"])
             text = text if len(text) <= _LONGEST_SHOWN else f"{text[:_LONGEST_SHOWN]}..."
             print(f"  row {error['row']:<5} {error['probability']:.3f}  {text}")

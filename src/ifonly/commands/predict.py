@@ -29,7 +29,7 @@ def predict(
     ] = None,
     force: Force = False,
     exact: Annotated[
-        bool, typer.Option("--exact", help="No short cuts: read every sentence, in float32.")
+        bool, typer.Option("--exact", help="No shortcuts: read every sentence, in float32.")
     ] = False,
     spans: Annotated[bool, typer.Option(help="Mark the antecedent and the consequent. Slower.")] = True,
     split: Annotated[

@@ -14,7 +14,7 @@ Metadata = Annotated[
     Path | None, typer.Option(metavar="TABLE", help="More columns, with a row for each file name.")
 ]
 MetadataKey = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="The metadata's file names. Default: found by itself.")
+    str | None, typer.Option(metavar="COLUMN", help="The metadata's file names. Default: detected.")
 ]
 AssumeNothing = Annotated[
     bool,
@@ -30,6 +30,13 @@ def rates(
     ] = None,
     against: Annotated[
         str | None, typer.Option(metavar="GROUP", help="Add each group's ratio to this one.")
+    ] = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="Sentences with one value here are alike, such as an author's. Default: the document.",
+        ),
     ] = None,
     metadata: Metadata = None,
     metadata_key: MetadataKey = None,
@@ -47,12 +54,11 @@ def rates(
     force: Force = False,
 ) -> None:
     """Give the share of counterfactual sentences in each document or group, with 95% intervals."""
-    from ifonly.corpus.outputs import check_output, note_output
+    from ifonly.corpus.outputs import check_ending, check_output, note_output
     from ifonly.corpus.study.checks import read_check
     from ifonly.corpus.study.findings import read_findings
     from ifonly.corpus.study.rate_views import make_page, per_thousand, summarise
     from ifonly.corpus.study.rates import estimate_rates
-    from ifonly.corpus.study.samples import check_ending
     from ifonly.corpus.table_files import TABLE_SUFFIXES, write_table
     from ifonly.files import write_whole
 
@@ -61,7 +67,7 @@ def rates(
         if output:
             check_output(output, "rates", force, [found, metadata, checked])
             check_ending(output, (*TABLE_SUFFIXES, ".html"))
-        findings = read_findings(found, by or None, metadata, metadata_key, say)
+        findings = read_findings(found, by or None, metadata, metadata_key, say, cluster)
         check = read_check(checked, findings, say) if checked else None
         result = estimate_rates(findings, check, against, assumes=not assume_nothing)
         if output is None:

@@ -1,4 +1,4 @@
-"""`ifonly sample`: draw the findings that are most worth a person's reading."""
+"""`ifonly sample`: draw a stratified sample of the findings for a person to check."""
 
 from pathlib import Path
 from typing import Annotated
@@ -35,7 +35,7 @@ def sample(
 
     say = console(stderr=True).print
     with interruptible("No file was changed."):
-        sample_to_extend(output, size, force, [found, metadata])  # A refusal comes before the work.
+        sample_to_extend(output, size, force, [found, metadata])  # Refuse before reading the findings.
         findings = read_findings(found, by or [], metadata, metadata_key, say)
         strata = write_sample(findings, output, size, seed, force, say)
     say(strata.map("{:,}".format).to_string())

@@ -1,13 +1,13 @@
-"""The one rule for every `--output`: a command replaces only a file that is just as that command left it.
+"""Protect `--output`: a command replaces only a file that it wrote itself, and that is unchanged since.
 
-No look at a file's columns could tell whether someone has corrected a verdict or typed a label. So each
-command notes the hash of what it wrote in the cache, and any other content counts as someone's work.
+A file's columns do not show whether someone has corrected a verdict or typed a label. So each command
+records the hash of what it wrote in the cache, and any other content counts as someone's work.
 """
 
 import hashlib
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -26,8 +26,14 @@ _OWN_COLUMNS = (
 # A page has one of these titles. Findings as text begin with a verdict, perhaps under a file's name.
 _OWN_START = re.compile(
     rb'<!doctype html>\s+<html lang="en">.*\s+.*\s+<title>(?:Counterfactuals|Rates) in '
-    rb"|(?:.*\n)? *\d+ (?:(?:yes|no ) [01]\.\d\d|not English) "
+    rb"|(?:.*\n)? *\d+ (?:(?:yes|no ) [01]\.\d\d|not English|not prose) "
 )
+
+
+def check_ending(output: Path, suffixes: Sequence[str]) -> None:
+    if output.suffix.lower() not in suffixes and not output.is_dir():
+        endings = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}"
+        raise IfonlyError(f"Cannot tell the format of {output}. End it in {endings}.")
 
 
 def check_output(output: Path, command: str, force: bool, inputs: Iterable[Path | None] = ()) -> None:
@@ -38,7 +44,7 @@ def check_output(output: Path, command: str, force: bool, inputs: Iterable[Path 
         return
     if any(path and path.exists() and output.samefile(path) for path in inputs):
         raise IfonlyError(f"--output is the input itself, {output}. Choose another name.")
-    if not force and output.stat().st_size and not _note_of(output, command).exists():
+    if not force and output.stat().st_size and not _marker_of(output, command).exists():
         raise IfonlyError(
             f"{output} exists, and is not as `ifonly {command}` left it, so it may hold someone's work. "
             "Choose another name, or add --force to replace it."
@@ -46,12 +52,12 @@ def check_output(output: Path, command: str, force: bool, inputs: Iterable[Path 
 
 
 def note_output(output: Path, command: str) -> None:
-    """Remember that `command` wrote `output`. Without a cache to write in, it will take --force next time."""
+    """Record that `command` wrote `output`. If the cache is read-only, replacing it will need --force."""
     if output.is_file():
         with suppress(OSError):
-            note = _note_of(output, command)
-            note.parent.mkdir(parents=True, exist_ok=True)
-            note.touch()
+            marker = _marker_of(output, command)
+            marker.parent.mkdir(parents=True, exist_ok=True)
+            marker.touch()
 
 
 def is_own_output(path: Path) -> bool:
@@ -68,6 +74,6 @@ def is_own_output(path: Path) -> bool:
     return False
 
 
-def _note_of(path: Path, command: str) -> Path:
+def _marker_of(path: Path, command: str) -> Path:
     with path.open("rb") as file:
         return places.cache_dir() / "written" / command / hashlib.file_digest(file, "sha256").hexdigest()

@@ -19,5 +19,5 @@ def unescaped(cell: str) -> str:
 
 
 def terminal_safe(text: str) -> str:
-    """Replace each control character with a space."""
-    return _CONTROL.sub(" ", text)
+    """Replace each control character with a space, and escape half a surrogate pair, which JSON can hold."""
+    return _CONTROL.sub(" ", text).encode(errors="backslashreplace").decode()

@@ -1,12 +1,14 @@
 """Tell a table's header from the titles above it and from the data below it."""
 
 import re
+import unicodedata
 from itertools import pairwise
 from statistics import mode
 
 # A row's number as a spreadsheet shows it, and its cells.
 Numbered = tuple[int, list[str]]
-LOOK_AHEAD = 50
+LOOK_AHEAD = 50  # This many rows decide the delimiter, the header and the column of text.
+# Qualtrics writes a header row of cells such as {"ImportId":"startDate"}.
 _IMPORT_ID = re.compile(r"""\s*\{\s*["']ImportId["']""")
 # Qualtrics repeats these names, with spaces, in its row of questions.
 _QUALTRICS_NAMES = {"startdate", "enddate", "recordeddate", "responseid"}
@@ -14,9 +16,14 @@ _OPEN_ENDED = "Open-Ended Response"
 _ANSWER_KINDS = ("Response", _OPEN_ENDED)
 
 
+def caseless(text: str) -> str:
+    """Return a key that is equal for texts that differ only in case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
 def column_key(name: str) -> str:
-    """Give a key that is equal for names that differ only in case, spacing or punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    """Return a key for a column's name. It is like `caseless`, and also ignores punctuation."""
+    return re.sub(r"[\W_]", "", caseless(name))
 
 
 def filled_width(cells: list[str]) -> int:
@@ -29,39 +36,46 @@ def count_known(cells: list[str], keys: set[str]) -> int:
 
 
 def is_like_data(cells: list[str]) -> bool:
-    """Say whether a row holds a statement, or begins with a date or a number. A year may be a name."""
-    is_stated = any(cell.rstrip().endswith((".", "!")) and len(cell.split(maxsplit=3)) > 3 for cell in cells)
-    return is_stated or bool(re.match(r"\s*(?!(19|20)\d\d\s*$)\d", cells[0]))
+    """Say whether a row holds a sentence, or begins with a date or a number other than a year."""
+    has_sentence = any(
+        cell.rstrip().endswith((".", "!")) and len(cell.split(maxsplit=3)) > 3 for cell in cells
+    )
+    return has_sentence or bool(re.match(r"\s*(?!(19|20)\d\d\s*$)\d", cells[0]))
 
 
 def header_position(head: list[Numbered], keys: set[str]) -> int:
-    """Find the header among the first rows. It is the first that is as wide as the table, as a rule."""
+    """Find the header among the first rows. As a rule, it is the first that is as wide as the table."""
     rows = [cells for _, cells in head]
-    size, reach = (mode(map(measure, reversed(rows))) for measure in (len, filled_width))
+    usual_length, usual_width = (mode(map(measure, reversed(rows))) for measure in (len, filled_width))
     filled = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
     known = [count_known(cells, keys) for cells in rows]
     is_data = [is_like_data(cells) for cells in rows] + [False]
+    # A note is a row such as "Comment:,by May".
     is_note = [cells[0].strip().endswith(":") and not cells[-1].strip().endswith(":") for cells in rows]
-    wide = [at for at, cells in enumerate(rows) if len(cells) >= size and filled_width(cells) >= reach]
-    first = next((at for at in wide if filled[at] >= min(2, size, max(filled))), 0)
+    wide = [
+        at for at, row in enumerate(rows) if len(row) >= usual_length and filled_width(row) >= usual_width
+    ]
+    first = next((at for at in wide if filled[at] >= min(2, usual_length, max(filled))), 0)
 
-    # A header is itself narrow if some of its names are blank, or if the rows below it are ragged.
+    # The header may be above the first wide row: if some of its names are blank, or the rows are ragged.
     above = [at for at in range(first) if not is_data[at] and not is_note[at]]
     if narrow := [at for at in above if known[at] or filled[at] > 1 or at in wide]:
         at = max(narrow, key=lambda at: (known[at], filled[at], at))
-        is_named = known[at] > known[first] and (filled[at] > 1 or at in wide)
-        is_attached = known[at] or not known[first] or head[at][0] + 1 == head[first][0]
-        if is_named or (is_attached and is_data[first] and known[first] < 2):
+        has_more_known_names = known[at] > known[first] and (filled[at] > 1 or at in wide)
+        may_head_the_data = known[at] or not known[first] or head[at][0] + 1 == head[first][0]
+        if has_more_known_names or (may_head_the_data and is_data[first] and known[first] < 2):
             return at
-    # A title can reach across the table too. What follows it must then be plainly a row of names.
+    # The header may be below the first wide row, if that is a title which reaches across the table.
     for at in range(first + 1, min(len(rows), first + 6)):
-        is_set_off = head[at][0] > head[at - 1][0] + 1 or (size == 1 == at and " " in rows[0][0])
-        is_after_notes = all(cells[0].startswith(("#", "```")) and len(cells) == 1 for cells in rows[:at])
+        is_after_empty_row = head[at][0] > head[at - 1][0] + 1
+        is_after_lone_title = usual_length == 1 == at and " " in rows[0][0]  # "Our reviews", then "text"
+        is_after_comments = all(cells[0].startswith(("#", "```")) and len(cells) == 1 for cells in rows[:at])
+        is_set_apart = is_after_empty_row or is_after_lone_title or is_after_comments
+        # Merged cells may group the columns, as "Who,,What" does above "id,town,post".
         has_gaps = any(left and not right for left, right in pairwise(rows[first]))
         is_under_groups = at == first + 1 and has_gaps and filled[at] >= len(rows[at]) and is_data[at + 1]
         is_likelier = known[at] or filled_width(rows[at]) > filled_width(rows[first]) or is_note[first]
-        is_header = is_under_groups or (is_likelier and (is_set_off or is_after_notes))
-        if is_header and not is_data[at] and not known[first]:
+        if (is_under_groups or (is_likelier and is_set_apart)) and not is_data[at] and not known[first]:
             return at
     return first
 

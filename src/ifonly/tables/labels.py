@@ -19,10 +19,11 @@ from ifonly.tables.sources import Source, only_file
 from ifonly.tables.spans import UNMARKED, find_export_column, flatten_label_studio, has_any_span, read_spans
 from ifonly.tables.table import Table, whole_table
 
-# A small table gives a fifth, so that its scores mean something. A large one needs no more than the task's.
+# Dev takes 10% of the rows, up to 1,500. So that its scores mean something, it takes at least 200 rows,
+# or 20% of a table that is too small for that.
 _DEV_SHARE, _SMALL_DEV_SHARE, _SMALL_DEV, _LARGEST_DEV = 0.1, 0.2, 200, 1500
-_FEWEST_OF_A_KIND = 5
-KEY_SHEET = "key"  # A workbook from `ifonly sample` keeps the model's answers here, out of sight.
+_MIN_PER_CLASS = 5
+KEY_SHEET = "key"  # A workbook from `ifonly sample` keeps the model's predictions in this sheet.
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class OwnLabels:
 
     @property
     def marked(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """Give the rows of train and of dev that have spans."""
+        """Return the rows of train and of dev that have spans."""
         train, dev = (rows[has_any_span(rows)].reset_index(drop=True) for rows in (self.train, self.dev))
         return train, dev
 
@@ -75,7 +76,7 @@ def read_own_labels(
     labelled = read_labelled_rows(path, text, label, sheet, say, encoding, positive=positive)
     name, rows = labelled.table.name, labelled.rows
     marked = has_any_span(rows).sum()
-    if 0 < marked < _FEWEST_OF_A_KIND and holds_findings(labelled.table.cells):
+    if 0 < marked < _MIN_PER_CLASS and holds_findings(labelled.table.cells):
         say(f"Only {marked} rows have spans, which is too few to learn from. The labels alone are used.")
         rows[OFFSETS], marked = ABSENT, 0
     return _split(name, rows, needs_negatives or not marked, say)
@@ -138,7 +139,7 @@ def read_labelled_rows(
     labels = read_labels(table, label, positive) if label else None
     may_have_spans = rows[SENTENCE]
     if labels is not None and (is_findings or not spans):
-        # The spans that a model marked are left over in a row that a person has relabelled 0.
+        # A row that a person has relabelled 0 still has the model's spans, which must be ignored.
         may_have_spans = may_have_spans[(labels == 1) & spans]
     offsets = read_spans(table, may_have_spans, export)
     rows[OFFSETS] = [offsets.get(row, UNMARKED) for row in rows.index]
@@ -150,7 +151,7 @@ def read_labelled_rows(
 
 
 def _with_spans_of_key(table: Table, source: Source) -> Table:
-    """Add the model's spans, if the file has a key. A sentence that the reader has edited gets none."""
+    """Add the model's spans from a workbook's sheet `key`. A sentence that was edited gets none."""
     on, columns = [FINDING_ID, SENTENCE], [*ROLES, *OFFSETS]
     with suppress(IfonlyError), source.open() as stream:
         key = whole_table(read_rows(stream, table.name, source.suffix, on, KEY_SHEET), ())
@@ -174,8 +175,8 @@ def _report_repeated_ids(table: Table, say: Callable[[str], None]) -> None:
         if column_key(column) in ("id", column_key(ID)):
             try:
                 table.ids(column)
-            except IfonlyError as fault:
-                say(f"Warning: {fault} Every row is used.")
+            except IfonlyError as error:
+                say(f"Warning: {error} Every row is used.")
 
 
 def _split(name: str, rows: pd.DataFrame, needs_negatives: bool, say: Callable[[str], None]) -> OwnLabels:
@@ -186,14 +187,14 @@ def _split(name: str, rows: pd.DataFrame, needs_negatives: bool, say: Callable[[
     if is_marked.any():
         counts["marked with spans"] = int(is_marked.sum())
     for kind, count in counts.items():
-        if count < _FEWEST_OF_A_KIND:
+        if count < _MIN_PER_CLASS:
             problem = "too few rows to split" if count else "a single class"
             raise IfonlyError(
                 f"{name} has {problem}: {count} of its {len(rows):,} rows are {kind}, and training takes "
-                f"at least {_FEWEST_OF_A_KIND}."
+                f"at least {_MIN_PER_CLASS}."
             )
     size = min(_LARGEST_DEV, max(_DEV_SHARE * len(rows), min(_SMALL_DEV, _SMALL_DEV_SHARE * len(rows))))
-    # Enough for the rarest kind to get a row.
+    # Make dev large enough for the rarest class to get a row.
     size = max(size, len(rows) / min(counts.values()))
     kinds = rows[GOLD_LABEL] + is_marked
     is_held = hold_out(group_near_copies(rows[SENTENCE], say), kinds, round(size))

@@ -110,7 +110,7 @@ def _whole_json(lines: Iterator[str], name: str) -> Iterator[tuple[int, Any]]:
         raise IfonlyError(f"{name}, line {getattr(error, 'lineno', 1)}: not valid JSON ({error}).") from None
     if len(values) == 1 and isinstance(values[0], dict) and (key := _wrapped_key(values[0])):
         if others := [other for other in values[0] if other != key]:
-            warn(f"{name}: the records are those under {key!r}. Passed over: {', '.join(others)}.")
+            warn(f"{name}: the records are those under {key!r}. Skipped: {', '.join(others)}.")
         values = [values[0][key]]
     elif len(values) == 1 and _is_keyed_by_id(values[0]):
         values = [
@@ -142,7 +142,7 @@ def parquet_records(stream: IO[bytes], name: str) -> Records:
             columns = [column for column, *_ in rows.description]
             for number, row in enumerate(iter(rows.fetchone, None), start=1):
                 record = _as_json(dict(zip(columns, row, strict=True)))
-                # A repeated value is stored once, so the size that the file declares is not the whole of it.
+                # A repeated value is stored once, so the rows may be larger than the file declares.
                 unpacked += measure_cells(record, name, number)
                 check_unpacked_size(unpacked, name)
                 yield number, record
@@ -151,8 +151,8 @@ def parquet_records(stream: IO[bytes], name: str) -> Records:
 
 
 def _as_json(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _as_json(inner) for key, inner in value.items()}
+    if isinstance(value, dict):  # The keys of a map column may be numbers, dates or bytes.
+        return {as_text(_as_json(key)): _as_json(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
         return [_as_json(inner) for inner in value]
     if isinstance(value, date | time):

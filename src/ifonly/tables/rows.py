@@ -1,4 +1,4 @@
-"""The one reader of tables. It gives a row at a time, whatever the format."""
+"""Read a table of any format, one row at a time."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -23,7 +23,28 @@ from ifonly.tables.workbooks import sheet_rows
 DELIMITED, EXCEL, JSON_LINES = (".csv", ".tsv", ".tab"), (".xlsx", ".xlsm"), (".jsonl", ".ndjson", ".json")
 PARQUET = (".parquet", ".pq")
 SUFFIXES = (*DELIMITED, *EXCEL, *JSON_LINES, *PARQUET)
-_FURTHEST_KEY = 10_000  # records
+_RECORDS_SEARCHED = 10_000  # for a key that the first records lack
+_AS_TABLE, _AS_DOCUMENT = "Save it as CSV or .xlsx.", "Save it as plain text, .docx or PDF."
+# Formats that are not read: their endings, what they are, and what to do.
+_UNREAD_FORMATS = (
+    (".sav .zsav .por", "an SPSS file", _AS_TABLE),
+    (".dta", "a Stata file", _AS_TABLE),
+    (".sas7bdat .xpt", "a SAS file", _AS_TABLE),
+    (".rds .rda .rdata", "an R data file", _AS_TABLE),
+    (".xls .xlsb", "a binary Excel workbook", _AS_TABLE),
+    (".ods .numbers", "an OpenDocument or Numbers spreadsheet", _AS_TABLE),
+    (".feather .arrow .orc .avro", "an Arrow, ORC or Avro file", "Save it as Parquet or CSV."),
+    (".pkl .pickle .npy .npz .h5 .hdf5 .mat", "a pickle or a file of arrays", _AS_TABLE),
+    (".sqlite .sqlite3 .db .duckdb .mdb .accdb .dbf", "a database", "Export its table as CSV."),
+    (".doc", "a Word 97-2003 file", _AS_DOCUMENT),
+    (".odt .pages .rtf .wpd", "an OpenDocument, Pages, RTF or WordPerfect document", _AS_DOCUMENT),
+    (".ppt .pptx .odp", "a presentation", "Save it as PDF."),
+    (".epub .mobi", "an e-book", _AS_DOCUMENT),
+    (".msg .pst", "an Outlook file", "Save the mails as .eml."),
+    (".png .jpg .jpeg .tif .tiff", "a picture", "Get its text by OCR first."),
+    (".mp3 .m4a .wav .mp4 .mov", "a recording", "Transcribe it first."),
+    (".tar .tgz .7z .rar", "an archive", "Unpack it first."),
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +56,13 @@ class Rows:
     records: Iterator[tuple[int, dict[str, Any]]]
 
 
+def refuse_unread_format(name: str, suffix: str) -> None:
+    """Name a format that no reader takes. Read as text, it would seem to have the wrong encoding."""
+    for suffixes, kind, advice in _UNREAD_FORMATS:
+        if suffix in suffixes.split():
+            raise IfonlyError(f"{name} is {kind} ({suffix}), which ifonly does not read. {advice}")
+
+
 def read_rows(
     stream: IO[bytes],
     name: str,
@@ -44,6 +72,7 @@ def read_rows(
     encoding: str | None = None,
 ) -> Rows:
     """Read a table. `known` are names that its header is likely to hold, which help to find it."""
+    refuse_unread_format(name, suffix)
     if sheet is not None and suffix not in EXCEL:
         raise IfonlyError(f"{name} is not an Excel workbook, so it has no sheet {sheet!r}.")
     keys = {column_key(column) for column in known}
@@ -61,12 +90,12 @@ def read_rows(
 
 
 def with_path(rows: Rows, path: str | None) -> Rows:
-    """Make a column of a dotted path, or of a key that only later records have. Others stay as they are."""
+    """Add a column for `path`, which is a dotted path or a key that only later records have."""
     if path is None or path in rows.header:
         return rows
     records = ((number, lift_path(record, path)) for number, record in rows.records)
     head = []
-    for number, record in islice(records, _FURTHEST_KEY):
+    for number, record in islice(records, _RECORDS_SEARCHED):
         head.append((number, record))
         if column_key(path) in map(column_key, record):
             break
@@ -85,10 +114,10 @@ def _under_header(rows: Iterator[Numbered], name: str, keys: set[str], look_ahea
     at, names, extra = next(found for found in surveys if found[0] == at or found[2])
     for number, cells in head[:at] + head[at + 1 : at + 1 + extra]:
         kind = "a title" if number < head[at][0] else "part of the survey's header"
-        warn(f"{name}, row {number}: passed over as {kind}: {' '.join(filter(None, cells))[:60]!r}.")
+        warn(f"{name}, row {number}: skipped as {kind}: {' '.join(filter(None, cells))[:60]!r}.")
     body = head[at + 1 + extra :]
-    # A column without a name counts if it holds something. Only a sheet is seen whole, so only there
-    # can the empty columns left of the table be dropped.
+    # A column without a name is kept if it holds something. Empty columns left of the table are dropped
+    # only in a workbook, since only there all the rows are known by now.
     filled = {
         i for _, cells in body if len(cells) == len(names) for i, cell in enumerate(cells) if cell.strip()
     }
@@ -103,7 +132,7 @@ def _under_header(rows: Iterator[Numbered], name: str, keys: set[str], look_ahea
             if len(cells) < named or (len(cells) > width and filled_width(cells) > width):
                 raise IfonlyError(f"{name}, row {number}: {len(cells)} cells, but the header has {width}.")
             if len(header) > 1 and cells == head[at][1]:
-                warn(f"{name}, row {number}: passed over, as it repeats the header.")
+                warn(f"{name}, row {number}: skipped, as it repeats the header.")
             else:
                 yield number, dict(zip_longest(header, cells[first:width], fillvalue=""))
 

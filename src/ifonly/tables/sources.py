@@ -17,7 +17,7 @@ LONGEST_LINE = 10_000_000  # characters: a few thick novels
 LARGEST_UNPACKED = 500_000_000  # bytes; the task's largest file has under 3 million
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".lzma": "lzma", ".zst": "backports.zstd"}
-_HEAD = 8_000_000  # The encoding is told from this many bytes.
+_HEAD = 8_000_000  # The encoding is detected from this many bytes.
 # NUL is in no text, and a byte that does not decode becomes a surrogate.
 _NOT_TEXT = "[\0\udc80-\udcff]"
 # Read as Windows-1252, UTF-8's accents look like this, and so do the apostrophes of UTF-8, Mac Roman and GBK.
@@ -51,7 +51,7 @@ class Source:
                     stream = io.BytesIO(archive.read(self.member))  # This stops at the declared size.
                 if library := COMPRESSIONS.get(Path(self.member or self.path).suffix.lower()):
                     stream = stack.enter_context(importlib.import_module(library).open(stream))
-                    # A first pass keeps nothing, and finds damage or too great a size before any work.
+                    # Seek to the end first, to find damage or an excessive size before any work.
                     check_unpacked_size(stream.seek(LARGEST_UNPACKED + 1), str(self))
                     stream.seek(0)
             except IfonlyError:
@@ -101,7 +101,7 @@ def zip_members(path: Path) -> list[str]:
 
 
 def only_file(path: Path) -> Source:
-    """Give the file at `path` or, if that is a zip, the one file in it."""
+    """Return the file at `path` or, if that is a zip, the one file in it."""
     if path.suffix.lower() != ".zip":
         return Source(path)
     members = zip_members(path)
@@ -154,7 +154,7 @@ def read_text(stream: IO[bytes], name: str, encoding: str | None) -> str:
 
 
 def _encoding_of(stream: IO[bytes]) -> str:
-    """Go by a byte order mark, else take UTF-8 if it fits, else what a page declares, else Windows-1252."""
+    """Use a byte order mark, else UTF-8 if it fits, else what a page declares, else Windows-1252."""
     from bs4.dammit import EncodingDetector, UnicodeDammit
 
     if stream.seekable():

@@ -18,7 +18,7 @@ from ifonly.text.normalising import sentence_key
 NO_TEXT = ("{}", "")
 UNMARKED: Offsets = (*NO_SPAN, *NO_SPAN)
 # Ends are called exclusive when this share of at least this many spans ends just after a word.
-_EXCLUSIVE_SHARE, _FEWEST_SPANS = 0.8, 4
+_EXCLUSIVE_SHARE, _MIN_SPANS = 0.8, 4
 _TWO_UNITS = re.compile("[\U00010000-\U0010ffff]")  # UTF-16 counts each of these twice. Most are emoji.
 
 
@@ -64,12 +64,12 @@ def find_export_column(table: Table) -> str | None:
 
 
 def read_spans(table: Table, sentences: pd.Series, export: str | None) -> dict[int, Offsets]:
-    """Give the four offsets of those `sentences` that have spans, by the row's number."""
+    """Return the four offsets of those `sentences` that have spans, by the row's number."""
     given = {
         row: _read_export(table, row, export) if export else _read_offsets(table, row)
         for row in sentences.index
     }
-    spans = _count_characters(table, sentences, {row: given[row] for row in given if given[row] != UNMARKED})
+    spans = _in_characters(table, sentences, {row: given[row] for row in given if given[row] != UNMARKED})
     for row, sentence in sentences.items():
         if export and row in spans:
             spans[row] = (
@@ -107,7 +107,7 @@ def has_any_span(rows: pd.DataFrame) -> pd.Series:
 
 
 def with_empty_antecedents(rows: pd.DataFrame) -> pd.DataFrame:
-    """Let the task's scorer take findings: an implied antecedent becomes a legal span without words."""
+    """Make findings legal for the task's scorer: an implied antecedent becomes a span without words."""
     rows = rows.copy()
     rows.loc[rows[OFFSETS[0]] == ABSENT, OFFSETS[:2]] = sys.maxsize - 1, sys.maxsize
     return rows
@@ -133,7 +133,7 @@ def _find_text(table: Table, row: int, sentence: str, role: str) -> Bounds:
 
 
 def _refuse_exclusive_ends(table: Table, sentences: pd.Series, offsets: dict[int, Offsets]) -> None:
-    """Judge the spans that only offsets give. Those whose text is given have been checked against it."""
+    """Refuse ends that look exclusive. Spans whose text is given are skipped, as they were checked."""
     spans = [
         (row, sentences[row][start : end + 1])
         for row, marked in offsets.items()
@@ -141,7 +141,7 @@ def _refuse_exclusive_ends(table: Table, sentences: pd.Series, offsets: dict[int
         if start != ABSENT and not (table.has([role]) and table.cells.at[row, role].strip())
     ]
     too_long = [(row, text) for row, text in spans if not text[-1].isalnum()]
-    if len(spans) >= _FEWEST_SPANS and len(too_long) >= _EXCLUSIVE_SHARE * len(spans):
+    if len(spans) >= _MIN_SPANS and len(too_long) >= _EXCLUSIVE_SHARE * len(spans):
         row, text = too_long[0]
         raise IfonlyError(
             f"{table.name}: the ends look one too high, as if they were exclusive. {len(too_long)} of "
@@ -151,15 +151,15 @@ def _refuse_exclusive_ends(table: Table, sentences: pd.Series, offsets: dict[int
         )
 
 
-def _count_characters(table: Table, sentences: pd.Series, given: dict[int, Offsets]) -> dict[int, Offsets]:
-    """Convert offsets that count UTF-16 units, as a browser does. The reading that fits the words wins."""
+def _in_characters(table: Table, sentences: pd.Series, given: dict[int, Offsets]) -> dict[int, Offsets]:
+    """Convert offsets that count UTF-16 units, as a browser does. Choose the unit that fits the words."""
     converted, votes = dict(given), {}
     for row, offsets in given.items():
         sentence = sentences[row]
         doubles = [found.start() + earlier for earlier, found in enumerate(_TWO_UNITS.finditer(sentence))]
         a, b, c, d = (offset - sum(double < offset for double in doubles) for offset in offsets)
         converted[row] = a, b, c, d
-        vote = _count_misfits(sentence, offsets) - _count_misfits(sentence, converted[row])
+        vote = _count_bad_edges(sentence, offsets) - _count_bad_edges(sentence, converted[row])
         if vote or _marked_letters(sentence, offsets) != _marked_letters(sentence, converted[row]):
             votes[row] = vote
     if votes and not sum(votes.values()):
@@ -171,7 +171,7 @@ def _count_characters(table: Table, sentences: pd.Series, given: dict[int, Offse
     return converted if sum(votes.values()) > 0 else given
 
 
-def _count_misfits(sentence: str, offsets: Offsets) -> int:
+def _count_bad_edges(sentence: str, offsets: Offsets) -> int:
     """Count the edges of spans that lie within a word, or past the sentence's end."""
     edges = [
         edge for edge in (offsets[0], offsets[1] + 1, offsets[2], offsets[3] + 1) if 0 < edge != len(sentence)
@@ -199,7 +199,7 @@ def _read_export(table: Table, row: int, column: str) -> Offsets:
 
 
 def _trim(table: Table, row: int, sentence: str, bounds: Bounds) -> Bounds:
-    """Leave out the space that a selection by mouse often takes along."""
+    """Trim the space that a selection with the mouse often includes."""
     if bounds == NO_SPAN:
         return bounds
     start, end = bounds
@@ -209,7 +209,7 @@ def _trim(table: Table, row: int, sentence: str, bounds: Bounds) -> Bounds:
 
 
 def _parse_spans(cell: str) -> list[tuple[int, int, str]] | None:
-    """Parse a JSON list of spans, or give None if the cell is something else."""
+    """Parse a JSON list of spans, or return None if the cell is something else."""
     with suppress(ValueError, TypeError, KeyError):
         spans = []
         for span in json.loads(cell.strip() or "[]"):

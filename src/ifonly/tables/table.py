@@ -21,7 +21,7 @@ TASK_COLUMNS = (ID, SENTENCE, GOLD_LABEL, PRED_LABEL, *ROLES, *OFFSETS)
 LABELS = dict.fromkeys(["0", "0.0", "0,0", "false", "no"], 0) | dict.fromkeys(
     ["1", "1.0", "1,0", "true", "yes"], 1
 )
-# Not three zeros: in much of the world, 1.000 or 1,000 is a thousand. NumPy and Excel write exponents.
+# A whole number may be written 12, 12.0 or 1.2e+01. But 12.000 is refused, as it may mean twelve thousand.
 _NUMBER = re.compile(r"[+-]?(?:[0-9]{1,18}(?:[.,](?:0{0,2}|0{4,}))?|[0-9](?:[.,][0-9]+)?[eE]\+?0?[0-9])")
 
 
@@ -101,7 +101,7 @@ def parse_table(content: bytes, name: str) -> Table:
 
 
 def whole_table(rows: Rows, spellings: Collection[str] = TASK_COLUMNS) -> Table:
-    """Read all the rows. A name that is in `spellings`, but for case or punctuation, is spelled so."""
+    """Read all the rows. Column names take their case and punctuation from `spellings`."""
     import pandas as pd  # It is slow to import.
 
     records = dict(rows.records)

@@ -23,8 +23,8 @@ _LONG_INTEGER = re.compile(r"-?[0-9]{16,}")
 
 
 @dataclass
-class _Inventory:
-    """What a sheet's XML says, and calamine does not. A place is a row and a column, from 1."""
+class _SheetDetails:
+    """What calamine does not report about a sheet. A cell's key is its row and column, from 1."""
 
     height: int = 0
     width: int = 0
@@ -34,30 +34,28 @@ class _Inventory:
 
 
 def sheet_rows(stream: IO[bytes], name: str, sheet: str | None) -> list[Numbered]:
-    """Give the filled rows of `sheet`, or of the only sheet that shows anything."""
+    """Return the filled rows of `sheet`, or of the only visible sheet that is not empty."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     content = read_whole(stream, name)
     try:
         archive = open_zip(content, name)
-        inventories = {
-            title: _take_inventory(archive.open(part)) for title, part in _sheet_parts(archive).items()
-        }
+        sheets = {title: _read_details(archive.open(part)) for title, part in _sheet_parts(archive).items()}
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         hidden = [
             entry.name for entry in workbook.sheets_metadata if entry.visible != SheetVisibleEnum.Visible
         ]
-        title = _choose_sheet(inventories, hidden, name, sheet)
-        inventory = inventories[title]
-        if inventory.height * inventory.width * _BYTES_PER_CELL > sources.LARGEST_UNPACKED:
+        title = _choose_sheet(sheets, hidden, name, sheet)
+        details = sheets[title]
+        if details.height * details.width * _BYTES_PER_CELL > sources.LARGEST_UNPACKED:
             raise IfonlyError(
-                f"{name} unpacks to too much: its cells reach row {inventory.height:,} and column "
-                f"{inventory.width:,}. Delete those that lie far out, or save it as CSV."
+                f"{name} unpacks to too much: its cells reach row {details.height:,} and column "
+                f"{details.width:,}. Delete those that lie far out, or save it as CSV."
             )
         grid = workbook.get_sheet_by_name(title).to_python(skip_empty_area=False)
     except (CalamineError, *_DAMAGE) as error:
         raise IfonlyError(f"{name} is not an Excel workbook, or is damaged or encrypted: {error}") from None
-    if formulas := inventory.unsaved_formulas:
+    if formulas := details.unsaved_formulas:
         warn(
             f"{name}: formulas without a stored value are read as empty: {len(formulas):,}, the first in "
             f"{formulas[0]}. To store their values, open the workbook in a spreadsheet and save it."
@@ -65,8 +63,7 @@ def sheet_rows(stream: IO[bytes], name: str, sheet: str | None) -> list[Numbered
     rows = []
     for number, values in enumerate(grid, start=1):
         cells = [
-            inventory.verbatim.get((number, at)) or _as_shown(value)
-            for at, value in enumerate(values, start=1)
+            details.verbatim.get((number, at)) or _as_shown(value) for at, value in enumerate(values, start=1)
         ]
         if any(map(str.strip, cells)):
             measure_cells(cells, name, number)
@@ -74,19 +71,17 @@ def sheet_rows(stream: IO[bytes], name: str, sheet: str | None) -> list[Numbered
     return rows
 
 
-def _choose_sheet(inventories: dict[str, _Inventory], hidden: list[str], name: str, sheet: str | None) -> str:
-    if (wanted := sheet or SAMPLE_SHEET) in inventories:
+def _choose_sheet(sheets: dict[str, _SheetDetails], hidden: list[str], name: str, sheet: str | None) -> str:
+    if (wanted := sheet or SAMPLE_SHEET) in sheets:
         return wanted
-    filled = [title for title, inventory in inventories.items() if inventory.height]
+    filled = [title for title, details in sheets.items() if details.height]
     shown = [title for title in filled if title not in hidden] or filled
     if not shown:
         raise IfonlyError(f"{name} is empty.")
     if sheet is not None or len(shown) > 1:
         raise IfonlyError(f"{name} has the sheets {', '.join(shown)}. Name one with --sheet, each in turn.")
     if others := [title for title in filled if title not in shown]:
-        warn(
-            f"{name}: hidden sheets are passed over: {', '.join(others)}. To read one, name it with --sheet."
-        )
+        warn(f"{name}: hidden sheets are skipped: {', '.join(others)}. To read one, name it with --sheet.")
     return shown[0]
 
 
@@ -112,8 +107,8 @@ def _sheet_parts(archive: zipfile.ZipFile) -> dict[str, str]:
     }
 
 
-def _take_inventory(part: IO[bytes]) -> _Inventory:
-    inventory, number = _Inventory(), 0
+def _read_details(part: IO[bytes]) -> _SheetDetails:
+    details, number = _SheetDetails(), 0
     for _, row in ElementTree.iterparse(part):
         if not row.tag.endswith("}row"):
             continue
@@ -127,14 +122,14 @@ def _take_inventory(part: IO[bytes]) -> _Inventory:
                 number = int(place[2])
             if not len(cell):
                 continue
-            inventory.height, inventory.width = max(inventory.height, number), max(inventory.width, column)
+            details.height, details.width = max(details.height, number), max(details.width, column)
             value, kind = cell.findtext(f"{namespace}v"), cell.get("t", "n")
             if cell.find(f"{namespace}f") is not None and (value is None or (not value and kind != "str")):
-                inventory.unsaved_formulas.append(cell.get("r", f"row {number}"))
+                details.unsaved_formulas.append(cell.get("r", f"row {number}"))
             elif value and (kind == "e" or (kind == "n" and _LONG_INTEGER.fullmatch(value))):
-                inventory.verbatim[number, column] = value
+                details.verbatim[number, column] = value
         row.clear()
-    return inventory
+    return details
 
 
 def _as_shown(value: object) -> str:

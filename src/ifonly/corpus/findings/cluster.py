@@ -1,4 +1,4 @@
-"""Answer the batches of `ifonly predict` on a Ray cluster. Reading and writing stay with the command."""
+"""Predict the batches of `ifonly predict` on a Ray cluster. Reading and writing stay with the command."""
 
 import json
 import logging
@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any
 from unittest import mock
 
-from ifonly.corpus.findings.journal import Answerer, Batch, ask
+from ifonly.corpus.findings.journal import Batch, Predictor, predict_as_json
 from ifonly.errors import IfonlyError
 from ifonly.inference.finder import Finder
 
@@ -32,8 +32,8 @@ def without_api_server() -> AbstractContextManager[Any]:
 
 
 @contextmanager
-def connect(address: str) -> Iterator[Answerer]:
-    """Join the cluster at `address`, or start one for "local". Yield what stands in for `answer_each`."""
+def connect(address: str) -> Iterator[Predictor]:
+    """Join the cluster at `address`, or start one for "local". Yield a replacement for `predict_batches`."""
     if address == "local":
         os.environ.update(ON_THIS_MACHINE)
     try:
@@ -47,43 +47,43 @@ def connect(address: str) -> Iterator[Answerer]:
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise IfonlyError(f"Cannot use the Ray cluster at {address}: {error}") from None
     with suppress(ValueError):  # Only the main thread may set a handler.
-        signal.signal(signal.SIGTERM, on_termination)  # Ray's would end us without saying where the work is.
+        signal.signal(signal.SIGTERM, on_termination)  # Ray's handler would not say where the work is.
     try:
         context = ray.data.DataContext.get_current()
         context.execution_options.preserve_order = True
         context.enable_progress_bars = context.print_on_execution_start = False
         logging.getLogger("ray.data").setLevel(logging.ERROR)
-        yield _answer_each
+        yield _predict_batches
     except ray.exceptions.RayError as error:
         raise IfonlyError(f"The Ray cluster at {address} failed: {error}") from None
     finally:
         ray.shutdown()
 
 
-def _answer_each(finder: Finder, spans: bool, batches: Iterable[Batch]) -> Iterator[tuple[Batch, str]]:
+def _predict_batches(finder: Finder, spans: bool, batches: Iterable[Batch]) -> Iterator[tuple[Batch, str]]:
     import ray.data
 
     cores = max(1, int(ray.cluster_resources().get("CPU", 0)))
     remaining = iter(batches)
-    while wave := list(islice(remaining, cores * _BATCHES_PER_CORE)):
+    while chunk := list(islice(remaining, cores * _BATCHES_PER_CORE)):
         # As JSON, the sentences pass through Arrow unchanged, even with half a surrogate pair in them.
-        rows = [{"sentences": json.dumps(batch.sentences)} for batch in wave if not batch.kept_answer]
+        rows = [{"sentences": json.dumps(batch.sentences)} for batch in chunk if not batch.saved]
         replies: Iterable[dict[str, str]] = []
         if rows:
             workers = min(cores, len(rows))
-            answered = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
+            predicted = ray.data.from_items(rows, override_num_blocks=len(rows)).map(
                 _Worker,
                 fn_constructor_args=(pickle.dumps(finder), finder.identity, spans),
                 compute=ray.data.ActorPoolStrategy(min_size=1, max_size=workers, initial_size=workers),
                 num_cpus=1,
             )
-            replies = answered.iter_rows()
+            replies = predicted.iter_rows()
         in_order = iter(replies)
-        for batch in wave:
-            reply = {"answer": batch.kept_answer} if batch.kept_answer else next(in_order)
-            if not reply["answer"]:
+        for batch in chunk:
+            reply = {"predictions": batch.saved} if batch.saved else next(in_order)
+            if not reply["predictions"]:
                 raise IfonlyError(f"On a Ray worker: {reply['error']}")
-            yield batch, reply["answer"]
+            yield batch, reply["predictions"]
 
 
 class _Worker:
@@ -103,6 +103,9 @@ class _Worker:
 
     def __call__(self, row: dict[str, str]) -> dict[str, str]:
         try:
-            return {"answer": ask(self._finder, json.loads(row["sentences"]), self._spans), "error": ""}
+            return {
+                "predictions": predict_as_json(self._finder, json.loads(row["sentences"]), self._spans),
+                "error": "",
+            }
         except IfonlyError as error:  # If it were raised, Ray would bury the message in a traceback.
-            return {"answer": "", "error": str(error)}
+            return {"predictions": "", "error": str(error)}

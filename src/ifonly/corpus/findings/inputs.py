@@ -1,5 +1,6 @@
-"""Open what `ifonly predict` is given. Several files become one document, whose sentences know their file."""
+"""Open the inputs of `ifonly predict`. Several files become one document, with a column `file`."""
 
+import math
 import os
 import re
 import sys
@@ -10,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from ifonly.columns import FILE
 from ifonly.corpus.outputs import is_own_output
 from ifonly.corpus.readers.cells import prefix_column
 from ifonly.corpus.readers.documents import Document, ReadOptions, is_readable, read_document
@@ -19,8 +21,10 @@ from ifonly.files import being_read
 from ifonly.tables.rows import EXCEL, SUFFIXES
 from ifonly.tables.sources import only_file, warn
 
-FILE = "file"
 _PLACE = ("line", "row", "page", "paragraph", "start", "end")
+# Their offsets count within a paragraph, and a page or a line may hold several. Without the paragraph's
+# number, findings that were sorted could not be put back in order.
+_NEEDING_PARAGRAPHS = ("pdf", "md", "markdown")
 
 
 @contextmanager
@@ -31,9 +35,23 @@ def open_file(path: Path | None, options: ReadOptions) -> Iterator[tuple[Documen
     being_read.set(name)
     try:
         with source.open() if source else nullcontext(sys.stdin.buffer) as stream:
-            yield read_document(stream, name, source.suffix if source else "", options), stream
+            suffix = source.suffix if source else ""
+            document = read_document(stream, name, suffix, options)
+            if (options.input_format or suffix[1:]) in _NEEDING_PARAGRAPHS and not document.text_column:
+                fields = [*document.fields[:-2], "paragraph", "start", "end"]
+                document = replace(document, fields=fields, items=_number_paragraphs(document.items))
+            yield document, stream
     finally:
         being_read.set(None)
+
+
+def _number_paragraphs(items: Iterator[Item]) -> Iterator[Item]:
+    """Add the column `paragraph`. A new one begins wherever the offsets start again."""
+    number, last_start = 0, math.inf
+    for item in items:
+        number += item.fields["start"] <= last_start
+        last_start = item.fields["start"]
+        yield replace(item, fields=item.fields | {"paragraph": number})
 
 
 def join_files(
@@ -41,44 +59,44 @@ def join_files(
 ) -> Document:
     """Join the files that `paths` name or hold.
 
-    Each is first read through without the model. That finds the columns of all tables before the header is
-    written, and it lets a bad file be left out whole, where half of it would distort its rates.
+    Each file is first read once without the model. This finds the columns of all tables before the header is
+    written. It also lets a bad file be left out whole, since half of a file would distort its rates.
     """
     failures: list[str] = []
     files = _without_output(_list_files(paths, failures, say), output)
     suffixes = set(map(_suffix, files))
     columns: dict[str, None] = {}
     text_columns: dict[str, str] = {}
-    good = []
+    readable = []
     for name in files:
-        unsplit = replace(_fit_options(options, name, suffixes), split=False)
+        unsplit = replace(_options_for(options, name, suffixes), split=False)
         try:
             if not Path(name).is_file() and Path(name).exists():
                 raise IfonlyError(f"{name} is a pipe or a device, which can only be read on its own.")
-            with warnings.catch_warnings(action="ignore"), _open_member(name, unsplit) as document:
+            with warnings.catch_warnings(action="ignore"), _open_one_of_several(name, unsplit) as document:
                 found = dict.fromkeys(document.fields)
                 found.update((key, None) for item in document.items for key in item.fields)
         except (IfonlyError, OSError) as error:
             failures.append(str(error) if name in str(error) else f"{name}: {error}")
             continue
-        good.append(name)
+        readable.append(name)
         columns.update(found)
         if document.text_column and not options.column:
             text_columns.setdefault(document.text_column, name)
     title = ", ".join(map(str, paths)) if len(paths) <= 3 else f"{paths[0]} and {len(paths) - 1:,} more"
-    if not good:
+    if not readable:
         raise IfonlyError(list_failures(failures) if failures else f"There is nothing to read in {title}.")
     for column, name in text_columns.items():
         say(f"The text is in the column {column!r} of {name} and of any table like it.")
 
     def items() -> Iterator[Item]:
-        for name in good:
-            with _open_member(name, _fit_options(options, name, suffixes)) as document:
+        for name in readable:
+            with _open_one_of_several(name, _options_for(options, name, suffixes)) as document:
                 yield from document.items
 
     fields = [FILE, *(column for column in columns if column not in (FILE, *_PLACE))]
     fields += [column for column in _PLACE if column in columns]
-    return Document(title, fields, items(), files=good, failures=failures)
+    return Document(title, fields, items(), files=readable, failures=failures)
 
 
 def file_of(item: Item, document: Document) -> str:
@@ -92,7 +110,7 @@ def list_failures(failures: list[str]) -> str:
 
 
 @contextmanager
-def _open_member(name: str, options: ReadOptions) -> Iterator[Document]:
+def _open_one_of_several(name: str, options: ReadOptions) -> Iterator[Document]:
     """Open one of several files. A table's column that would clash with one of ours gets a prefix."""
     with open_file(Path(name), options) as (document, _):
         clashing = (FILE, "line") if document.text_column else ()
@@ -106,7 +124,7 @@ def _open_member(name: str, options: ReadOptions) -> Iterator[Document]:
         yield replace(document, fields=[names.get(key, key) for key in document.fields], items=items)
 
 
-def _fit_options(options: ReadOptions, name: str, suffixes: set[str]) -> ReadOptions:
+def _options_for(options: ReadOptions, name: str, suffixes: set[str]) -> ReadOptions:
     """Among files of several kinds, apply a column's name only to tables, and a sheet's only to workbooks."""
     suffix = _suffix(name)
     if suffix not in SUFFIXES and suffixes.intersection(SUFFIXES) and not options.input_format:
@@ -124,14 +142,14 @@ def _suffix(name: str) -> str:
 def _list_files(paths: Sequence[Path], failures: list[str], say: Callable[[str], None]) -> list[str]:
     """List each file once: those that are named in the order given, and those of a folder by name."""
     seen: set[str] = set()
-    files, ours, unread = list[str](), list[str](), list[str]()
+    files, own_outputs, unread = list[str](), list[str](), list[str]()
 
     def visit(path: Path, is_named: bool) -> None:
         if (real := os.path.realpath(path)) in seen:
             return
         if path.suffix == ".unfinished" or is_own_output(path):
-            ours.append(str(path))
-        elif os.path.isdir(path):  # noqa: PTH112 (This one does not raise for want of permission.)
+            own_outputs.append(str(path))
+        elif os.path.isdir(path):  # noqa: PTH112 (Unlike Path's, it raises no PermissionError.)
             seen.add(real)
             try:
                 names = sorted(os.listdir(path))  # noqa: PTH208 (Names take less memory than paths.)
@@ -149,18 +167,19 @@ def _list_files(paths: Sequence[Path], failures: list[str], say: Callable[[str],
 
     for path in paths:
         visit(path, is_named=True)
-    if ours and ours == list(map(str, paths)):  # Findings that are named on their own are scored again.
-        return ours
-    if ours:
-        more = f" and {len(ours) - 3:,} more" if len(ours) > 3 else ""
-        say(f"Passed over as ifonly's own output: {', '.join(ours[:3])}{more}.")
+    # Findings that are named on their own are scored again.
+    if own_outputs and own_outputs == list(map(str, paths)):
+        return own_outputs
+    if own_outputs:
+        more = f" and {len(own_outputs) - 3:,} more" if len(own_outputs) > 3 else ""
+        say(f"Skipped as ifonly's own output: {', '.join(own_outputs[:3])}{more}.")
     if unread:
-        warn(f"Files of a kind that is not read were passed over: {len(unread):,}, such as {unread[0]}.")
+        warn(f"Files of a kind that is not read were skipped: {len(unread):,}, such as {unread[0]}.")
     return files
 
 
 def _without_output(files: list[str], output: Path | None) -> list[str]:
-    """Pass over the empty file that a shell has made for the output, and refuse any other that is both."""
+    """Skip the empty file that a shell made for the output. Refuse an output that is a real input."""
     written = None
     with suppress(OSError):
         written = output.stat() if output else os.fstat(sys.stdout.fileno())

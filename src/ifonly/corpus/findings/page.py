@@ -1,7 +1,6 @@
 """Write the findings as one HTML page: the totals, then each document's findings with what is around them."""
 
 import shutil
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
 from operator import itemgetter
@@ -10,20 +9,19 @@ from typing import IO, Any, TextIO, TypeVar
 
 from markupsafe import escape
 
-from ifonly.corpus.findings.inputs import FILE, file_of
+from ifonly.columns import FILE, ROW
+from ifonly.corpus.counting import Counts
+from ifonly.corpus.findings.finding import Finding, counted
+from ifonly.corpus.findings.inputs import file_of
 from ifonly.corpus.readers.documents import Document
-from ifonly.corpus.readers.passages import Item
 from ifonly.inference.highlights import highlight, legend
-from ifonly.inference.results import Result
 from ifonly.tables.records import as_text
 
-Finding = tuple[Item, Result]
-Counts = Counter[bool | None]  # of verdicts
 _Member = TypeVar("_Member")
 
-_LONGEST_FOLD = 1000  # A fold of this many sentences still opens at once.
+_MAX_COLLAPSED = 1000  # A collapsed section of this many sentences still opens quickly.
 _BLOCKS_IN_A_PART = 100
-_MOST_LISTED_OPENLY = 8  # A longer list of documents would push the findings off the first screen.
+_MAX_LISTED_OPEN = 8  # A longer list of documents would push the findings off the first screen.
 _HEAD = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -51,37 +49,34 @@ _LIST = """<details{state}><summary>{count:,} documents</summary><table>
 def write_html(out: TextIO, document: Document, findings: Iterable[Finding], about: dict[str, Any]) -> None:
     """Write the page. Its totals come first but are known last, so the rest waits in temporary files."""
     is_collection = bool(document.files)
-    by_file = groupby(findings, lambda finding: file_of(finding[0], document))
-    unshown = {"start", "end", FILE} if is_collection else {"start", "end"}
     totals, number, without_findings = Counts(), 0, 0
+    by_file = groupby(counted(findings, totals), lambda finding: file_of(finding.item, document))
+    hidden_fields = {"start", "end", FILE} if is_collection else {"start", "end"}
     with _spool() as listing, _spool() as with_findings, _spool() as others:
         for number, (name, of_file) in enumerate(by_file, start=1):
             counts = Counts()
             with _spool() as body:
-                for blocks in _chunks(_blocks(of_file, counts, unshown), _BLOCKS_IN_A_PART):
+                for blocks in _chunks(_blocks(counted(of_file, counts), hidden_fields), _BLOCKS_IN_A_PART):
                     kind = "part" if len(blocks) == _BLOCKS_IN_A_PART else "part short"
                     body.write(f'<div class="{kind}">\n{"".join(blocks)}</div>\n')
-                sections = with_findings if counts[True] or not is_collection else others
+                sections = with_findings if counts.flagged or not is_collection else others
                 without_findings += sections is others
                 sections.write(f'<section id="document-{number}"><h2>{escape(name)}</h2>\n')
-                sections.write(
-                    f"<small>{describe_counts(counts, with_rate=True)}</small>\n" if is_collection else ""
-                )
+                sections.write(f"<small>{counts.describe(with_rate=True)}</small>\n" if is_collection else "")
                 _copy(body, sections)
                 sections.write("</section>\n")
             listing.write(
                 f'<tr><td><a href="#document-{number}">{escape(name)}</a></td>'
-                f"<td>{counts[True] + counts[False]:,}</td><td>{counts[True]:,}</td></tr>\n"
+                f"<td>{counts.sentences:,}</td><td>{counts.flagged:,}</td></tr>\n"
             )
-            totals += counts
         out.write(_HEAD.format(name=escape(document.name)))
-        out.write(f"<p><strong>{describe_counts(totals, with_rate=True)}</strong></p>\n")
+        out.write(f"<p><strong>{totals.describe(with_rate=True)}</strong></p>\n")
         model, threshold = about["ifonly_model"], about["ifonly_threshold"]
         out.write(f"<small>Model: {escape(model)}. Threshold: {threshold:g}.</small>\n")
         for failure in document.failures:
             out.write(f"<p>Left out: {escape(failure)}</p>\n")
         if number > 1:
-            out.write(_LIST.format(state=" open" if number <= _MOST_LISTED_OPENLY else "", count=number))
+            out.write(_LIST.format(state=" open" if number <= _MAX_LISTED_OPEN else "", count=number))
             _copy(listing, out)
             out.write("</table></details>\n")
         out.write(f"{legend()}\n")
@@ -93,12 +88,11 @@ def write_html(out: TextIO, document: Document, findings: Iterable[Finding], abo
     out.write("</body></html>\n")
 
 
-def _blocks(findings: Iterable[Finding], counts: Counts, unshown: set[str]) -> Iterator[str]:
-    """Yield a paragraph for each finding and its neighbours, and a fold for the sentences between them."""
+def _blocks(findings: Iterable[Finding], hidden_fields: set[str]) -> Iterator[str]:
+    """Yield a paragraph for each finding and its neighbours, and collapse the sentences between them."""
     for is_shown, run in groupby(_near_a_counterfactual(findings), itemgetter(0)):
-        for chunk in _chunks((finding for _, finding in run), 1 if is_shown else _LONGEST_FOLD):
-            counts.update(result.is_counterfactual for _, result in chunk)
-            paragraphs = "".join(_paragraph(item, result, unshown, is_shown) for item, result in chunk)
+        for chunk in _chunks((finding for _, finding in run), 1 if is_shown else _MAX_COLLAPSED):
+            paragraphs = "".join(_paragraph(finding, hidden_fields, is_shown) for finding in chunk)
             summary = "1 other sentence" if len(chunk) == 1 else f"{len(chunk):,} other sentences"
             yield (
                 paragraphs if is_shown else f"<details><summary>{summary}</summary>\n{paragraphs}</details>\n"
@@ -106,33 +100,27 @@ def _blocks(findings: Iterable[Finding], counts: Counts, unshown: set[str]) -> I
 
 
 def _near_a_counterfactual(findings: Iterable[Finding]) -> Iterator[tuple[bool, Finding]]:
-    """Say of each sentence whether it or a neighbour is counterfactual. Other rows are not neighbours."""
-    for _, of_row in groupby(findings, lambda finding: finding[0].fields.get("row")):
+    """Say of each sentence whether it or a neighbour is flagged. A table's rows are not neighbours."""
+    for _, of_row in groupby(findings, lambda finding: finding.item.fields.get(ROW)):
         previous = current = None
         for following in chain(of_row, [None]):
             if current:
                 window = (previous, current, following)
-                yield any(finding[1].is_counterfactual for finding in window if finding), current
+                yield any(finding.is_flagged for finding in window if finding), current
             previous, current = current, following
 
 
-def _paragraph(item: Item, result: Result, unshown: set[str], is_shown: bool) -> str:
-    if is_shown and result.is_counterfactual is False:
-        return f'<p class="no">{escape(result.sentence)}</p>\n'  # The finding beside it says where it is.
-    about = [f"{name}: {as_text(value)}" for name, value in item.fields.items() if name not in unshown]
-    if not result.is_counterfactual:
-        about += [] if result.is_english else ["not English, so no verdict"]
+def _paragraph(finding: Finding, hidden_fields: set[str], is_shown: bool) -> str:
+    item, result = finding
+    if is_shown and not finding.is_flagged and not finding.reason_left_out:
+        return f'<p class="no">{escape(result.sentence)}</p>\n'  # The flagged neighbour shows the place.
+    about = [f"{name}: {as_text(value)}" for name, value in item.fields.items() if name not in hidden_fields]
+    if not finding.is_flagged:
+        about += [f"{finding.reason_left_out}, so not counted"] if finding.reason_left_out else []
         return f'<p class="no">{escape(result.sentence)}<small>{escape(" | ".join(about))}</small></p>\n'
     about.append(f"counterfactual, {result.probability:.2f}")
     marked = highlight(result.sentence, result.offsets)
     return f'<p class="yes">{marked}<small>{escape(" | ".join(about))}</small></p>\n'
-
-
-def describe_counts(counts: Counts, with_rate: bool = False) -> str:
-    english = counts[True] + counts[False]
-    rate = f", or {1000 * counts[True] / english:,.1f} per 1,000" if with_rate and counts[True] else ""
-    foreign = f" Not English, so without a verdict: {counts[None]:,} more." if counts[None] else ""
-    return f"Counterfactual: {counts[True]:,} of {english:,} sentences{rate}.{foreign}"
 
 
 def _chunks(members: Iterable[_Member], size: int) -> Iterator[list[_Member]]:

@@ -3,7 +3,6 @@
 import io
 import os
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
@@ -12,13 +11,16 @@ from typing import IO, TextIO
 from tqdm import tqdm
 
 from ifonly import places
+from ifonly.columns import FILE, ROW
+from ifonly.corpus.counting import Counts
 from ifonly.corpus.findings import journal
-from ifonly.corpus.findings.inputs import FILE, join_files, list_failures, open_file
-from ifonly.corpus.findings.page import describe_counts
+from ifonly.corpus.findings.finding import Finding, counted
+from ifonly.corpus.findings.inputs import join_files, list_failures, open_file
 from ifonly.corpus.findings.writers import WRITERS, Findings
 from ifonly.corpus.outputs import check_output, note_output
 from ifonly.corpus.readers.documents import Document, ReadOptions
 from ifonly.corpus.readers.passages import Item
+from ifonly.corpus.repeats import RepeatFinder, sentence_hash
 from ifonly.errors import IfonlyError
 from ifonly.files import replace_file, write_whole
 from ifonly.inference.finder import Finder
@@ -49,66 +51,73 @@ def predict(
     with ExitStack() as stack:
         document, stream = _open_input(stack, paths, output, options, say)
         finder = open_finder()
-        _introduce(finder, spans, say)
-        # A pipe or a device cannot be replaced by a draft, and what it was given cannot be taken back.
+        _describe_model(finder, spans, say)
+        # A file is written as a draft and then replaced. A pipe or a device is written directly.
         target = output.resolve() if output and (output.is_file() or not output.exists()) else None
         work = stack.enter_context(journal.work_folder(target)) if target else None
         if work:
-            is_resumed = (work / journal.ANSWERS).is_dir()
-            state = "Going on from the work" if is_resumed else "Until it is done, the work is kept"
+            is_resumed = (work / journal.PREDICTIONS).is_dir()
+            state = "Resuming the work" if is_resumed else "Until it is done, the work is kept"
             say(f"{state} in {places.shown(work.parent)}")
         draft = journal.draft_of(target, work) if work and target else output
-        job = _Job(document, finder, spans, work)
+        job, counts = _Job(document, finder, spans, work), Counts()
         if ray is not None:
             from ifonly.corpus.findings.cluster import connect
 
-            job.answerer = stack.enter_context(connect(ray))
-        # On one screen with the results, a bar would tear them.
-        is_shown = sys.stderr.isatty() and bool(output or not sys.stdout.isatty())
+            job.predictor = stack.enter_context(connect(ray))
+        # A progress bar would garble results that go to the same terminal.
+        has_bar = sys.stderr.isatty() and bool(output or not sys.stdout.isatty())
         with (
             _open_text(draft, output) as out,
-            _progress(document, None if ray else stream, is_shown) as advance,
+            _progress(document, None if ray else stream, has_bar) as advance,
         ):
             about = {"ifonly_model": finder.version, "ifonly_threshold": finder.threshold}
-            write(out, document, job.find(out, advance), about)
+            write(out, document, counted(job.find(out, advance), counts), about)
         if job.reading_error:
             raise job.reading_error
         if output and draft and target:
             check_output(output, "predict", force)  # Someone may have labelled it during a long job.
             replace_file(draft, target)
             note_output(target, "predict")
-        if job.recalled:
-            say(f"The kept work had the answers for {job.recalled:,} sentences.")
+        if warning := job.repeats.finish():
+            say(warning)
+        if job.reused_count:
+            say(f"Reused the saved predictions for {job.reused_count:,} sentences.")
         files = f" Files read: {len(document.files):,}." if document.files else ""
-        say(describe_counts(job.counts) + files + (f" Wrote {output}" if output else ""))
+        say(counts.describe() + files + (f" Wrote {output}" if output else ""))
         if document.failures:
-            # Raised in here, it leaves the work in place for when those files are mended.
+            # Raising inside the block keeps the saved predictions, for use once those files are fixed.
             raise IfonlyError(list_failures(document.failures))
 
 
 class _Job:
-    """Takes each batch's answer from the journal or else from the model, and keeps count."""
+    """Gets each batch's predictions from the journal, or else from the model."""
 
     def __init__(self, document: Document, finder: Finder, spans: bool, work: Path | None) -> None:
-        self._finder, self._spans = finder, spans
+        self._finder, self._spans, self._has_several_files = finder, spans, len(document.files) > 1
         self._batches = journal.make_batches(self._read_until_error(document.items), work, finder, spans)
-        self.answerer: journal.Answerer = journal.answer_each
-        self.counts, self.recalled = Counter[bool | None](), 0
+        self.predictor: journal.Predictor = journal.predict_batches
+        self.repeats, self.reused_count = RepeatFinder(), 0
         self.reading_error: Exception | None = None
 
     def find(self, out: TextIO, advance: Callable[[list[Item]], None]) -> Findings:
-        for batch, answer in self.answerer(self._finder, self._spans, self._batches):
-            results = list(journal.read_answer(answer, batch.items))
-            self.counts.update(result.is_counterfactual for result in results)
-            self.recalled += len(results) if batch.kept_answer else 0
-            yield from zip(batch.items, results, strict=True)
+        for batch, predictions in self.predictor(self._finder, self._spans, self._batches):
+            self.reused_count += len(batch.items) if batch.saved else 0
+            for finding in map(Finding, batch.items, journal.parse_predictions(predictions, batch.items)):
+                if not finding.reason_left_out:
+                    self.repeats.add(self._document_of(finding.item), sentence_hash(finding.item.sentence))
+                yield finding
             out.flush()
-            if batch.path and not batch.kept_answer:
-                write_whole(batch.path, answer)
+            if batch.path and not batch.saved:
+                write_whole(batch.path, predictions)
             advance(batch.items)
 
+    def _document_of(self, item: Item) -> str:
+        """Name the file or, where there is only one table, the row."""
+        return item.fields[FILE] if self._has_several_files else f"row {item.fields.get(ROW)}"
+
     def _read_until_error(self, items: Iterator[Item]) -> Iterator[Item]:
-        """Put off an error in the input until the sentences before it are answered and written."""
+        """Delay an error in the input until the sentences before it are predicted and written."""
         try:
             yield from items
         except (IfonlyError, OSError) as error:
@@ -122,7 +131,7 @@ def _open_input(
     options: ReadOptions,
     say: Callable[[str], None],
 ) -> tuple[Document, IO[bytes] | None]:
-    """Give the document and, if it has just one, the stream that it is read from."""
+    """Return the document and, if it comes from a single file, that file's stream."""
     if len(paths) > 1 or (paths and paths[0].is_dir()):
         return join_files(paths, output, options, say), None
     if not paths and sys.stdin.isatty():
@@ -133,7 +142,7 @@ def _open_input(
     return document, stream
 
 
-def _introduce(finder: Finder, spans: bool, say: Callable[[str], None]) -> None:
+def _describe_model(finder: Finder, spans: bool, say: Callable[[str], None]) -> None:
     folder = finder.folder.name if finder.folder.parent == places.SHIPPED else places.shown(finder.folder)
     say(f"Model: {folder}, trained on {training_data(finder.record)}. Threshold: {finder.threshold:g}.")
     if finder.warning:
@@ -155,16 +164,16 @@ def _format_of(output: Path | None) -> str:
 
 @contextmanager
 def _progress(
-    document: Document, stream: IO[bytes] | None, is_shown: bool
+    document: Document, stream: IO[bytes] | None, has_bar: bool
 ) -> Iterator[Callable[[list[Item]], None]]:
-    """Show a bar of files, of a plain file's bytes, or else of sentences. Yield what moves it on."""
+    """Show a bar of files, of a plain file's bytes, or else of sentences. Yield a function to update it."""
     numbers = {name: number for number, name in enumerate(document.files)}
-    is_plain = is_shown and isinstance(stream, io.BufferedReader) and stream.seekable()
-    size = os.fstat(stream.fileno()).st_size if stream and is_plain else None
+    is_uncompressed = has_bar and isinstance(stream, io.BufferedReader) and stream.seekable()
+    size = os.fstat(stream.fileno()).st_size if stream and is_uncompressed else None
     size = size if stream and size and stream.tell() < size else None  # Some formats are read all at once.
     unit = " files" if numbers else "B" if size else " sentences"
     total = len(numbers) or size
-    with tqdm(total=total, unit=unit, unit_scale=not numbers, leave=False, disable=not is_shown) as bar:
+    with tqdm(total=total, unit=unit, unit_scale=not numbers, leave=False, disable=not has_bar) as bar:
 
         def advance(batch: list[Item]) -> None:
             if numbers:

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-from ifonly.columns import FINDING_COLUMNS, IS_ENGLISH, SENTENCE
+from ifonly.columns import FINDING_COLUMNS, IS_ENGLISH, IS_PROSE, SENTENCE
 from ifonly.corpus.readers import transcripts
 from ifonly.corpus.readers.cells import (
     Speech,
@@ -20,12 +20,11 @@ from ifonly.corpus.readers.markup import html_passages, mail_passages, markdown_
 from ifonly.corpus.readers.passages import Item, Passage, keep_whole, mark_prose, split_passages
 from ifonly.corpus.readers.pdf import pdf_passages
 from ifonly.corpus.readers.subtitles import SUBTITLES, caption_passages
-from ifonly.errors import IfonlyError
 from ifonly.tables.column_choice import TEXT_NAMES, text_column
 from ifonly.tables.escapes import unescaped
 from ifonly.tables.header import LOOK_AHEAD, column_key
 from ifonly.tables.records import as_text
-from ifonly.tables.rows import DELIMITED, SUFFIXES, Rows, read_rows, with_path
+from ifonly.tables.rows import DELIMITED, SUFFIXES, Rows, read_rows, refuse_unread_format, with_path
 from ifonly.tables.sources import Source, read_text, text_lines, warn
 from ifonly.text.sentences import Sentence, split_lines, split_text, whole_lines
 
@@ -38,9 +37,8 @@ _READERS = {
     **dict.fromkeys((".md", ".markdown"), (markdown_passages, "line")),
 }
 READABLE_SUFFIXES = (".txt", ".text", *_READERS, *SUFFIXES, *SUBTITLES, ".zip")
-_OFFICE_SUFFIXES = (".xls", ".ods", ".numbers", ".doc", ".odt", ".pages", ".rtf", ".msg")
 # Findings have the user's columns, then the place, and then these.
-RESULT_COLUMNS = [*FINDING_COLUMNS, IS_ENGLISH, "ifonly_model", "ifonly_threshold"]
+RESULT_COLUMNS = [*FINDING_COLUMNS, IS_ENGLISH, IS_PROSE, "ifonly_model", "ifonly_threshold"]
 _PLACE = ("row", "start", "end")
 
 
@@ -74,10 +72,7 @@ def is_readable(path: Path) -> bool:
 
 def read_document(stream: IO[bytes], name: str, suffix: str, options: ReadOptions) -> Document:
     suffix = f".{options.input_format}" if options.input_format else suffix
-    if suffix in _OFFICE_SUFFIXES:
-        raise IfonlyError(f"{name} is a {suffix} file. Save it as plain text, .docx, .eml, CSV or .xlsx.")
-    if suffix in (".tar", ".tgz"):
-        raise IfonlyError(f"{name} is an archive. Unpack it, and name the folder.")
+    refuse_unread_format(name, suffix)
     if suffix in SUFFIXES or options.column is not None or options.sheet is not None:
         known = TEXT_NAMES if options.column is None else [options.column]
         rows = read_rows(stream, name, suffix, known, options.sheet, options.encoding)

@@ -1,7 +1,7 @@
-"""Read a sample back once a person has checked it, and weigh its rows.
+"""Read a sample back once a person has checked it, and weight its rows.
 
-A row's `finding_id` holds the format's version and, scrambled, all that is known of how the row was drawn.
-So a check can be blind, and needs no other column of ours. In format 1, plain columns held the same.
+A row's `finding_id` holds the format's version and, in scrambled form, how the row was drawn. So the person
+who checks need not see the model's verdict, and may delete our other columns. Format 1 used plain columns.
 """
 
 import hashlib
@@ -39,11 +39,11 @@ class Draw(NamedTuple):
     group: int
     stratum_size: int
     corpus_size: int
-    turn: int  # the row's place in the sample as it was written
+    rank: int  # the row's place in the sample as it was written
     format: int = FORMAT
 
     def encode(self) -> str:
-        numbers = STRATA.index(self.stratum), self.group, self.stratum_size, self.corpus_size, self.turn
+        numbers = STRATA.index(self.stratum), self.group, self.stratum_size, self.corpus_size, self.rank
         return f"id{self.id:014x}-{FORMAT}-{_scramble(_DESIGN.pack(*numbers), self.id).hex()}"
 
 
@@ -55,13 +55,13 @@ class Check(NamedTuple):
 
 
 def _scramble(content: bytes, key: int) -> bytes:
-    """Make rows of one stratum look unlike each other. Doing it again undoes it."""
+    """Hide which rows share a stratum. Scrambling a second time restores the content."""
     mask = hashlib.blake2b(key.to_bytes(8), digest_size=len(content)).digest()
     return bytes(byte ^ masking for byte, masking in zip(content, mask, strict=True))
 
 
 def as_sample(table: Table) -> Table | None:
-    """If `ifonly sample` wrote the table, even with columns gone since, give it our columns' spelling."""
+    """Return the table with our spelling of its columns if it is a sample, even one that lacks some."""
     spelled = {column_key(name): name for name in (*ADDED, IS_COUNTERFACTUAL)}
     cells = table.cells.rename(columns=lambda name: spelled.get(column_key(name), name))
     cells = cells.loc[:, ~cells.columns.duplicated()]
@@ -83,7 +83,7 @@ def _read_draw(table: Table, row: int) -> Draw:
     cells = table.cells.loc[row]
     parts = _ID.fullmatch(cells.get(FINDING_ID, f"id{row:014x}").strip().lower())
     if parts and parts["format"] and int(parts["format"]) > FORMAT:
-        raise table.fault(row, f"it is in format {parts['format']}, which takes a newer ifonly")
+        raise table.fault(row, f"it is in format {parts['format']}, which needs a newer ifonly")
     if not parts or (parts["format"] and len(parts["design"]) != 2 * _DESIGN.size):
         raise table.fault(row, f"{FINDING_ID} is not as `ifonly sample` wrote it")
     number = int(parts["id"], 16)
@@ -101,26 +101,26 @@ def _read_draw(table: Table, row: int) -> Draw:
     size, corpus_size = (table.integer(row, name, if_empty=0) for name in (STRATUM_SIZE, CORPUS_SIZE))
     if cells[STRATUM].strip() not in FORMAT_1_STRATA or size < 1:
         raise table.fault(row, f"{STRATUM} or {STRATUM_SIZE} is not as `ifonly sample` wrote it")
-    return Draw(number, cells[STRATUM].strip(), 0, size, corpus_size, turn=row - 2, format=1)
+    return Draw(number, cells[STRATUM].strip(), 0, size, corpus_size, rank=row - 2, format=1)
 
 
 def _require(table: Table, columns: list[str]) -> None:
     if missing := [name for name in columns if name not in table.cells]:
         raise IfonlyError(
             f"{table.name} lacks the column {', '.join(missing)}. Without it, the rows of a sample cannot be "
-            "weighed. Use the file as `ifonly sample` wrote it, or put the column back."
+            "weighted. Use the file as `ifonly sample` wrote it, or put the column back."
         )
 
 
-def weigh_rows(table: Table, labels: pd.Series, say: Callable[[str], None]) -> pd.DataFrame:
+def weight_rows(table: Table, labels: pd.Series, say: Callable[[str], None]) -> pd.DataFrame:
     """Give each checked row its Draw, its `label` and its `weight`. A row that repeats another is dropped."""
     rows = read_draws(table).assign(label=labels)
     if rows["format"].nunique() > 1:
         raise IfonlyError(f"{table.name} mixes samples that two versions of ifonly drew. Use one of them.")
     for row in rows.index[rows["label"] != rows.groupby("id")["label"].transform("first")]:
         raise table.fault(row, "an earlier row has the same sentence with the other label")
-    # Someone who marks only the counterfactuals, or deletes the others, would make every sentence one.
-    if (skipped := rows["turn"].max() + 1 - rows["turn"].nunique()) and rows["label"].all():
+    # If only the counterfactuals were marked, or the others deleted, the rate would come out as 100%.
+    if (skipped := rows["rank"].max() + 1 - rows["rank"].nunique()) and rows["label"].all():
         raise IfonlyError(
             f"{table.name} has only 1s, and {skipped:,} rows between them are empty or deleted. Put a 0 in "
             "each row that you read and found not counterfactual."
@@ -134,7 +134,7 @@ def weigh_rows(table: Table, labels: pd.Series, say: Callable[[str], None]) -> p
         say(f"{repeats:,} rows repeat an earlier one, and count once.")
     rows = rows.drop_duplicates("id")
 
-    # The written weights would be wrong where rows were left empty.
+    # Compute the weights again, since those in the file assume that every row is checked.
     cell = [STRATUM, "group", STRATUM_SIZE, CORPUS_SIZE]
     rows = rows.assign(**{WEIGHT: rows[STRATUM_SIZE] / rows.groupby(cell)["id"].transform("size")})
     for corpus_size, covered in rows.drop_duplicates(cell).groupby(CORPUS_SIZE)[STRATUM_SIZE].sum().items():
@@ -156,20 +156,20 @@ def read_check(path: Path, findings: Findings, say: Callable[[str], None] = prin
         raise IfonlyError(f"{table.name} has no checked rows. Put a 0 or a 1 in the column {CHECKED}.")
     if len(filled.cells) < len(table.cells):
         say(f"{len(filled.cells):,} of the {len(table.cells):,} rows of {table.name} are checked.")
-    rows = weigh_rows(filled, filled.labels(CHECKED), say)
+    rows = weight_rows(filled, filled.labels(CHECKED), say)
     positions = locate(rows, findings, table.name)
     return Check(rows[["label", WEIGHT]].set_axis(positions), rows["format"].iloc[0])
 
 
 def strata_in_format(findings: Findings, format: int) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Give each sentence's stratum as a sample of that format has it, and the strata's names."""
+    """Return each sentence's stratum as a sample of that format has it, and the strata's names."""
     if format == 1:
         return stratify_format_1(findings.verdicts, findings.probabilities), FORMAT_1_STRATA
     return findings.strata, STRATA
 
 
 def locate(draws: pd.DataFrame, findings: Findings, name: str) -> np.ndarray:
-    """Give each row's position in the findings, and refuse a sample that was drawn from others."""
+    """Return each row's position in the findings, and refuse a sample that was drawn from others."""
     positions = pd.Index(findings.ids).get_indexer(draws["id"].to_numpy("uint64"))
     strata, names = strata_in_format(findings, draws["format"].iloc[0])
     for draw, position in zip(draws.itertuples(), positions, strict=True):

@@ -1,77 +1,89 @@
-"""Read an output of `ifonly predict` again. It may have millions of rows, so no sentence is kept."""
+"""Read an output of `ifonly predict`. It may have millions of rows, so the sentences' text is not kept."""
 
 import hashlib
 import math
 import re
 from array import array
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ifonly.columns import (
+    FILE,
     FINDING_COLUMNS,
     FINDING_ID,
     IS_COUNTERFACTUAL,
     IS_ENGLISH,
+    IS_PROSE,
     MADE_BY,
     PROBABILITY,
+    ROW,
     SENTENCE,
 )
+from ifonly.corpus.counting import describe_left_out, reason_to_leave_out
+from ifonly.corpus.repeats import RepeatFinder, sentence_hash
+from ifonly.corpus.study.groups import merge_spellings, number_groups
 from ifonly.corpus.study.metadata import join_metadata
 from ifonly.corpus.study.strata import cue_strength, stratify
 from ifonly.errors import IfonlyError
+from ifonly.tables.column_choice import column_named
 from ifonly.tables.escapes import unescaped
-from ifonly.tables.header import column_key
 from ifonly.tables.records import as_text
 from ifonly.tables.rows import DELIMITED, Rows, read_rows
 from ifonly.tables.sources import only_file
 from ifonly.tables.table import LABELS, whole_table
 from ifonly.tables.workbooks import SAMPLE_SHEET
 
-FILE, ROW = "file", "row"
+# These order the sentences of a file. `page` does not, as a PDF's footnotes come after its last page.
+_ORDER = (ROW, "turn", "paragraph", "line", "start")
+# These start again in each file, so row 2 of one file has nothing to do with row 2 of another.
+_WITHIN_FILE = (*_ORDER, "page")
 
 
 @dataclass(frozen=True)
 class Findings:
-    """The English sentences of a file of findings. The arrays and `keys` have an entry for each, in order."""
+    """The English prose sentences of a file of findings.
+
+    The arrays and `keys` have an entry for each sentence. They follow the order of the text, even if the
+    file was sorted in a spreadsheet.
+    """
 
     path: Path
+    row_numbers: np.ndarray  # in the file of findings
     ids: np.ndarray  # These depend on a sentence's text and place, but not on the order of the rows.
     verdicts: np.ndarray
     probabilities: np.ndarray
     strata: np.ndarray
-    documents: np.ndarray  # A document is a text file, or one row of a table.
+    texts: np.ndarray  # the number of the running text: a document, or one cell of a table
+    clusters: np.ndarray  # The intervals allow for the sentences of a cluster being alike.
+    clustered_by: str  # the column that gave the clusters
+    document_count: int
     keys: pd.DataFrame  # the columns to group by
     models: list[tuple[str, str]]  # each model and threshold that the file names
-    foreign_count: int
+    left_out: Counter[str]  # rows, by the reason
+    repeats_warning: str  # empty if no document repeats another
 
     def group(self, by: Sequence[str] | None = None) -> tuple[np.ndarray, pd.DataFrame]:
-        """Give each sentence its group's number, and list the groups, sorted. By default all keys count."""
-        keys = self.keys if by is None else self.keys[list(by)]
-        if keys.columns.empty:
-            return np.zeros(len(keys), dtype=int), pd.DataFrame(index=[0])
-        numbers = keys.groupby(list(keys), observed=True, sort=False).ngroup().to_numpy()
-        names = keys.drop_duplicates().astype(object).reset_index(drop=True)
-        names = names.sort_values(list(names), key=_sort_key)
-        return np.argsort(names.index)[numbers], names.reset_index(drop=True)
+        """Return each sentence's group number, and the sorted groups. By default, group by all keys."""
+        return number_groups(self.keys if by is None else self.keys[list(by)])
 
 
 @contextmanager
-def open_table(path: Path, known: Collection[str], is_ours: bool = True) -> Iterator[Rows]:
-    """Open a table whose header may hold the `known` names. Ours lose their escapes for spreadsheets."""
+def open_table(path: Path, known: Collection[str], is_escaped: bool = True) -> Iterator[Rows]:
+    """Open a table whose header may hold the `known` names. In our own CSV, undo the escape of formulas."""
     source = only_file(path)
     with source.open() as stream:
         try:
             rows = read_rows(stream, str(source), source.suffix, known)
-        except IfonlyError as fault:  # `ifonly sample` and `ifonly rates` have no --sheet.
+        except IfonlyError as error:  # `ifonly sample` and `ifonly rates` have no --sheet.
             advice = f"Save the one to read in a file of its own, or in a sample name it {SAMPLE_SHEET!r}."
-            raise IfonlyError(re.sub("Name one with --sheet.*", advice, str(fault))) from None
-        if is_ours and source.suffix in DELIMITED:
+            raise IfonlyError(re.sub("Name one with --sheet.*", advice, str(error))) from None
+        if is_escaped and source.suffix in DELIMITED:
             header, escaped = [*map(unescaped, rows.header)], rows.records
             records = (
                 (number, dict(zip(header, map(unescaped, record.values()), strict=True)))
@@ -81,54 +93,75 @@ def open_table(path: Path, known: Collection[str], is_ours: bool = True) -> Iter
         yield rows
 
 
-def is_english(record: dict[str, Any]) -> bool:
-    """Without the column that says so, a sentence is English if it has a verdict or a probability."""
-    has_verdict = any(as_text(record.get(name)).strip() for name in (IS_COUNTERFACTUAL, PROBABILITY))
-    return bool(LABELS.get(as_text(record.get(IS_ENGLISH)).strip().lower(), has_verdict))
-
-
-def with_text(rows: Rows) -> Iterator[tuple[int, dict[str, Any]]]:
-    return ((number, record) for number, record in rows.records if as_text(record.get(SENTENCE)).strip())
-
-
 def read_findings(
     path: Path,
     by: Sequence[str] | None = (),
     metadata: Path | None = None,
     metadata_key: str | None = None,
     say: Callable[[str], None] = print,
+    cluster: str | None = None,
 ) -> Findings:
-    """Read findings with the columns `by`, their own or the metadata's. None groups by document."""
+    """Read findings, with the columns `by` to group by. With `by=None`, each document is a group.
+
+    A document is a file or, where the findings come from one table, a row of it. Each document is a cluster,
+    unless `cluster` names a column. The columns may be those of the findings or of the `metadata`.
+    """
     described = pd.DataFrame()
     if metadata:
-        with open_table(metadata, [FILE, metadata_key or "filename", *(by or ())], is_ours=False) as rows:
+        with open_table(metadata, [FILE, metadata_key or "filename", *(by or ())], is_escaped=False) as rows:
             described = whole_table(rows, ()).cells.map(str.strip)
     elif metadata_key:
         raise IfonlyError("--metadata-key names a column of --metadata, which is not given.")
     with open_table(path, FINDING_COLUMNS) as rows:
         _require_findings(rows, needs_files=bool(metadata))
         available = list(dict.fromkeys([*rows.header, *described]))
-        wanted = list(dict.fromkeys(_find_column(name, available, "to group by") for name in by or ()))
-        wanted += [name for name in (FILE, ROW) if by is None and name in rows.header][:1]
-        kept = [name for name in rows.header if name in (*wanted, FILE, *MADE_BY)]
-        scanned, columns, foreign_count = _scan(rows, kept)
-    models = columns[MADE_BY].drop_duplicates().to_numpy() if set(MADE_BY) <= set(columns) else []
+        name = f"{rows.name} with its metadata" if metadata else rows.name
+        keys = [column_named(available, name, column) for column in by or ()]
+        cluster = column_named(available, name, cluster) if cluster else None
+        own = [column for column in rows.header if column in (*keys, cluster, *MADE_BY)]
+        sentences, columns, left_out = _scan(rows, [FILE, ROW, *own])
+    sentences, columns = _in_text_order(sentences, columns)
+    texts = _number_values(columns[[FILE, ROW]])
+    document = ROW if columns[FILE].nunique() == 1 and columns[ROW].nunique() > 1 else FILE
+    documents = _number_values(columns[[document]])
+    repeats_warning = _find_repeats(columns[document], sentences["hash"])
+
+    if by is None:
+        keys = [column for column in (FILE, ROW) if column in rows.header][:1]
+    from_metadata = pd.DataFrame()
     if metadata:
-        key = metadata_key and _find_column(metadata_key, list(described), "in the metadata")
-        files = columns[FILE].cat
-        about = join_metadata(described, files.categories.tolist(), key, say)
-        wanted += [name for name in about if by is None and name != FILE]
-        for name in wanted:
-            if name in about and name != FILE:
-                if name in columns:
-                    say(f"Both tables have the column {name!r}. The metadata's is used.")
-                columns[name] = pd.Categorical(about[name]).take(files.codes.to_numpy())
-            elif name not in columns:  # This is the metadata's own column of file names.
-                columns[name] = columns[FILE]
-    if foreign_count:
-        say(f"Left out {foreign_count:,} sentences that are not English.")
+        key = column_named(list(described), str(metadata), metadata_key) if metadata_key else None
+        from_metadata = join_metadata(described, columns[FILE].cat.categories.tolist(), key, say)
+        keys += list(from_metadata) if by is None else []
+    for column in dict.fromkeys([*keys, cluster] if cluster else keys):
+        if column in from_metadata and column != FILE:
+            if column in rows.header:
+                say(f"Both tables have the column {column!r}. The metadata's is used.")
+            columns[column] = pd.Categorical(from_metadata[column]).take(columns[FILE].cat.codes.to_numpy())
+        if column not in columns:  # This is the metadata's own column of file names.
+            columns[column] = columns[FILE]
+        elif column not in (FILE, ROW):
+            columns[column] = merge_spellings(columns[column], say)
+
+    for line in describe_left_out(left_out):
+        say(line)
+    verdicts, probabilities = sentences["verdict"].to_numpy(bool), sentences["probability"].to_numpy()
+    models = columns[MADE_BY].drop_duplicates().to_numpy() if set(MADE_BY) <= set(columns) else []
     return Findings(
-        path, **scanned, keys=columns[wanted], models=[*map(tuple, models)], foreign_count=foreign_count
+        path,
+        row_numbers=sentences["row_number"].to_numpy(),
+        ids=sentences["id"].to_numpy(),
+        verdicts=verdicts,
+        probabilities=probabilities,
+        strata=stratify(verdicts, probabilities, sentences["cue"].to_numpy()),
+        texts=texts,
+        clusters=_number_clusters(columns, cluster, documents) if cluster else documents,
+        clustered_by=cluster or document,
+        document_count=documents.max() + 1,
+        keys=columns[list(dict.fromkeys(keys))],
+        models=[*map(tuple, models)],
+        left_out=left_out,
+        repeats_warning=repeats_warning,
     )
 
 
@@ -146,67 +179,100 @@ def _require_findings(rows: Rows, needs_files: bool) -> None:
         )
 
 
-def _scan(rows: Rows, kept: Sequence[str]) -> tuple[dict[str, np.ndarray], pd.DataFrame, int]:
-    """Give the arrays of Findings, the `kept` columns as categories, and the count of foreign sentences."""
-    hashes, documents, flags, scores, cues = array("Q"), array("I"), array("b"), array("d"), array("b")
-    document_numbers: dict[tuple[str, str], int] = {}
-    categories: dict[str, tuple[dict[str, int], array]] = {column: ({}, array("i")) for column in kept}
-    foreign_count = 0
-    for number, record in with_text(rows):
-        if not is_english(record):
-            foreign_count += 1
+def _scan(rows: Rows, wanted: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame, Counter[str]]:
+    """Return numbers that describe each sentence, its `wanted` columns, and the counts of rows left out."""
+    types = {"row_number": "I", "id": "Q", "verdict": "b", "probability": "d", "cue": "b", "hash": "I"}
+    places = [column for column in _ORDER if column in rows.header]
+    numbers: dict[str, array] = {
+        name: array(code) for name, code in (types | dict.fromkeys(places, "d")).items()
+    }
+    categories = {column: (dict[str, int](), array("i")) for column in wanted}
+    left_out = Counter[str]()
+    for row_number, record in rows.records:
+        cells = {column: as_text(value) for column, value in record.items()}
+        if not (sentence := cells.get(SENTENCE, "")).strip():
             continue
-        verdict, probability = _read_verdict(record, f"{rows.name}, row {number}")
-        sentence, document = as_text(record[SENTENCE]), (as_text(record.get(FILE)), as_text(record.get(ROW)))
-        content = "\n".join([*document, as_text(record.get("start")), sentence])
-        digest = hashlib.blake2b(content.encode(errors="backslashreplace"), digest_size=7).digest()
-        hashes.append(int.from_bytes(digest))
-        documents.append(document_numbers.setdefault(document, len(document_numbers)))
-        flags.append(verdict)
-        scores.append(probability)
-        cues.append(cue_strength(sentence))
-        for column, (values, codes) in categories.items():
-            codes.append(values.setdefault(as_text(record.get(column)).strip(), len(values)))
-    if not hashes:
-        raise IfonlyError(f"{rows.name} holds no {'English ' if foreign_count else ''}sentences.")
-    ids = pd.Series(np.asarray(hashes))
-    ids += ids.groupby(ids).cumcount().astype("uint64")  # Rows that repeat each other still differ.
-    verdicts, probabilities = np.asarray(flags, dtype=bool), np.asarray(scores)
-    arrays = {
-        "ids": ids.to_numpy(),
-        "verdicts": verdicts,
-        "probabilities": probabilities,
-        "strata": stratify(verdicts, probabilities, np.asarray(cues)),
-        "documents": np.asarray(documents),
-    }
+        if reason := _reason_to_leave_out(cells):
+            left_out[reason] += 1
+            continue
+        verdict, probability = _read_verdict(cells, f"{rows.name}, row {row_number}")
+        values = {
+            "row_number": row_number,
+            "id": _hash_row(cells),
+            "verdict": verdict,
+            "probability": probability,
+            "cue": cue_strength(sentence),
+            "hash": sentence_hash(sentence),
+        } | {column: _read_number(cells.get(column, "")) for column in places}
+        for name, value in values.items():
+            numbers[name].append(value)
+        for column, (codes_of, codes) in categories.items():
+            codes.append(codes_of.setdefault(cells.get(column, "").strip(), len(codes_of)))
+    if not numbers["id"]:
+        raise IfonlyError(f"{rows.name} holds no sentences{' of English prose' if left_out else ''}.")
+    sentences = pd.DataFrame({name: np.asarray(values) for name, values in numbers.items()})
+    sentences["id"] += sentences.groupby("id").cumcount().astype("uint64")  # Equal rows get different ids.
     columns = {
-        name: pd.Categorical.from_codes(codes, [*values]) for name, (values, codes) in categories.items()
+        column: pd.Categorical.from_codes(codes, [*codes_of])
+        for column, (codes_of, codes) in categories.items()
     }
-    return arrays, pd.DataFrame(columns, ids.index), foreign_count
+    return sentences, pd.DataFrame(columns), left_out
 
 
-def _read_verdict(record: dict[str, Any], place: str) -> tuple[int, float]:
-    """Give a row's verdict and its probability, which may have a decimal comma."""
-    verdict, score = as_text(record.get(IS_COUNTERFACTUAL)), as_text(record.get(PROBABILITY))
+def _reason_to_leave_out(cells: dict[str, str]) -> str | None:
+    """Earlier releases wrote neither column. There, a row with a verdict or a probability is counted."""
+    has_verdict = any(cells.get(column, "").strip() for column in (IS_COUNTERFACTUAL, PROBABILITY))
+    is_english = LABELS.get(cells.get(IS_ENGLISH, "").strip().lower(), has_verdict)
+    is_prose = LABELS.get(cells.get(IS_PROSE, "").strip().lower(), True)
+    return reason_to_leave_out(bool(is_english), bool(is_prose))
+
+
+def _hash_row(cells: dict[str, str]) -> int:
+    """Compute the id by which a stored sample refers to a row. Changing it needs a new sample format."""
+    content = "\n".join(cells.get(column, "") for column in (FILE, ROW, "start", SENTENCE))
+    return int.from_bytes(hashlib.blake2b(content.encode(errors="backslashreplace"), digest_size=7).digest())
+
+
+def _read_verdict(cells: dict[str, str], place: str) -> tuple[int, float]:
+    verdict, score = cells.get(IS_COUNTERFACTUAL, ""), cells.get(PROBABILITY, "")
     if (label := LABELS.get(verdict.strip().lower())) is None:
         raise IfonlyError(f"{place}: {IS_COUNTERFACTUAL} is {verdict!r}, but must be 0 or 1.")
-    try:
-        probability = float(score.replace(",", "."))
-    except ValueError:
-        probability = math.nan
-    if not 0 <= probability <= 1:
+    if not 0 <= (probability := _read_number(score)) <= 1:
         raise IfonlyError(f"{place}: {PROBABILITY} is {score!r}, but must be from 0 to 1.")
     return label, probability
 
 
-def _find_column(asked: str, available: list[str], purpose: str) -> str:
-    alike = [name for name in available if column_key(name) == column_key(asked)]
-    if asked not in available and len(alike) != 1:
-        raise IfonlyError(f"There is no column {asked!r} {purpose}. There are: {', '.join(available)}.")
-    return asked if asked in available else alike[0]
+def _read_number(cell: str) -> float:
+    """Read a number, which may have a decimal comma. Anything else is NaN."""
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return math.nan
 
 
-def _sort_key(values: pd.Series) -> pd.Series:
-    """Sort a column of numbers by their value, so that 9 comes before 10."""
-    numbers = pd.to_numeric(values, errors="coerce")
-    return numbers if (numbers.notna() | (values == "")).all() else values.astype(str)
+def _in_text_order(sentences: pd.DataFrame, columns: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Undo any sorting of the rows. A text in which two rows have the same place keeps their order."""
+    places = sentences.filter(_ORDER)
+    places.insert(0, FILE, columns[FILE].cat.codes)
+    is_ambiguous = places.duplicated().groupby(_number_values(columns[[FILE, ROW]])).transform("any")
+    places.loc[is_ambiguous, places.columns.difference([FILE, ROW])] = 0
+    order = places.sort_values(list(places), kind="stable").index
+    return sentences.loc[order].reset_index(drop=True), columns.loc[order].reset_index(drop=True)
+
+
+def _number_values(columns: pd.DataFrame) -> np.ndarray:
+    """Give equal rows the same number, from 0."""
+    return columns.groupby(list(columns), observed=True, sort=False).ngroup().to_numpy()
+
+
+def _number_clusters(columns: pd.DataFrame, cluster: str, documents: np.ndarray) -> np.ndarray:
+    """Number the values of the column `cluster`. Where it is empty, the document is the cluster."""
+    numbers = _number_values(columns[[FILE, cluster] if cluster in _WITHIN_FILE else [cluster]])
+    return np.where(columns[cluster] == "", numbers.max() + 1 + documents, numbers)
+
+
+def _find_repeats(documents: pd.Series, hashes: pd.Series) -> str:
+    finder, prefix = RepeatFinder(), "row " if documents.name == ROW else ""
+    for document, hashed in zip(documents, hashes, strict=True):
+        finder.add(prefix + document, hashed)
+    return finder.finish()

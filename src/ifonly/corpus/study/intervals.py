@@ -2,6 +2,7 @@
 
 Every function works on many groups at once, and numbers them from 0. A check is a table with a row for each
 checked sentence, indexed by its position: its `label`, and its `weight`, the sentences that it stands for.
+A cluster is a set of sentences that may be alike, such as a document.
 """
 
 from typing import NamedTuple
@@ -12,15 +13,16 @@ from scipy.special import betaincinv, betaln, expit, ndtri, softmax, stdtrit
 
 from ifonly.corpus.study.strata import NO_CUE, STRATA
 
-# Sentences without a cue hold about this part of the counterfactuals, in news and in reviews.
-NO_CUE_PART = 0.01
+# Sentences without a cue hold about this share of the counterfactuals, in news and in reviews.
+NO_CUE_SHARE = 0.01
 _LOW, _HIGH = 0.025, 0.975
-_PASSAGE = 10  # sentences
-_LEAST_VISIBLE = 0.3  # Dividing by less would only magnify noise, in a group with hardly a counterfactual.
+PASSAGE_LENGTH = 10  # sentences
+_MIN_VISIBLE = 0.3  # a lower bound on a divisor, which is noisy in a group with few counterfactuals
 # The posterior of a stratum's share is worked out on this grid, which is even in the log-odds.
 _GRID = expit(np.linspace(-18, 12, 400))
-# A rare share may differ between groups by twice its own size. More agreement than this made false gaps.
-_AGREEMENT = 0.25
+# With this concentration, a small share's standard deviation between groups is twice its mean.
+# A higher concentration showed differences between groups that were equal.
+_CONCENTRATION = 0.25
 
 
 class Interval(NamedTuple):
@@ -32,8 +34,8 @@ class Interval(NamedTuple):
 class Cells(NamedTuple):
     """Counts with a row for each group and a column for each stratum.
 
-    `rows` and `hits` are `checked` and `positives` as evidence. They differ from those only where the sample
-    was drawn by other groups, so that a cell's rows have unequal weights: `rows` is Kish's effective size.
+    `rows` is Kish's effective size of `checked`, and `hits` is that of `positives`. They differ from the
+    plain counts only if the sample was drawn by other groups, so that a cell's rows have unequal weights.
     """
 
     sentences: np.ndarray
@@ -43,14 +45,14 @@ class Cells(NamedTuple):
     hits: np.ndarray
 
 
-def flagged_rates(groups: np.ndarray, documents: np.ndarray, verdicts: np.ndarray) -> Interval:
+def flagged_rates(groups: np.ndarray, clusters: np.ndarray, verdicts: np.ndarray) -> Interval:
     rates = np.bincount(groups, verdicts) / np.bincount(groups)
-    return _exact_interval(rates, effective_sizes(groups, documents, verdicts))
+    return _exact_interval(rates, effective_sizes(groups, clusters, verdicts))
 
 
 def corrected_rates(
     groups: np.ndarray,
-    documents: np.ndarray,
+    clusters: np.ndarray,
     strata: np.ndarray,
     check: pd.DataFrame,
     reference: int = 0,
@@ -58,29 +60,31 @@ def corrected_rates(
 ) -> tuple[Interval, Interval]:
     """Estimate each group's true rate, and its ratio to that of the `reference` group.
 
-    A rate counts the checked counterfactuals, and a share of each stratum's unread sentences. These shares
-    have a hierarchical beta-binomial model, so groups inform each other as far as they agree. The intervals
-    fill in the unread labels from it `draws` times, and each time add the documents' variation.
+    A rate counts the checked counterfactuals, and a share of each stratum's unchecked sentences. These
+    shares have a hierarchical beta-binomial model, so groups inform each other as far as they agree. The
+    intervals impute the unchecked labels `draws` times, and each time add the variation between clusters.
     """
-    # Only the unread sentences are estimated, and a row stands for one fewer of those than its weight.
+    # Only unchecked sentences are estimated. A row's weight includes the row itself, so subtract 1.
     cells = _count(groups, strata, check.assign(weight=np.maximum(check["weight"] - 1, 0.01)))
-    unread, totals = cells.sentences - cells.checked, cells.sentences.sum(axis=1)
+    unchecked, totals = cells.sentences - cells.checked, cells.sentences.sum(axis=1)
     shares, posteriors = _fit_shares(cells)
-    rates = (cells.positives + unread * shares).sum(axis=1) / totals
+    rates = (cells.positives + unchecked * shares).sum(axis=1) / totals
     expected = shares[groups, strata]
     expected[check.index] = check["label"]
-    sizes = effective_sizes(groups, documents, expected)
+    sizes = effective_sizes(groups, clusters, expected)
 
     rng = np.random.default_rng(0)
     draws = min(draws, max(1000, 100 * draws // len(totals)))  # Thousands of groups would take minutes.
-    alphas, betas = _beta_around(np.array([rng.choice(_GRID, draws, p=chances) for chances in posteriors]))
+    alphas, betas = _beta_around(
+        np.array([rng.choice(_GRID, draws, p=posterior) for posterior in posteriors])
+    )
 
     def draw_rates(group: int) -> list[np.ndarray]:
         """Draw for the low end, for ratios and for the high end, as in Clopper and Pearson's interval."""
         count = np.full(draws, cells.positives[group].sum())
-        for at in np.flatnonzero(unread[group]):
+        for at in np.flatnonzero(unchecked[group]):
             hits, misses = cells.hits[group, at], cells.rows[group, at] - cells.hits[group, at]
-            count += rng.binomial(unread[group, at], rng.beta(alphas[at] + hits, betas[at] + misses))
+            count += rng.binomial(unchecked[group, at], rng.beta(alphas[at] + hits, betas[at] + misses))
         found = sizes[group] * np.clip(count / totals[group], 1e-12, 1 - 1e-12)
         return [rng.beta(found + extra, sizes[group] - found + 1 - extra) for extra in (0, 0.5, 1)]
 
@@ -91,65 +95,65 @@ def corrected_rates(
             for low, middle, high in map(draw_rates, range(len(totals)))
         ]
     ).T
-    held = Interval(rates, np.minimum(ends[0], rates), np.maximum(ends[1], rates))
-    return held, _ratios_between(rates, reference, ends[2], ends[3])
+    estimates = Interval(rates, np.minimum(ends[0], rates), np.maximum(ends[1], rates))
+    return estimates, _ratios_between(rates, reference, ends[2], ends[3])
 
 
 def _fit_shares(cells: Cells) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Estimate each cell's share of counterfactuals. Also give each stratum's posterior over _GRID."""
-    rows, hits, unread = cells.rows, cells.hits, cells.sentences - cells.checked
-    pooled = np.clip(hits.sum(axis=0) / np.maximum(rows.sum(axis=0), 1e-9), 1e-12, 1 - 1e-12)
-    elsewhere = np.delete(cells.positives + unread * pooled, NO_CUE, axis=1).sum()
-    assumed = NO_CUE_PART * max(elsewhere, 1) / max(cells.sentences[:, NO_CUE].sum(), 1)
+    """Estimate each cell's share of counterfactuals. Also return each stratum's posterior over _GRID."""
+    rows, hits, unchecked = cells.rows, cells.hits, cells.sentences - cells.checked
+    overall = np.clip(hits.sum(axis=0) / np.maximum(rows.sum(axis=0), 1e-9), 1e-12, 1 - 1e-12)
+    with_cue = np.delete(cells.positives + unchecked * overall, NO_CUE, axis=1).sum()
+    assumed = NO_CUE_SHARE * max(with_cue, 1) / max(cells.sentences[:, NO_CUE].sum(), 1)
 
-    # The priors are densities over the log-odds. All are Jeffreys's, but for a half-Cauchy without a cue,
-    # whose long tail lets a few checked rows overrule it.
+    # The priors are densities over the log-odds. The stratum without a cue has a half-Cauchy prior, whose
+    # long tail lets a few checked rows overrule it. The others have Jeffreys's.
     priors = np.tile(np.sqrt(_GRID * (1 - _GRID)), (len(STRATA), 1))
     priors[NO_CUE] = _GRID * (1 - _GRID) / (1 + (_GRID / assumed) ** 2)
     posteriors = [_posterior(*stratum) for stratum in zip(priors, rows.T, hits.T, strict=True)]
-    pooled[NO_CUE] = _GRID[np.searchsorted(posteriors[NO_CUE].cumsum(), 0.5)]
-    alpha, beta = _beta_around(pooled)
+    overall[NO_CUE] = _GRID[np.searchsorted(posteriors[NO_CUE].cumsum(), 0.5)]
+    alpha, beta = _beta_around(overall)
     return (alpha + hits) / (alpha + beta + rows), posteriors
 
 
 def _beta_around(share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give the beta distribution of the groups' shares in a stratum whose mean share is `share`."""
-    return _AGREEMENT / (1 - share), _AGREEMENT / share
+    """Return the beta distribution of the groups' shares in a stratum whose mean share is `share`."""
+    return _CONCENTRATION / (1 - share), _CONCENTRATION / share
 
 
 def _posterior(prior: np.ndarray, rows: np.ndarray, hits: np.ndarray) -> np.ndarray:
-    """Give the chance of each mean share of _GRID, after every group's rows of one stratum."""
+    """Return the posterior probability of each mean share in _GRID, given all groups' rows of a stratum."""
     alpha, beta = _beta_around(_GRID)
     hits, misses = hits[rows > 0, None], (rows - hits)[rows > 0, None]
     return softmax(np.log(prior) + (betaln(alpha + hits, beta + misses) - betaln(alpha, beta)).sum(axis=0))
 
 
 def assumption_free_rates(
-    groups: np.ndarray, documents: np.ndarray, strata: np.ndarray, verdicts: np.ndarray, check: pd.DataFrame
+    groups: np.ndarray, clusters: np.ndarray, strata: np.ndarray, verdicts: np.ndarray, check: pd.DataFrame
 ) -> Interval:
     """Estimate each group's true rate from its own checked rows alone. Any strata will do."""
     sentences, checked, _, rows, hits = _count(groups, strata, check)
     is_seen, portions = checked > 0, sentences / sentences.sum(axis=1, keepdims=True)
-    # Where a group has no checked row, the other groups' share stands in, or else the verdict.
+    # Where a group has no checked row, use the other groups' share, or else the model's verdict.
     is_flagged = np.bincount(strata, verdicts, len(STRATA)) > 0
-    pooled = np.divide(hits.sum(axis=0), rows.sum(axis=0), out=is_flagged * 1.0, where=is_seen.any(axis=0))
-    shares = np.where(is_seen, hits / np.maximum(rows, 1e-9), pooled)
+    overall = np.divide(hits.sum(axis=0), rows.sum(axis=0), out=is_flagged * 1.0, where=is_seen.any(axis=0))
+    shares = np.where(is_seen, hits / np.maximum(rows, 1e-9), overall)
     rates = np.clip((portions * shares).sum(axis=1), 0, 1)
 
-    # Jeffreys's interval stays open where no error was seen. After a single case it would close too early.
+    # Jeffreys's interval, extended to 0 or 1 where at most one case was seen: it is too narrow there.
     misses = rows - hits
     lows = np.where(hits.round(6) > 1, betaincinv(hits + 0.5, misses + 0.5, _LOW), 0)
     highs = np.where(misses.round(6) > 1, betaincinv(hits + 0.5, misses + 0.5, _HIGH), 1)
-    unread = 1 - checked / np.maximum(sentences, 1)
+    unchecked = 1 - checked / np.maximum(sentences, 1)
 
-    def margin(of_shares: np.ndarray, of_documents: np.ndarray) -> np.ndarray:
+    def margin(of_shares: np.ndarray, of_clusters: np.ndarray) -> np.ndarray:
         # Independent margins add as squares (Zou and Donner's MOVER). Unchecked strata count in full.
-        squares = ((portions * of_shares) ** 2 * unread * is_seen).sum(axis=1) + of_documents**2
+        squares = ((portions * of_shares) ** 2 * unchecked * is_seen).sum(axis=1) + of_clusters**2
         return np.sqrt(squares) + (portions * of_shares * ~is_seen).sum(axis=1)
 
     known = verdicts.astype(float)
     known[check.index] = check["label"]
-    _, low, high = _exact_interval(rates, effective_sizes(groups, documents, known))
+    _, low, high = _exact_interval(rates, effective_sizes(groups, clusters, known))
     below, above = margin(shares - lows, rates - low), margin(highs - shares, high - rates)
     return Interval(rates, np.clip(rates - below, 0, 1), np.clip(rates + above, 0, 1))
 
@@ -160,10 +164,10 @@ def _count(groups: np.ndarray, strata: np.ndarray, check: pd.DataFrame) -> Cells
     def add_up(of: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(of, values, shape[0] * shape[1]).reshape(shape)
 
-    read, weights, labels = cells[check.index], check["weight"].to_numpy(), check["label"].to_numpy()
-    scale = add_up(read, weights) / np.maximum(add_up(read, weights**2), 1e-9)
-    rows, hits = scale * add_up(read, weights), scale * add_up(read, weights * labels)
-    return Cells(add_up(cells), add_up(read), add_up(read[labels == 1]), rows, hits)
+    checked_cells, weights, labels = cells[check.index], check["weight"].to_numpy(), check["label"].to_numpy()
+    scale = add_up(checked_cells, weights) / np.maximum(add_up(checked_cells, weights**2), 1e-9)
+    rows, hits = scale * add_up(checked_cells, weights), scale * add_up(checked_cells, weights * labels)
+    return Cells(add_up(cells), add_up(checked_cells), add_up(checked_cells[labels == 1]), rows, hits)
 
 
 def ratios(rates: Interval, reference: int) -> Interval:
@@ -187,7 +191,7 @@ def _ratios_between(rates: np.ndarray, reference: int, low: np.ndarray, high: np
 
 
 def differs(ratio: Interval) -> np.ndarray:
-    """Say which groups differ from the reference. Many comparisons take more evidence, as by Bonferroni."""
+    """Say which groups differ from the reference. Several comparisons get Bonferroni's correction."""
     stretch = ndtri(_LOW / max(1, len(ratio.value) - 1)) / ndtri(_LOW)
     with np.errstate(divide="ignore", invalid="ignore"):
         clearance = np.log(np.maximum(ratio.low, 1 / ratio.high))
@@ -195,26 +199,26 @@ def differs(ratio: Interval) -> np.ndarray:
     return clearance > (stretch - 1) * margin
 
 
-def effective_sizes(groups: np.ndarray, documents: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Count how many independent sentences each group is worth, after Korn and Graubard (1998).
+def effective_sizes(groups: np.ndarray, clusters: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Compute each group's effective number of independent sentences, after Korn and Graubard (1998).
 
-    Each argument has an entry for each sentence. A group is worth less the more its documents differ, and
-    the fewer they are. In a group that is one document, its passages take the place of documents.
+    Each argument has an entry for each sentence. The size is smaller the more a group's clusters differ, and
+    the fewer they are. In a group with only one cluster, its passages are used as clusters.
     """
-    by_document, document_count, even_count = _clustered_sizes(groups, documents, values)
-    # The spread of a few documents is itself uncertain, as in Student's t.
-    sizes = by_document * (ndtri(_HIGH) / stdtrit(np.maximum(even_count - 1, 1), _HIGH)) ** 2
-    if (is_one_document := document_count == 1).any():
+    by_cluster, cluster_count, effective_count = _clustered_sizes(groups, clusters, values)
+    # The spread of a few clusters is itself uncertain, as in Student's t.
+    sizes = by_cluster * (ndtri(_HIGH) / stdtrit(np.maximum(effective_count - 1, 1), _HIGH)) ** 2
+    if (is_one_cluster := cluster_count == 1).any():
         positions = pd.Series(groups).groupby(groups).cumcount().to_numpy()
-        by_passage, _, _ = _clustered_sizes(groups, positions // _PASSAGE, values)
-        sizes[is_one_document] = by_passage[is_one_document]
+        by_passage, _, _ = _clustered_sizes(groups, positions // PASSAGE_LENGTH, values)
+        sizes[is_one_cluster] = by_passage[is_one_cluster]
     return sizes
 
 
 def _clustered_sizes(
     groups: np.ndarray, clusters: np.ndarray, values: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Give each group's effective size, its number of clusters, and how many equal clusters they match."""
+    """Return each group's effective size, its number of clusters, and its effective number of clusters."""
     sizes = np.bincount(groups)
     rates = np.bincount(groups, values) / sizes
     span = int(clusters.max()) + 1
@@ -224,16 +228,16 @@ def _clustered_sizes(
     residuals = np.bincount(cluster_of, values) / sizes[group] - portions * rates[group]
     # A large cluster pulls the rate towards its own, which shrinks its residual.
     squares = np.divide(residuals**2, 1 - portions, out=np.zeros(len(pairs)), where=portions < 1)
-    # Values between 0 and 1 are expected labels. They show only this part of a difference between clusters.
-    of_labels, of_values = rates * (1 - rates), np.bincount(groups, values**2) / sizes - rates**2
-    visible = np.clip(of_values / np.maximum(of_labels, 1e-12), _LEAST_VISIBLE, 1)
-    between = np.maximum(np.bincount(group, squares) - of_values / sizes, 0) / visible**2
-    worth = sizes / (1 + sizes * between / np.maximum(of_labels, 1e-12))
-    return worth, np.bincount(group), 1 / np.bincount(group, portions**2)
+    # Values between 0 and 1 are expected labels. They vary less than true labels do, by the factor `visible`.
+    label_variance, value_variance = rates * (1 - rates), np.bincount(groups, values**2) / sizes - rates**2
+    visible = np.clip(value_variance / np.maximum(label_variance, 1e-12), _MIN_VISIBLE, 1)
+    between = np.maximum(np.bincount(group, squares) - value_variance / sizes, 0) / visible**2
+    effective = sizes / (1 + sizes * between / np.maximum(label_variance, 1e-12))
+    return effective, np.bincount(group), 1 / np.bincount(group, portions**2)
 
 
 def _exact_interval(rates: np.ndarray, sizes: np.ndarray) -> Interval:
-    """Give Clopper and Pearson's interval. The sizes need not be whole."""
+    """Return Clopper and Pearson's interval. The sizes need not be whole."""
     hits, rest = rates * sizes, (1 - rates) * sizes
     low = np.where(hits > 0, betaincinv(hits, rest + 1, _LOW), 0)
     return Interval(rates, low, np.where(rest > 0, betaincinv(hits + 1, rest, _HIGH), 1))

@@ -1,23 +1,22 @@
 """Join a table about documents to their findings, by file name."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
 import pandas as pd
 
+from ifonly.corpus.study.groups import list_some
 from ifonly.errors import IfonlyError
-
-_MOST_NAMED = 8
+from ifonly.tables.header import caseless
 
 
 def join_metadata(
     metadata: pd.DataFrame, files: Sequence[str], key: str | None = None, say: Callable[[str], None] = print
 ) -> pd.DataFrame:
-    """Give each of `files` its row of `metadata`, or empty cells. The column of file names is left out.
+    """Return the row of `metadata` for each of `files`, or empty cells. The column of file names is left out.
 
-    A name matches with or without its folders and its extension. The longest match wins.
+    A name matches with or without its folders and its extension, and in any case. The longest match wins.
     """
     matches = {column: _matching_rows(metadata[column], files) for column in ([key] if key else metadata)}
     # Of columns that match as many files, the one with the fuller names is the likelier key.
@@ -28,11 +27,11 @@ def join_metadata(
             f"No {f'cell in the column {key!r}' if key else 'column'} of the metadata names any of the "
             f"files, such as {files[0]}. Its columns are: {', '.join(metadata)}."
         )
-    for rival, named in matches.items():
+    for other, named in matches.items():
         # A column of small numbers matches a few of 1.txt, 2.txt and so on by chance.
         if 2 * len(named) >= len(matched) and any(rows != matched.get(file) for file, rows in named.items()):
             raise IfonlyError(
-                f"The metadata's columns {column!r} and {rival!r} could both name the files, and they "
+                f"The metadata's columns {column!r} and {other!r} could both name the files, and they "
                 "disagree. Choose one with --metadata-key."
             )
     say(f"The metadata's column {column!r} names {len(matched):,} of the {len(files):,} files.")
@@ -63,16 +62,12 @@ def _matching_rows(names: pd.Series, files: Sequence[str]) -> dict[str, list[int
         for form in (parts, (*parts[:-1], PurePosixPath(parts[-1]).stem)):
             shorter = (whole.get(form[first:]) for first in range(1, len(form)))
             if rows := whole.get(form) or ending.get(form) or next(filter(None, shorter), None):
-                matched[file] = rows
+                # Where a.txt and A.txt are different files, each takes the row that is spelled like it.
+                stem = PurePosixPath(file.replace("\\", "/")).stem
+                matched[file] = [row for row in rows if stem in names[row]] or rows
                 break
     return matched
 
 
 def _parts(name: str) -> tuple[str, ...]:
-    # macOS writes an accent in a file's name as a character of its own.
-    return PurePosixPath(unicodedata.normalize("NFC", name).replace("\\", "/")).parts
-
-
-def list_some(items: list[str], separator: str = ", ") -> str:
-    rest = [f"and {len(items) - _MOST_NAMED:,} more"] if len(items) > _MOST_NAMED else []
-    return separator.join(items[:_MOST_NAMED] + rest)
+    return PurePosixPath(caseless(name).replace("\\", "/")).parts

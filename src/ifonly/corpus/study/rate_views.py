@@ -9,16 +9,18 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
-from ifonly.corpus.study.rates import COUNTS, ESTIMATES, Rates, format_ratio, group_labels, printable
+from ifonly.corpus.study.groups import group_labels
+from ifonly.corpus.study.rates import COUNTS, ESTIMATES, Rates, format_ratio
+from ifonly.tables.escapes import terminal_safe
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _COLOURS = {"flagged": "#1f66b3", "corrected": "#d9822b", "ratio": "#333333"}
-_MOST_PLOTTED, _LONGEST_LABEL, _WIDEST_RATIO = 150, 48, 32
+_MAX_PLOTTED, _LONGEST_LABEL, _WIDEST_RATIO = 150, 48, 32
 _MEANINGS = {
     "flagged": "The flagged rate counts the model's verdicts, errors included. Its 95% interval is for the "
-    "rate at which the model flags text like the group's, and allows for a document's sentences being alike.",
+    "rate at which the model flags text like the group's.",
     "corrected": "The corrected rate estimates the true one from the checked rows. Its 95% interval also "
     "allows for the errors that the check did not see.",
     "ratio": "A ratio of 1 means equal rates. Where no difference shows, the groups may still differ by as "
@@ -51,7 +53,7 @@ tr > :nth-child(n + {first_number}) {{ text-align: right; white-space: nowrap; }
 
 def per_thousand(table: pd.DataFrame) -> pd.DataFrame:
     """Put each estimate with its interval into one cell, as in "7.5 (5.1 to 10.6)"."""
-    shown = _names(table).map(lambda value: printable(value) or "(none)").rename(columns=printable)
+    shown = _names(table).map(lambda value: terminal_safe(value) or "(none)").rename(columns=terminal_safe)
     shown = shown.assign(**{name: table[name].map("{:,}".format) for name in COUNTS})
     for kind, figures in _estimates(table).items():
         if kind == "ratio":
@@ -71,7 +73,7 @@ def plot_rates(rates: Rates) -> "Figure":
     """Draw each group's rates and ratio with their intervals. Of very many groups, the largest are drawn."""
     import matplotlib.pyplot as plt  # This is slow to import.
 
-    rows = rates.groups.nlargest(_MOST_PLOTTED, "sentences").sort_index()
+    rows = rates.groups.nlargest(_MAX_PLOTTED, "sentences").sort_index()
     estimates, places = _estimates(rows), np.arange(len(rows))
     size = 3.5 + 2.3 * len(estimates), 1.2 + 0.24 * len(rows)
     with plt.style.context(
@@ -84,7 +86,7 @@ def plot_rates(rates: Rates) -> "Figure":
                 _set_ratio_axis(axes, figures, _shorten(rates.against or ""))
             else:
                 figures = 1000 * figures
-                # One very wide interval would squeeze all the others, so it runs off the edge as an arrow.
+                # One very wide interval would shrink all the others, so it is cut off and ends in an arrow.
                 edge = min(figures.max(), 2 * max(figures[:, 0].max(), np.median(figures[:, 2])))
                 axes.set(xlim=(0, 1.04 * edge), xlabel="per 1,000 sentences")
             (left, right), colour = axes.get_xlim(), _COLOURS[kind]

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ifonly import places
 from ifonly.columns import FINDING_COLUMNS, FINDING_ID, IS_COUNTERFACTUAL, PROBABILITY, SENTENCE
-from ifonly.corpus.outputs import check_output, note_output
+from ifonly.corpus.outputs import check_ending, check_output, note_output
 from ifonly.corpus.study.checks import (
     ADDED,
     FORMAT,
@@ -24,7 +24,7 @@ from ifonly.corpus.study.checks import (
     locate,
     read_draws,
 )
-from ifonly.corpus.study.findings import Findings, is_english, open_table, with_text
+from ifonly.corpus.study.findings import Findings, open_table
 from ifonly.corpus.study.intervals import corrected_rates
 from ifonly.corpus.study.strata import STRATA, USUAL_SHARES, drawing_order
 from ifonly.corpus.table_files import TABLE_SUFFIXES, put_cell, write_table
@@ -34,21 +34,17 @@ from ifonly.tables.header import column_key
 from ifonly.tables.label_column import CHECKED
 from ifonly.tables.labels import KEY_SHEET
 from ifonly.tables.records import as_text
+from ifonly.tables.sources import warn
 from ifonly.tables.table import Table, whole_table
 from ifonly.tables.workbooks import SAMPLE_SHEET
 
 GUIDELINE = Path(__file__).with_name("guideline.txt")
-# All that a reader needs to see, with each column's width in a workbook.
+# The columns that the person who checks sees, with their widths in a workbook.
 _BLIND_COLUMNS = {FINDING_ID: 10, PREVIOUS: 40, SENTENCE: 70, NEXT: 40, CHECKED: 10}
+_BLIND_KEYS = {column_key(name): name for name in _BLIND_COLUMNS}
 _GUIDELINE_WIDTH = 110
 
 Row = dict[str, Any]
-
-
-def check_ending(output: Path, suffixes: Sequence[str]) -> None:
-    if output.suffix.lower() not in suffixes and not output.is_dir():
-        endings = f"{', '.join(suffixes[:-1])} or {suffixes[-1]}"
-        raise IfonlyError(f"Cannot tell the format of {output}. End it in {endings}.")
 
 
 def sample_to_extend(output: Path, size: int, force: bool, inputs: Sequence[Path | None]) -> Table | None:
@@ -62,9 +58,9 @@ def sample_to_extend(output: Path, size: int, force: bool, inputs: Sequence[Path
             with open_table(output, ADDED) as rows:
                 is_sample = column_key(FINDING_ID) in map(column_key, rows.header)
                 table = whole_table(rows, [*ADDED, SENTENCE]) if is_sample else None
-        except IfonlyError as fault:
-            # Without the cause, someone who meant to extend a sample might reach for --force.
-            raise IfonlyError(f"{refusal} It cannot be extended either: {fault}") from None
+        except IfonlyError as error:
+            # Without the cause, someone who meant to extend a sample might use --force.
+            raise IfonlyError(f"{refusal} It cannot be extended either: {error}") from None
         if table is None:
             raise
     table.require([FINDING_ID, SENTENCE, CHECKED])
@@ -102,10 +98,10 @@ def write_sample(
     cells = groups * len(STRATA) + findings.strata
     cell_sizes = np.bincount(cells)
     order = drawing_order(groups, findings.strata, seed)
-    kept = turns = np.array([], dtype=int)
+    kept = ranks = np.array([], dtype=int)
     if earlier is not None:
         draws = read_draws(earlier).drop_duplicates("id")
-        kept, turns = locate(draws, findings, earlier.name), draws["turn"].to_numpy()
+        kept, ranks = locate(draws, findings, earlier.name), draws["rank"].to_numpy()
         if (draws["group"] != groups[kept]).any() or (draws["stratum_size"] != cell_sizes[cells[kept]]).any():
             raise _refusal(earlier, "To extend it, give the --by and --metadata that drew it.")
     chosen = np.concatenate([kept, order[~np.isin(order, kept)]])[:size]
@@ -116,24 +112,24 @@ def write_sample(
         )
     weights = cell_sizes[cells[chosen]] / np.bincount(cells[chosen])[cells[chosen]]
 
-    # New rows first fill the turns of any that the reader has deleted.
-    turns = np.concatenate([turns, np.setdiff1d(range(len(chosen)), turns)])
+    # New rows first take the ranks of any that the checker has deleted.
+    ranks = np.concatenate([ranks, np.setdiff1d(range(len(chosen)), ranks)])
     rows = _copy_rows(findings, chosen)
-    for row, at, weight, turn in zip(rows, chosen, weights.tolist(), turns, strict=False):
-        counts = int(groups[at]), int(cell_sizes[cells[at]]), len(cells), int(turn)
+    for row, at, weight, rank in zip(rows, chosen, weights.tolist(), ranks, strict=False):
+        counts = int(groups[at]), int(cell_sizes[cells[at]]), len(cells), int(rank)
         draw = Draw(int(findings.ids[at]), STRATA[findings.strata[at]], *counts)
         row |= {name: value for name, value in draw._asdict().items() if name in ADDED}
         row |= {FINDING_ID: draw.encode(), WEIGHT: weight}
-    # What could sway a reader comes last. In JSON Lines, a key may first appear far down the findings.
+    # Columns that could bias the checker come last. In JSON Lines, only some rows may have a key.
     names_in_rows = (name for row in rows for name in row)
-    header = sorted(dict.fromkeys([*_BLIND_COLUMNS, *names_in_rows]), key=_tells_verdict)
+    header = sorted(dict.fromkeys([*_BLIND_COLUMNS, *names_in_rows]), key=_reveals_verdict)
     if earlier is not None:
-        say(f"Kept the file as it was in {places.shown(_keep_copy(output))}")
+        say(f"Kept the file as it was in {places.shown(_back_up(output))}")
     write = _write_workbook if output.suffix.lower() == ".xlsx" else _write_flat_file
     write(output, header, rows[: len(kept)], rows[len(kept) :])
 
     if earlier is None:
-        note_output(output, "sample")  # An extended sample holds labels, so it is never ours to replace.
+        note_output(output, "sample")  # An extended sample holds labels, so it must never be replaced.
         say(f"Wrote {len(chosen):,} of {len(cells):,} sentences to {places.shown(output)}")
     else:
         say(f"Added {len(chosen) - len(kept):,} rows below the {len(kept):,} of {output}")
@@ -142,13 +138,16 @@ def write_sample(
     return pd.DataFrame({"sentences": sentences, "drawn": drawn}, index=STRATA)
 
 
-def _keep_copy(sample: Path) -> Path:
-    """Writing a file again can drop what no library reads, such as a text box or a note above the header."""
+def _back_up(sample: Path) -> Path:
+    """Copy the sample, since rewriting it can drop a text box, or a note above the header."""
     names = (sample.with_stem(f"{sample.stem}-earlier-{number}") for number in itertools.count(1))
-    return Path(shutil.copy2(sample, next(name for name in names if not name.exists())))
+    copy = next(name for name in names if not name.exists())
+    with staged_file(copy) as draft:
+        shutil.copy2(sample, draft)
+    return copy
 
 
-def _tells_verdict(column: str) -> bool:
+def _reveals_verdict(column: str) -> bool:
     return column not in _BLIND_COLUMNS and column in (*FINDING_COLUMNS, *ADDED)
 
 
@@ -156,7 +155,7 @@ def _forecast(findings: Findings, groups: np.ndarray, drawn: pd.DataFrame) -> st
     """Say how wide the intervals will be if each stratum holds its usual share of counterfactuals."""
     shares, by_cell = np.array([*USUAL_SHARES.values()])[findings.strata[drawn.index]], drawn.groupby("cell")
     drawn["label"] = (by_cell.cumcount() + 0.5 < shares * by_cell["cell"].transform("size")).astype(int)
-    rates, _ = corrected_rates(groups, findings.documents, findings.strata, drawn, draws=4000)
+    rates, _ = corrected_rates(groups, findings.clusters, findings.strata, drawn, draws=4000)
     rate = np.maximum(rates.value, 1 / np.bincount(groups))
     low, high, width = np.median([rates.low / rate, rates.high / rate, rates.high - rates.low], axis=1)
     return (
@@ -166,23 +165,23 @@ def _forecast(findings: Findings, groups: np.ndarray, drawn: pd.DataFrame) -> st
 
 
 def _copy_rows(findings: Findings, positions: np.ndarray) -> list[Row]:
-    """Copy these rows of the findings, each with its neighbours in its document."""
-    wanted = {*positions, *(positions - 1), *(positions + 1)}
+    """Copy these rows of the findings, each with the sentences before and after it in its text."""
+    wanted = {*positions, *(positions - 1), *(positions + 1)} - {-1, len(findings.ids)}
+    position_of = {findings.row_numbers[at]: at for at in wanted}
     with open_table(findings.path, FINDING_COLUMNS) as opened:
-        english = (record for _, record in with_text(opened) if is_english(record))
-        records = {at: record for at, record in enumerate(english) if at in wanted}
+        records = {position_of[number]: record for number, record in opened.records if number in position_of}
     rows = []
     for at in positions:
-        row = {_own_name(name, records[at]): value for name, value in records[at].items()}
+        row = {_unclashing_name(name, records[at]): value for name, value in records[at].items()}
         row |= {IS_COUNTERFACTUAL: int(findings.verdicts[at]), PROBABILITY: float(findings.probabilities[at])}
-        for name, beside in ((PREVIOUS, at - 1), (NEXT, at + 1)):
-            if beside in records and findings.documents[beside] == findings.documents[at]:
-                row[name] = records[beside][SENTENCE]
+        for name, neighbour in ((PREVIOUS, at - 1), (NEXT, at + 1)):
+            if neighbour in records and findings.texts[neighbour] == findings.texts[at]:
+                row[name] = records[neighbour][SENTENCE]
         rows.append(row)
     return rows
 
 
-def _own_name(column: str, taken: Row) -> str:
+def _unclashing_name(column: str, taken: Row) -> str:
     """Put a prefix on a user's column that has the name of one that we add."""
     if column_key(column) in map(column_key, ADDED):
         while column in taken:
@@ -191,7 +190,7 @@ def _own_name(column: str, taken: Row) -> str:
 
 
 def _write_flat_file(output: Path, header: list[str], kept: list[Row], added: list[Row]) -> None:
-    """Write the `added` rows below those that the file has, in the columns that the reader has left."""
+    """Write the `added` rows below those that the file has, in the columns that the checker has left."""
     records = []
     if kept:
         with open_table(output, ADDED) as opened:
@@ -205,18 +204,19 @@ def _write_flat_file(output: Path, header: list[str], kept: list[Row], added: li
 
 
 def _in_columns(row: Row, header: Sequence[str]) -> list[Any]:
-    """Put a row's values under a `header` that the reader may have spelled anew."""
+    """Put a row's values under a `header` that the checker may have respelled."""
     by_key = {column_key(name): value for name, value in row.items() if column_key(name)}
     return [row.get(name, by_key.get(column_key(name))) for name in header]
 
 
 def _write_workbook(output: Path, header: list[str], kept: list[Row], added: list[Row]) -> None:
-    """Add rows to the workbook itself, which keeps the reader's formulas, colours and sheets."""
+    """Add rows to the workbook itself, which keeps the checker's colours, columns and sheets."""
     from openpyxl import load_workbook  # This is slow to import.
     from openpyxl.styles import Alignment
     from openpyxl.worksheet.datavalidation import DataValidation
 
     workbook = load_workbook(output, rich_text=True) if kept else _blank_workbook(header)
+    stored = load_workbook(output, data_only=True) if kept else workbook
     weights = {row[FINDING_ID]: row[WEIGHT] for row in kept}
     for sheet in workbook:
         filled = [cells for cells in sheet.iter_rows() if any(cell.value is not None for cell in cells)]
@@ -224,11 +224,16 @@ def _write_workbook(output: Path, header: list[str], kept: list[Row], added: lis
         names = next((line for line in lines if column_key(FINDING_ID) in map(column_key, line)), None)
         if names is None or (SAMPLE_SHEET in workbook and sheet.title not in (SAMPLE_SHEET, KEY_SHEET)):
             continue
-        if sheet.title == SAMPLE_SHEET:  # Any other column here is the reader's, whatever its name.
-            blind = {column_key(name): name for name in _BLIND_COLUMNS}
-            names = [blind.get(column_key(name), "") for name in names]
+        if sheet.title == SAMPLE_SHEET:  # Any other column here is the checker's, whatever its name.
+            names = [_BLIND_KEYS.get(column_key(name), "") for name in names]
         for cells in filled:
             named = dict(zip(names, cells, strict=True))
+            for name, cell in named.items():
+                # openpyxl saves a formula without its value, which would lose a label that it computes.
+                value = stored[sheet.title][cell.coordinate].value
+                if cell.data_type == "f" and value is not None and column_key(name) in _BLIND_KEYS:
+                    put_cell(cell, value)
+                    warn(f"{output}: the formulas in the column {name} are replaced by their values.")
             if {WEIGHT, FINDING_ID} <= named.keys() and named[FINDING_ID].value in weights:
                 named[WEIGHT].value = weights[named[FINDING_ID].value]
         choices = DataValidation("list", '"0,1"', allow_blank=True, showErrorMessage=True)
@@ -273,5 +278,5 @@ def _blank_workbook(header: list[str]) -> Any:
 
 
 def _height(text: str, width: int) -> int:
-    """Give a row's height in points, up to Excel's limit. LibreOffice does not always fit it to the text."""
+    """Return a row's height in points, up to Excel's limit. LibreOffice may not fit it to the text."""
     return min(409, 5 + 15 * max(1, len(textwrap.wrap(text, width))))

@@ -1,5 +1,6 @@
 """Score a model on a labelled table, with intervals. In a checked sample, a row stands for many sentences."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -7,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ifonly.columns import GOLD_LABEL, PROBABILITY, SENTENCE
-from ifonly.corpus.study.checks import NEXT, PREVIOUS, STRATUM, WEIGHT, as_sample, weigh_rows
-from ifonly.corpus.study.intervals import NO_CUE_PART
+from ifonly.corpus.counting import NOT_ENGLISH, describe_left_out
+from ifonly.corpus.study.checks import NEXT, PREVIOUS, STRATUM, WEIGHT, as_sample, weight_rows
+from ifonly.corpus.study.intervals import NO_CUE_SHARE
 from ifonly.corpus.study.strata import NO_CUE, STRATA
 from ifonly.errors import IfonlyError
 from ifonly.tables.header import column_key
@@ -24,7 +26,7 @@ _DRAWS = 10_000
 _IS_ERROR = np.array([False, True, True, False])
 _VERDICT, _IS_POSITIVE = np.array([0, 0, 1, 1]), np.array([False, True, False, True])
 _OTHER_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-_WORST = 5
+_WORST_SHOWN = 5
 
 
 class Estimate(NamedTuple):
@@ -41,14 +43,14 @@ def evaluate_model(
     """Compute what `ifonly evaluate --json` prints. Scores are fractions, and counts are of rows."""
     rows = labelled.rows[[SENTENCE, GOLD_LABEL]].assign(**{WEIGHT: 1.0, STRATUM: ""})
     if sample := as_sample(labelled.table):
-        design = weigh_rows(sample, rows[GOLD_LABEL], say)
+        design = weight_rows(sample, rows[GOLD_LABEL], say)
         rows = rows.loc[design.index].assign(**design[[WEIGHT, STRATUM]])
     elif column_key(labelled.label_column or "") == CHECKED or labelled.table.has([PREVIOUS, NEXT]):
-        # A sample is rich in flagged sentences, so without its weights the recall would be far too high.
+        # A sample has many flagged sentences, so without its weights the recall would be far too high.
         advice = "If `ifonly sample` drew them, put its column finding_id back."
         if labelled.label_column and not labelled.is_label_named:
             raise IfonlyError(
-                f"The rows of {labelled.table.name} look like a sample's, but cannot be weighed. {advice} "
+                f"The rows of {labelled.table.name} look like a sample's, but cannot be weighted. {advice} "
                 f"If they should count equally, add --label-column {labelled.label_column}."
             )
         say(f"Warning: the rows count equally. {advice}")
@@ -57,18 +59,20 @@ def evaluate_model(
     if rows.empty:
         raise IfonlyError(f"{labelled.table.name} has no labelled sentence in English.")
     if foreign_count := len(results) - len(rows):
-        say(f"Left out {foreign_count:,} rows that are not English.")
+        say(*describe_left_out(Counter({NOT_ENGLISH: foreign_count})))
     labels, weights = rows[GOLD_LABEL].to_numpy(dtype=bool), rows[WEIGHT]
     verdicts = np.array([result.is_counterfactual for result in results if result.is_english])
     rows[PROBABILITY] = [result.probability for result in results if result.is_english]
     if labels.all() or not labels.any():
         say(f"Warning: every label is {int(labels[0])}, so the scores say little.")
-    if assumes and _trusts_cues(labels, rows[STRATUM]):
-        say(f"Assumed: sentences without a cue hold about {NO_CUE_PART:.0%} of the counterfactuals.")
+    if assumes and _has_no_miss_without_cue(labels, rows[STRATUM]):
+        say(f"Assumed: sentences without a cue hold about {NO_CUE_SHARE:.0%} of the counterfactuals.")
 
     estimates = scores_with_intervals(labels, verdicts, weights, rows[STRATUM], assumes)
     # Probabilities are rounded, so at the model's own threshold its verdicts are taken as they are.
-    cuts = {cut: rows[PROBABILITY] >= cut for cut in _OTHER_THRESHOLDS} | {float(finder.threshold): verdicts}
+    flags_at = {threshold: rows[PROBABILITY] >= threshold for threshold in _OTHER_THRESHOLDS} | {
+        float(finder.threshold): verdicts
+    }
     shown = rows[["row", SENTENCE, PROBABILITY]]
     false_alarms, misses = shown[verdicts & ~labels], shown[labels & ~verdicts]
     return {
@@ -82,10 +86,11 @@ def evaluate_model(
         "weighted": sample is not None,
         "threshold": float(finder.threshold),
         "thresholds": [
-            {"threshold": cut, **weighted_scores(labels, cuts[cut], weights)} for cut in sorted(cuts)
+            {"threshold": threshold, **weighted_scores(labels, flags_at[threshold], weights)}
+            for threshold in sorted(flags_at)
         ],
-        "worst_false_alarms": false_alarms.nlargest(_WORST, PROBABILITY).to_dict("records"),
-        "worst_misses": misses.nsmallest(_WORST, PROBABILITY).to_dict("records"),
+        "worst_false_alarms": false_alarms.nlargest(_WORST_SHOWN, PROBABILITY).to_dict("records"),
+        "worst_misses": misses.nsmallest(_WORST_SHOWN, PROBABILITY).to_dict("records"),
     }
 
 
@@ -116,7 +121,7 @@ def scores_with_intervals(
     stratum = np.full(len(outcomes), "") if strata is None else np.asarray(strata)
     members = [stratum == name for name in np.unique(stratum)]
     seen = [np.isin(_VERDICT, _VERDICT[outcomes[rows]]) for rows in members]
-    # Where the strata were cut by these very verdicts, an unflagged stratum can hide no false alarm.
+    # If the strata were made from these same verdicts, an unflagged stratum cannot hold a false alarm.
     follow_verdicts = len(members) > 1 and not any(possible.all() for possible in seen)
 
     rng = np.random.default_rng(0)
@@ -127,8 +132,10 @@ def scores_with_intervals(
         scale = np.divide(squares, sums, out=np.ones(4), where=sums > 0)
         observed = rng.gamma(sums / scale, scale, (_DRAWS, 4))
         unseen = rng.gamma(0.5, weight[rows].max(), (_DRAWS, 4)) * (possible if follow_verdicts else 1)
-        if assumes and _trusts_cues(outcomes[rows] % 2, stratum[rows]):
-            allowed = NO_CUE_PART * max(weight @ (outcomes % 2), 1) * np.abs(rng.standard_cauchy((_DRAWS, 1)))
+        if assumes and _has_no_miss_without_cue(outcomes[rows] % 2, stratum[rows]):
+            allowed = (
+                NO_CUE_SHARE * max(weight @ (outcomes % 2), 1) * np.abs(rng.standard_cauchy((_DRAWS, 1)))
+            )
             unseen = np.where(_IS_POSITIVE, np.minimum(unseen, allowed), unseen)
         for totals, added in ((worst, _IS_ERROR), (best, ~_IS_ERROR)):
             drawn = observed + unseen * added
@@ -142,7 +149,7 @@ def scores_with_intervals(
     }
 
 
-def _trusts_cues(labels: np.ndarray, strata: ArrayLike) -> bool:
+def _has_no_miss_without_cue(labels: np.ndarray, strata: ArrayLike) -> bool:
     has_no_cue = np.asarray(strata, dtype=str) == STRATA[NO_CUE]
     return bool(has_no_cue.any() and not labels[has_no_cue].any())
 

@@ -1,4 +1,4 @@
-"""Cut a model's findings into strata, and order the sentences by how much a check of them is worth."""
+"""Divide a model's findings into strata, and order the sentences for a stratified sample."""
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,12 @@ USUAL_SHARES = {
     "flagged low": 0.94,
     "flagged high": 0.99,
 }
-# `rates` cuts the findings again to match a stored sample. So another rule needs another sample format.
+# `rates` stratifies the findings again to match a stored sample, so a new rule needs a new sample format.
 STRATA = tuple(USUAL_SHARES)
 FORMAT_1_STRATA = ("unlikely", "near miss", "flagged low", "flagged high")
 NO_CUE, WEAK_CUE, STRONG_CUE = range(3)
 _NEAR_MISS, FLAGGED = 3, 5  # Each is the first of two strata.
-_SMALLEST_PACE = 0.06
+_MIN_ALLOCATION = 0.06  # of a group's rows, for each stratum
 
 
 def cue_strength(sentence: str) -> int:
@@ -49,28 +49,28 @@ def stratify_format_1(verdicts: np.ndarray, probabilities: np.ndarray) -> np.nda
 
 
 def _likeliest(probabilities: np.ndarray, among: np.ndarray, share: float) -> np.ndarray:
-    cut = np.quantile(probabilities[among], 1 - share) if among.any() else 1
-    return among & (probabilities > cut)
+    cutoff = np.quantile(probabilities[among], 1 - share) if among.any() else 1
+    return among & (probabilities > cutoff)
 
 
 def drawing_order(groups: np.ndarray, strata: np.ndarray, seed: int = 0) -> np.ndarray:
-    """Order the sentences' positions so that the first of them, however many, are a good sample.
+    """Order the sentences' positions so that the first N are a good sample, for any N.
 
-    The groups take equal turns. A group's first rows are one from each stratum. Then its strata advance at
-    the pace of Neyman's allocation, but none so slowly that a surprise in it would go unseen.
+    The groups get equal shares. A group's first rows are one from each stratum. The later ones follow
+    Neyman's allocation, with a minimum for each stratum in case it holds more counterfactuals than usual.
     """
     rng = np.random.default_rng(seed)
     cells = groups * len(STRATA) + strata
     sizes = np.bincount(cells, minlength=(groups.max() + 1) * len(STRATA)).reshape(-1, len(STRATA))
     shares = np.array([*USUAL_SHARES.values()])
     spreads = sizes * np.sqrt(shares * (1 - shares))
-    paces = np.maximum(spreads / np.maximum(spreads.sum(axis=1, keepdims=True), 1e-9), _SMALLEST_PACE)
+    allocations = np.maximum(spreads / np.maximum(spreads.sum(axis=1, keepdims=True), 1e-9), _MIN_ALLOCATION)
 
-    # The jitter keeps a row's place in the order from telling its stratum.
+    # The jitter keeps a row's place in the order from revealing its stratum.
     in_cell = _ranks(rng.permutation(len(cells)), cells)
     jitter = rng.random(len(cells))
-    turns = np.where(in_cell == 0, jitter, (in_cell + jitter) / paces[groups, strata])
-    return np.argsort(_ranks(np.argsort(turns), groups) + rng.random(len(cells)))
+    priorities = np.where(in_cell == 0, jitter, (in_cell + jitter) / allocations[groups, strata])
+    return np.argsort(_ranks(np.argsort(priorities), groups) + rng.random(len(cells)))
 
 
 def _ranks(order: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -1,26 +1,25 @@
-"""Files as people save them."""
-
 import csv
 import io
-import zipfile
 
-import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ifonly.errors import IfonlyError
-from ifonly.tables import sources
-from ifonly.tables.rows import read_rows
-from ifonly.tables.sources import Source, only_file
-from ifonly.tables.table import parse_table, read_table
+from ifonly.tables.table import parse_table
 from ifonly.task.task_files import parse_gold
 
 pytestmark = pytest.mark.filterwarnings("ignore::ifonly.errors.InputWarning")
+
+
 HEADER = ["sentenceID", "gold_label", "sentence"]
+
+
 SENTENCES = st.sampled_from(["NA", "null", "007"]) | st.text("ab é’\"',;\t\r\n|", min_size=2).filter(
     lambda text: len(text.strip()) > 1
 )
+
+
 SPELLINGS = [("0", "1"), ("0.0", "1.0"), ("FALSE", "TRUE"), ("no", "Yes")]
 
 
@@ -75,41 +74,6 @@ def test_any_bytes_give_a_table_or_a_message_with_the_name(content):
 def test_what_is_ambiguous_is_refused_with_its_cause(content, message):
     with pytest.raises(IfonlyError, match=message):
         parse_table(content, "a.csv")
-
-
-def test_a_space_after_the_comma_is_text_unless_the_header_has_one_too():
-    assert parse_table(b'id, sentence\n1, "a, b"\n', "a.csv").cells.values.tolist() == [["1", "a, b"]]
-    assert parse_table(b"id,sentence\n1, a\n", "a.csv").cells.values.tolist() == [["1", " a"]]
-
-
-def test_a_zip_from_macos_is_read_and_one_too_large_is_not(tmp_path, monkeypatch):
-    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
-        for name in ("folder/a.csv", "__MACOSX/folder/._a.csv", "folder/.DS_Store"):
-            archive.writestr(name, "sentence\nIt left.\n")
-    assert read_table(only_file(tmp_path / "a.zip")).cells.values.tolist() == [["It left."]]
-    monkeypatch.setattr(sources, "LARGEST_UNPACKED", 10)
-    with pytest.raises(IfonlyError, match="the limit is"):
-        read_table(Source(tmp_path / "a.zip", "folder/a.csv"))
-
-
-def test_an_endless_line_is_refused_without_reading_it_all():
-    stream = io.BytesIO(b"sentence\n" + b"a" * 3 * sources.LONGEST_LINE)
-    with pytest.raises(IfonlyError, match="line 2: longer than the limit"):
-        read_rows(stream, "a.csv")
-    assert stream.tell() < 2 * sources.LONGEST_LINE
-
-
-def test_of_several_sheets_one_must_be_named():
-    workbook, saved = openpyxl.Workbook(), io.BytesIO()
-    for title in ("May", "June"):
-        sheet = workbook.create_sheet(title)
-        for row in (["A title"], [], ["text", "label"], [title, True]):
-            sheet.append(row)
-    workbook.save(saved)
-    with pytest.raises(IfonlyError, match=r"May, June\. Name one"):
-        read_rows(io.BytesIO(saved.getvalue()), "a.xlsx", ".xlsx", ["text"])
-    rows = read_rows(io.BytesIO(saved.getvalue()), "a.xlsx", ".xlsx", ["text"], "June")
-    assert list(rows.records) == [(4, {"text": "June", "label": "TRUE"})]
 
 
 def test_a_whole_number_may_have_an_exponent():

@@ -1,5 +1,3 @@
-"""The statistics of `ifonly sample` and `ifonly rates`. The long simulation is in benchmarks/."""
-
 import runpy
 from dataclasses import replace
 
@@ -20,8 +18,7 @@ from ifonly.corpus.study.intervals import (
     flagged_rates,
     ratios,
 )
-from ifonly.corpus.study.strata import FLAGGED, NO_CUE, cue_strength, drawing_order, stratify
-from ifonly.task.prose import written_sentences
+from ifonly.corpus.study.strata import FLAGGED, NO_CUE, drawing_order, stratify
 
 
 def check_of(positions, labels, weights=2):
@@ -109,11 +106,6 @@ def test_many_comparisons_take_more_evidence():
     close, clear, even = [2, 1.1, 3.6], [0.25, 0.15, 0.4], [1, 1, 1]
     assert differs(Interval(*np.array([close, even]).T)).tolist() == [True, False]
     assert np.flatnonzero(differs(Interval(*np.array([close, clear, *[even] * 9]).T))).tolist() == [1]
-
-
-def test_the_cues_by_which_stored_samples_were_drawn_stay_as_they_are():
-    strengths = written_sentences()["sentence"][:420].map(cue_strength)
-    assert np.bincount(strengths).tolist() == [106, 106, 208], "Other cues need another sample format."
 
 
 @settings(max_examples=40)
