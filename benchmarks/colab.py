@@ -3,7 +3,7 @@
     python benchmarks/colab.py /tmp/colab --python python3.13
 
 It uploads the last commit as ifonly.zip, as a user would, and runs the notebook on the sample in one kernel.
-It fails if the notebook does, if the set-up replaces a package that it should leave, or on a conflict.
+It fails if the notebook or `pip check` fails, or if the set-up replaces a package that it must keep.
 """
 
 import argparse

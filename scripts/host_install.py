@@ -11,13 +11,13 @@ from importlib.metadata import distributions, version
 from pathlib import Path
 
 # The runtime's torch matches its GPU and its torchvision, and many of Google's libraries need its protobuf.
-KEPT = ("torch", "torchvision", "torchaudio", "protobuf")
+NOT_UPGRADED = ("torch", "torchvision", "torchaudio", "protobuf")
 
-copy = Path(__file__).resolve().parents[1]
-editable = ["-e"] if os.access(copy, os.W_OK) else []  # A Kaggle dataset is read-only.
+repository = Path(__file__).resolve().parents[1]
+editable = ["-e"] if os.access(repository, os.W_OK) else []  # A Kaggle dataset is read-only.
 extras = os.environ.get("IFONLY_EXTRAS", "notebooks")
-pins = [f"{name}=={version(name)}" for name in KEPT if any(distributions(name=name))]
+pins = [f"{name}=={version(name)}" for name in NOT_UPGRADED if any(distributions(name=name))]
 
 pip = [sys.executable, "-m", "pip", "install", "--quiet", "--root-user-action=ignore"]
-subprocess.run([*pip, *pins, *editable, f"{copy}[{extras}]"], check=True)
+subprocess.run([*pip, *pins, *editable, f"{repository}[{extras}]"], check=True)
 site.main()  # This finds the new package without a restart.

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Sourced by run_all.sh and run_tests.sh. Installs what is missing, and sets $root, $venv and $python.
-# It keeps to bash 3.2, which is what macOS has.
+# It must work in bash 3.2, which is what macOS has.
 
 root=$(CDPATH='' cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
@@ -20,7 +20,7 @@ find_python() {
   fail "ifonly needs Python 3.11, 3.12 or 3.13${PYTHON:+, which $PYTHON is not}. Install one, or name it in PYTHON."
 }
 
-# Silent, but for the end of pip's output if it fails.
+# Prints nothing unless pip fails, and then the end of its output.
 pip_install() {
   local output
   output=$("$python" -m pip install --quiet --disable-pip-version-check "$@" 2>&1) && return
@@ -34,7 +34,7 @@ install_cpu_torch() {
   torch=$(grep '^torch==' "$root/requirements.txt")
   pip_install --no-compile --no-deps --retries 1 --timeout 20 --index-url https://download.pytorch.org/whl/cpu "$torch" 2>/dev/null ||
     pip_install --no-compile --no-deps "$torch+cpu" 2>/dev/null ||
-    echo "No CPU build of torch could be had, so the larger default build is used." >&2
+    echo "No CPU build of torch was found, so the larger default build is used." >&2
 }
 
 # The pinned torch and ONNX Runtime have no builds for other Macs, and pip would not say so plainly.
@@ -48,7 +48,7 @@ check_mac() {
   fi
 }
 
-# Succeeds if the step named $1 last ran here with the files that follow as they are now.
+# Succeeds if the step named $1 has run in this folder, and the files named after it have not changed since.
 is_done() {
   [ "$(cat "$venv/.ifonly-$1" 2>/dev/null)" = "$(stamp "${@:2}")" ]
 }
@@ -62,7 +62,7 @@ stamp() {
 }
 
 if [ -n "${COLAB_RELEASE_TAG:-}${KAGGLE_KERNEL_RUN_TYPE:-}" ]; then
-  # Their torch matches their GPU, and upgrading what they have would force a restart.
+  # Install into the runtime itself: its torch matches its GPU, and an upgrade would force a restart.
   venv=""
   python=$(find_python)
   # A plain install of ifonly lacks papermill, and all else that the notebooks need.
@@ -91,9 +91,9 @@ else
     fi
     pip_install --no-compile -r "$root/requirements.txt" -e "$root" ||
       fail "pip could not install them; its message is above."
-    # Python compiles the few modules that are used at their first import, and keeps them, unless this is set.
+    # With this variable set, Python does not cache bytecode, so every import would compile the module again.
     if [ -n "${PYTHONDONTWRITEBYTECODE:-}" ]; then
-      # A file that fails only loads slower.
+      # A file that fails to compile here is only slower to import.
       "$python" -m compileall -qq -j 0 -x 'site-packages/.*/tests/' "$venv/lib" >/dev/null 2>&1 || true
     fi
     mark_done main requirements.txt pyproject.toml

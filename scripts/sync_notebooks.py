@@ -45,7 +45,7 @@ def synced(path: Path, address: str) -> str:
         text += f"\n\n[![Open in Colab]({_COLAB}/assets/colab-badge.svg)]({link})"
     opening["source"] = text.splitlines(keepends=True)
     setup["source"] = setup_cell(address).splitlines(keepends=True)
-    setup["metadata"]["jupyter"] = {"source_hidden": True}  # in JupyterLab, where it has nothing to do
+    setup["metadata"]["jupyter"] = {"source_hidden": True}  # JupyterLab then collapses the cell.
     return json.dumps(notebook, indent=1, ensure_ascii=False, sort_keys=True) + "\n"
 
 

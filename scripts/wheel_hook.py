@@ -11,10 +11,10 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 class NotebooksWithoutOutputs(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        self._scratch = tempfile.TemporaryDirectory()
-        if version == "editable":  # it reads the checkout's own notebooks
+        self._temporary = tempfile.TemporaryDirectory()
+        if version == "editable":  # An editable install reads the repository's notebooks.
             return
-        folder = Path(self._scratch.name) / "notebooks"
+        folder = Path(self._temporary.name) / "notebooks"
         shutil.copytree(Path(self.root) / "notebooks", folder, ignore=shutil.ignore_patterns(".*"))
         for path in folder.glob("*.ipynb"):
             notebook = json.loads(path.read_bytes())
@@ -25,4 +25,4 @@ class NotebooksWithoutOutputs(BuildHookInterface):
         build_data["force_include"][str(folder)] = "ifonly/notebooks"
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
-        self._scratch.cleanup()
+        self._temporary.cleanup()

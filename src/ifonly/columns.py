@@ -10,7 +10,7 @@ ROLES = ("antecedent", "consequent")
 # Offsets count characters from 0, and the end is inclusive.
 OFFSETS = ["antecedent_startid", "antecedent_endid", "consequent_startid", "consequent_endid"]
 # The task always marks an antecedent. In a finding it may be only implied, as in "It would have been
-# cheaper", and then the consequent stands alone. These are -1 where the antecedent is stated.
+# cheaper". These columns hold such a lone consequent's offsets, and -1 where the antecedent is stated.
 LONE_OFFSETS = ["lone_startid", "lone_endid"]
 ABSENT = -1
 

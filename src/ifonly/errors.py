@@ -1,4 +1,4 @@
-"""These are the errors that a user can act on. The command line prints them without a traceback."""
+"""The errors that a user can act on. The command line prints them without a traceback."""
 
 import errno
 import os
@@ -21,17 +21,20 @@ class InputWarning(UserWarning):
     """Part of an input was skipped or looks wrong, and the rest was read."""
 
 
-_FULL = "The disk is full. Free some space, and run the same command again."
+_DISK_FULL = "The disk is full. Free some space, and run the same command again."
 _READ_ONLY = "A folder cannot be written or read. Change its permissions, or choose another one."
 _REMEDIES = {
-    **dict.fromkeys([errno.ENOSPC, errno.EDQUOT, errno.EFBIG], _FULL),
+    **dict.fromkeys([errno.ENOSPC, errno.EDQUOT, errno.EFBIG], _DISK_FULL),
     **dict.fromkeys([errno.EROFS, errno.EACCES, errno.EPERM], _READ_ONLY),
 }
 NO_MEMORY = "Close other programs, or try a smaller batch_size or backbone, and run the same command again."
 
 
 def remedy(error: str) -> str | None:
-    """Return advice for a fault of the machine, or None. Libraries wrap these, so the text decides."""
+    """Return advice for a full disk, a denied permission or a lack of memory, and None for other errors.
+
+    It matches the error's text, because libraries wrap these errors in their own types.
+    """
     for number, advice in _REMEDIES.items():
         if os.strerror(number) in error:
             return advice

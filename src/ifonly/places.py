@@ -5,7 +5,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
 SAMPLE = PACKAGE / "task" / "sample"
-SHIPPED = PACKAGE / "shipped"  # the trained models that travel in the package, a folder each
+SHIPPED = PACKAGE / "shipped"  # the trained models that come with the package, one folder each
 
 
 def checkout() -> Path | None:
@@ -40,7 +40,7 @@ def cache_dir() -> Path:
 
 
 def shown(path: Path) -> str:
-    """Write a path as a person would type it from the working directory."""
+    """Format a path for a message: relative to the working directory, if it is inside it."""
     path = path.absolute()
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 

@@ -110,11 +110,11 @@ def test_an_executed_notebook_ends_in_something_to_look_at_and_has_no_warnings(s
 def test_an_ensemble_votes_on_the_sentences_that_its_members_showed(smoke):
     vote = smoke.outputs.folder("ensemble")
     names = [vote.name, *vote.record.choices["members"]]
-    ours, *theirs = show.kept({name: smoke.outputs.runs / name for name in names}).values()
+    ours, *theirs = show.load_showcase({name: smoke.outputs.runs / name for name in names}).values()
     mean = sum(rows["probability"] for rows in theirs) / len(theirs)
     assert len(theirs) > 1 and ours["probability"].tolist() == pytest.approx(mean.tolist())
-    [spans] = show.kept({"mix": smoke.outputs.runs / "ensemble-spans"}).values()
-    assert score(2, show.own_sentences(2), spans.head(len(show.own_sentences(2))))["f1"] > 0.8
+    [spans] = show.load_showcase({"mix": smoke.outputs.runs / "ensemble-spans"}).values()
+    assert score(2, show.example_sentences(2), spans.head(len(show.example_sentences(2))))["f1"] > 0.8
 
 
 def test_the_report_is_self_contained_and_names_the_sample(smoke):

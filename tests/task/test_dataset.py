@@ -43,7 +43,7 @@ def test_the_argument_wins_over_the_variable(sample_copy, monkeypatch):
 def test_the_sample_is_large_varied_and_consistent(sample):
     def both_halves(subtask):
         return pd.concat(
-            pd.read_csv(places.SAMPLE / standard_path((subtask, half))) for half in ("train", "test")
+            pd.read_csv(places.SAMPLE / standard_path((subtask, subset))) for subset in ("train", "test")
         )
 
     detection, spans = both_halves(1), both_halves(2)

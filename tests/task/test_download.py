@@ -12,14 +12,15 @@ from ifonly import places
 from ifonly.errors import NoDataError
 from ifonly.task import download
 from ifonly.task.dataset import load_dataset
-from ifonly.task.task_files import PARTS, standard_path
+from ifonly.task.task_files import TASK_FILES, standard_path
 
 
 @pytest.fixture
 def server(sample_copy, tmp_path, monkeypatch):
     """Serve the sample in place of the organisers' repository."""
     hashes = {
-        part: hashlib.sha256((sample_copy / standard_path(part)).read_bytes()).hexdigest() for part in PARTS
+        task_file: hashlib.sha256((sample_copy / standard_path(task_file)).read_bytes()).hexdigest()
+        for task_file in TASK_FILES
     }
     with serve(sample_copy) as server:
         monkeypatch.setattr(download, "BASE_URL", server.url)
@@ -42,8 +43,8 @@ def test_a_download_with_the_wrong_hash_is_not_kept(server):
 
 
 def test_the_download_hashes_are_those_of_the_real_files(task_data):
-    for part, expected in download.SHA256.items():
-        assert hashlib.sha256((task_data / standard_path(part)).read_bytes()).hexdigest() == expected
+    for task_file, expected in download.SHA256.items():
+        assert hashlib.sha256((task_data / standard_path(task_file)).read_bytes()).hexdigest() == expected
 
 
 def test_a_busy_server_and_a_cut_connection_are_retried_with_longer_waits(server, sample):
@@ -70,5 +71,5 @@ def test_after_a_failed_download_the_same_command_fetches_only_the_rest(server, 
     server.failures = [None, *[CUT] * 6]
     with pytest.raises(NoDataError, match="Run the same command again to resume"):
         load_dataset()
-    (server.folder / standard_path(PARTS[0])).unlink()
+    (server.folder / standard_path(TASK_FILES[0])).unlink()
     assert load_dataset().hash == sample.hash

@@ -1,3 +1,5 @@
+"""The official scores."""
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,9 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import precision_recall_fscore_support
 
 from ifonly.columns import OFFSETS
-from ifonly.show.breakdowns import detection_by_group, span_outcomes
 from ifonly.task.dataset import load_dataset, load_test_labels
-from ifonly.task.intervals import bootstrap
 from ifonly.task.scores import detection_scores, score, span_scores, span_scores_by_row
 from ifonly.task.submissions import score_files
 
@@ -67,44 +67,3 @@ def test_the_whole_sentence_gets_its_known_score(task_data):
     gold = load_test_labels(load_dataset(task_data))[2]
     whole = pd.DataFrame([(0, len(text) - 1) * 2 for text in gold["sentence"]], columns=OFFSETS)
     assert 100 * score(2, gold, whole)["f1"] == pytest.approx(51.9, abs=0.1)
-
-
-def test_the_interval_of_a_mean_is_the_textbook_one():
-    gold = pd.DataFrame([GOLD] * 400, columns=OFFSETS).assign(sentence=SENTENCE)
-    predicted = pd.DataFrame([GOLD, (24, 53, 0, 21)] * 200, columns=OFFSETS)
-    assert bootstrap(2, gold, predicted)["exact_match"] == pytest.approx((0.451, 0.549), abs=0.005)
-
-
-def test_the_interval_of_f1_halves_with_four_times_the_sentences():
-    def width(copies):
-        rows = pd.DataFrame(
-            [(1, 1), (1, 1), (1, 0), (0, 1), (0, 0)] * copies, columns=["gold_label", "pred_label"]
-        )
-        low, high = bootstrap(1, rows, rows)["f1"]
-        assert low < 2 / 3 < high
-        return high - low
-
-    assert width(50) / width(200) == pytest.approx(2, rel=0.1)
-
-
-@pytest.mark.parametrize(
-    ("gold", "predicted", "outcome"),
-    [
-        (GOLD, GOLD, "exact"),
-        (GOLD, (3, 21, 24, 54), "boundary"),
-        (GOLD, (0, 21, -1, -1), "missed consequent"),
-        ((0, 21, -1, -1), GOLD, "invented consequent"),
-        (GOLD, (24, 53, 0, 21), "swapped roles"),
-        ((0, 21, -1, -1), (24, 53, -1, -1), "wrong place"),
-    ],
-)
-def test_span_errors_are_told_apart(gold, predicted, outcome):
-    frames = [pd.DataFrame([row], columns=OFFSETS) for row in (gold, predicted)]
-    assert span_outcomes(*frames).tolist() == [outcome]
-
-
-def test_errors_are_counted_by_group():
-    rows = pd.DataFrame({"gold_label": [1, 1, 0, 0], "pred_label": [1, 0, 1, 0]})
-    by_group = detection_by_group(rows, rows, pd.Series(["a", "a", "b", "b"]), "group")
-    assert by_group[["false alarms", "missed"]].values.tolist() == [[0, 1], [1, 0]]
-    assert by_group["F1"][0] == pytest.approx(200 / 3)

@@ -9,7 +9,7 @@ from ifonly import places
 from ifonly.errors import IfonlyError
 from ifonly.tables.table import parse_table
 from ifonly.task.dataset import load_dataset, load_test_labels
-from ifonly.task.task_files import PARTS, standard_path
+from ifonly.task.task_files import TASK_FILES, standard_path
 
 LAYOUTS = {
     "github": ("Subtask-{n}/subtask{n}_train.csv", "Subtask-{n}/subtask{n}_test.csv"),
@@ -23,10 +23,10 @@ LAYOUTS = {
 
 
 def lay_out(folder, layout):
-    for subtask, half in PARTS:
-        target = folder / LAYOUTS[layout][half == "test"].format(n=subtask)
+    for subtask, subset in TASK_FILES:
+        target = folder / LAYOUTS[layout][subset == "test"].format(n=subtask)
         target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(places.SAMPLE / standard_path((subtask, half)), target)
+        shutil.copy(places.SAMPLE / standard_path((subtask, subset)), target)
     return folder
 
 

@@ -3,7 +3,7 @@
 import shlex
 import sys
 
-# Every other command needs the extra "notebooks". `predict` needs torch only for a model that has no graph.
+# Every other command needs the extra "notebooks". `predict` needs torch only for a model with no ONNX file.
 _EXTRA_OF_COMMAND = {
     **dict.fromkeys(["sample", "evaluate", "rates", "score"], "corpus"),
     **dict.fromkeys(["predict", "train", "accelerate"], "train"),

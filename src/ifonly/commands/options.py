@@ -9,7 +9,7 @@ Data = Annotated[
     str | None,
     typer.Option(
         metavar="DIR",
-        help="The task's files, or 'sample'. Default: IFONLY_DATA, else inputs/, else a download.",
+        help="The task's files, a labelled table, or 'sample'. Default: IFONLY_DATA, or else inputs/.",
     ),
 ]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where profiles write. Default: outputs/.")]
@@ -17,10 +17,14 @@ Only = Annotated[
     list[str] | None, typer.Option(metavar="GLOB ...", help="Only the runs whose name or notebook matches.")
 ]
 Force = Annotated[bool, typer.Option("--force", help="Replace --output, whatever it holds.")]
-TextColumn = Annotated[str | None, typer.Option(metavar="NAME", help="Default: found by itself.")]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook with several.")]
+TextColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The column with the text. Default: detected.")
+]
+Sheet = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The sheet to read, if a workbook has several.")
+]
 Encoding = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Of the text, such as cp1252. Default: found by itself.")
+    str | None, typer.Option(metavar="NAME", help="The text's encoding, such as cp1252. Default: detected.")
 ]
 Model = Annotated[
     Path | None,

@@ -9,7 +9,7 @@ import typer
 
 from ifonly.commands.terminal import print_scores
 
-_MOST_WARNINGS = 10
+_MAX_WARNINGS = 10
 
 
 def score(
@@ -24,10 +24,10 @@ def score(
     from ifonly.task.submissions import score_files
 
     result = score_files(gold, submission)
-    for warning in result.warnings[:_MOST_WARNINGS]:
+    for warning in result.warnings[:_MAX_WARNINGS]:
         print(f"Warning: {warning}", file=sys.stderr)
-    if len(result.warnings) > _MOST_WARNINGS:
-        print(f"Warning: {len(result.warnings) - _MOST_WARNINGS} more rows are illegal.", file=sys.stderr)
+    if len(result.warnings) > _MAX_WARNINGS:
+        print(f"Warning: {len(result.warnings) - _MAX_WARNINGS} more rows are illegal.", file=sys.stderr)
     if as_json:
         print(json.dumps(result.scores))
         return

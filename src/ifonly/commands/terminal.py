@@ -13,7 +13,7 @@ from rich.console import Console
 
 from ifonly.files import being_read
 
-_MOST_WARNINGS = 10  # No more than this many of one kind are printed.
+_MAX_WARNINGS = 10  # No more than this many of one kind are printed.
 
 
 def console(stderr: bool = False) -> Console:
@@ -22,16 +22,16 @@ def console(stderr: bool = False) -> Console:
 
 
 @contextmanager
-def interruptible(comfort: str) -> Iterator[None]:
-    """End on Ctrl-C or SIGTERM with the notes that were added to the interruption, or else with `comfort`."""
-    # Ending as on Ctrl-C removes drafts, and takes a kernel down with us. SIGINT is listed because
-    # a shell starts its background jobs with that one ignored.
+def interruptible(message: str) -> Iterator[None]:
+    """End on Ctrl-C or SIGTERM with the notes that were added to the interruption, or else with `message`."""
+    # Both signals raise KeyboardInterrupt, so that temporary files are removed and kernels are stopped.
+    # SIGINT is set too, because a shell makes its background jobs ignore it.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:
         yield
     except KeyboardInterrupt as interruption:
-        console(stderr=True).print("\nInterrupted.", *getattr(interruption, "__notes__", [comfort]))
+        console(stderr=True).print("\nInterrupted.", *getattr(interruption, "__notes__", [message]))
         raise typer.Exit(130) from None
 
 
@@ -40,17 +40,17 @@ def plain_warnings() -> Iterator[None]:
     """Print the first few of ifonly's warnings of each kind as plain lines, and count the others."""
     printed: set[str] = set()
     counts = Counter[type[Warning]]()
-    show_as_python_does = warnings.showwarning
+    default_show = warnings.showwarning
 
     def show(message: Warning | str, category: type[Warning], *origin: Any, **more: Any) -> None:
         if category.__module__.partition(".")[0] != "ifonly":
-            show_as_python_does(message, category, *origin, **more)
+            default_show(message, category, *origin, **more)
             return
         name = being_read.get()
         text = f"{name}: {message}" if name and name not in str(message) else str(message)
         if text not in printed:
             counts[category] += 1
-            if counts[category] <= _MOST_WARNINGS:
+            if counts[category] <= _MAX_WARNINGS:
                 printed.add(text)
                 _print_warning(text)
 
@@ -61,7 +61,7 @@ def plain_warnings() -> Iterator[None]:
         try:
             yield
         finally:
-            if left_out := sum(max(0, count - _MOST_WARNINGS) for count in counts.values()):
+            if left_out := sum(max(0, count - _MAX_WARNINGS) for count in counts.values()):
                 _print_warning(f"{left_out:,} more like those above were not shown.")
 
 

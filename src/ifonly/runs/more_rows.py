@@ -14,7 +14,7 @@ from ifonly.task.splits import has_copy
 def with_more_rows(
     train: pd.DataFrame, table: str, scored: Iterable[pd.DataFrame], may_be_empty: bool = False
 ) -> pd.DataFrame:
-    """Return `train` and then the rows of the file `table`, but for near-copies of the `scored` rows.
+    """Return `train` and then the rows of the file `table`, without near-copies of the `scored` rows.
 
     Subtask 2 takes only the rows that have spans. Without a table, `train` comes back as it is.
     """

@@ -25,6 +25,6 @@ from .plots import ranking as ranking
 from .plots import shared_errors as shared_errors
 from .plots import training_curves as training_curves
 from .showcase import detections as detections
-from .showcase import kept as kept
-from .showcase import own_sentences as own_sentences
+from .showcase import example_sentences as example_sentences
+from .showcase import load_showcase as load_showcase
 from .showcase import spans as spans

@@ -1,4 +1,4 @@
-"""Break a model's errors down by group and by kind. No sentence shows, so the result may be published."""
+"""Break a model's errors down by group and by kind. No sentence is shown, so it can be published."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ SPAN_OUTCOMES = (
     "swapped roles",
     "wrong place",
 )
-# A sentence counts for the first of these that it has, so the more telling ones come first.
+# A sentence is counted under the first of these cues that it has, so the strongest come first.
 _CUES = ("wish", "modal + have", "if", "modal")
 _LENGTHS = {"up to 15": 15, "16 to 30": 30, "31 to 45": 45, "more": np.inf}
 
@@ -35,13 +35,7 @@ def detection_errors(gold: pd.DataFrame, predicted: pd.DataFrame) -> Figure:
     }
     for axes, (name, groups) in zip(panels, groupings.items(), strict=True):
         rows = detection_by_group(gold, predicted, groups, name)
-        labels = (
-            rows[name].astype(str)
-            + "\n"
-            + rows["positives"].astype(str)
-            + " of "
-            + rows["sentences"].astype(str)
-        )
+        labels = [f"{row[name]}\n{row['positives']} of {row['sentences']}" for row in rows.to_dict("records")]
         missed = axes.barh(labels, rows["missed"], color=BLUE)
         alarms = axes.barh(labels, rows["false alarms"], left=rows["missed"], color=ORANGE)
         axes.bar_label(alarms, ["" if np.isnan(f1) else f"F1 {f1:.0f}" for f1 in rows["F1"]], padding=3)
@@ -62,11 +56,8 @@ def span_errors(gold: pd.DataFrame, predicted: pd.DataFrame) -> Figure:
         "By kind": outcomes.value_counts(normalize=True, sort=False).drop("exact"),
         "By boundary": is_misplaced.mean().rename(lambda name: name.replace("_", " ").removesuffix("id")),
     }
-    for title, groups in {
-        "By cue": _cues(gold[SENTENCE]),
-        "By length in words": _lengths(gold[SENTENCE]),
-    }.items():
-        grouped = is_wrong.groupby(groups, observed=True)
+    for title, find_groups in {"By cue": _cues, "By length in words": _lengths}.items():
+        grouped = is_wrong.groupby(find_groups(gold[SENTENCE]), observed=True)
         shares[title] = pd.Series({f"{name} ({len(rows)})": rows.mean() for name, rows in grouped})
     for axes, (title, values) in zip(panels.flat, shares.items(), strict=True):
         axes.bar_label(axes.barh(list(values.index), 100 * values, color=BLUE), fmt="%.0f", padding=3)
@@ -80,14 +71,14 @@ def detection_by_group(
     """Count the errors, and give F1 in percent, for each value of `groups`."""
     rows = []
     for group, members in gold.groupby(groups, observed=True):
-        labels, flags = members[GOLD_LABEL], predicted.loc[members.index, PRED_LABEL]
+        labels, predictions = members[GOLD_LABEL], predicted.loc[members.index, PRED_LABEL]
         counts = {
             "sentences": len(members),
             "positives": labels.sum(),
-            "false alarms": (flags > labels).sum(),
-            "missed": (flags < labels).sum(),
+            "false alarms": (predictions > labels).sum(),
+            "missed": (predictions < labels).sum(),
         }
-        f1 = 100 * detection_scores(labels, flags)["f1"] if labels.any() else float("nan")
+        f1 = 100 * detection_scores(labels, predictions)["f1"] if labels.any() else float("nan")
         rows.append({name: group, **counts, "F1": f1})
     return pd.DataFrame(rows)
 
@@ -95,7 +86,7 @@ def detection_by_group(
 def span_outcomes(gold: pd.DataFrame, predicted: pd.DataFrame) -> pd.Series:
     """Return one of SPAN_OUTCOMES for each sentence."""
     pairs = zip(gold[OFFSETS].values.tolist(), predicted[OFFSETS].values.tolist(), strict=True)
-    outcomes = [_outcome(tuple(truth), tuple(guess)) for truth, guess in pairs]
+    outcomes = [_outcome(tuple(true), tuple(pred)) for true, pred in pairs]
     return pd.Series(pd.Categorical(outcomes, SPAN_OUTCOMES), index=gold.index)
 
 
@@ -104,16 +95,16 @@ def _outcome(gold: Offsets, predicted: Offsets) -> str:
         return "exact"
     if (gold[2:] == NO_SPAN) != (predicted[2:] == NO_SPAN):
         return "invented consequent" if gold[2:] == NO_SPAN else "missed consequent"
-    straight = [_shared(gold[:2], predicted[:2]), _shared(gold[2:], predicted[2:])]
-    crossed = [_shared(gold[:2], predicted[2:]), _shared(gold[2:], predicted[:2])]
+    same_role = [_overlap(gold[:2], predicted[:2]), _overlap(gold[2:], predicted[2:])]
+    other_role = [_overlap(gold[:2], predicted[2:]), _overlap(gold[2:], predicted[:2])]
     if gold[2:] == NO_SPAN:
-        return "boundary" if straight[0] else "wrong place"
-    if sum(crossed) > sum(straight) and all(crossed):
+        return "boundary" if same_role[0] else "wrong place"
+    if sum(other_role) > sum(same_role) and all(other_role):
         return "swapped roles"
-    return "boundary" if all(straight) else "wrong place"
+    return "boundary" if all(same_role) else "wrong place"
 
 
-def _shared(first: Bounds, second: Bounds) -> int:
+def _overlap(first: Bounds, second: Bounds) -> int:
     return max(0, min(first[1], second[1]) - max(first[0], second[0]) + 1)
 
 

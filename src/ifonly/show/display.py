@@ -14,7 +14,7 @@ from ifonly.inference.highlights import highlight as highlight
 from ifonly.inference.highlights import legend as legend
 from ifonly.task.scores import Scores, span_scores_by_row
 
-_LONGEST_UNBROKEN = 18
+_LONGEST_UNWRAPPED = 18  # characters
 _METRIC_NAMES = {"f1": "F1", "average_precision": "average precision", "exact_match": "exact match"}
 
 
@@ -22,12 +22,12 @@ def table(rows: pd.DataFrame, digits: int = 1) -> Html:
     """Show `rows` as a table, without the index and without cutting long sentences short."""
     if rows.empty:
         return Html("<p>None.</p>")
-    sides = ["right" if pd.api.types.is_numeric_dtype(dtype) else "left" for dtype in rows.dtypes]
+    alignments = ["right" if pd.api.types.is_numeric_dtype(dtype) else "left" for dtype in rows.dtypes]
 
     def line(tag: str, values: Sequence[object]) -> str:
         cells = (
-            f'<{tag} style="text-align:{side}">{_cell(value, digits)}</{tag}>'
-            for side, value in zip(sides, values, strict=True)
+            f'<{tag} style="text-align:{alignment}">{_cell(value, digits)}</{tag}>'
+            for alignment, value in zip(alignments, values, strict=True)
         )
         return f"<tr>{''.join(cells)}</tr>"
 
@@ -48,7 +48,7 @@ def answer(*sentences: str) -> Html:
 
 
 def source(*definitions: Any) -> Any:
-    """Show the code of classes or functions that live in the package, since a saved model needs them."""
+    """Show the source code of classes or functions that a notebook imports from the package."""
     from IPython.display import Markdown  # slow to import, and the report does without it
 
     code = "\n\n".join(textwrap.dedent(inspect.getsource(definition)) for definition in definitions)
@@ -89,7 +89,7 @@ def compared_spans(gold: pd.DataFrame, predicted: pd.DataFrame, notes: pd.Series
 
 def _highlighted(sentences: pd.Series, rows: pd.DataFrame) -> pd.Series:
     pairs = zip(sentences, rows[OFFSETS].values.tolist(), strict=True)
-    # They stay objects, since pandas's own string type would forget that they are already HTML.
+    # With pandas's string dtype, these would become plain strings and be escaped a second time.
     return pd.Series([highlight(sentence, tuple(offsets)) for sentence, offsets in pairs], dtype=object)
 
 
@@ -99,5 +99,5 @@ def _cell(value: object, digits: int) -> str:
     if isinstance(value, float):
         return f"{value:.{digits}f}"
     # A score with its interval stays on one line.
-    is_short = len(str(value)) <= _LONGEST_UNBROKEN
+    is_short = len(str(value)) <= _LONGEST_UNWRAPPED
     return f'<span style="white-space:nowrap">{escape(value)}</span>' if is_short else escape(value)

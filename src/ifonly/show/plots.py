@@ -1,4 +1,4 @@
-"""Draw the plots that notebooks and the report share. Each function returns a figure for a cell to end on."""
+"""Draw the plots that notebooks and the report share. Each function returns its figure."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -37,9 +37,9 @@ def _draw_loss(axes: Any, history: pd.DataFrame) -> None:
 def training_curves(history: pd.DataFrame, score_name: str) -> Figure:
     figure, (left, right) = canvas(2, width=8, height=3)
     _draw_loss(left, history)
-    checks = history.dropna(subset="score")
-    kept = checks[checks["kept"]].iloc[-1]
-    right.plot(checks["step"], 100 * checks["score"], "o-", color=BLUE)
+    evaluations = history.dropna(subset="score")
+    kept = evaluations[evaluations["kept"]].iloc[-1]
+    right.plot(evaluations["step"], 100 * evaluations["score"], "o-", color=BLUE)
     right.plot(kept["step"], 100 * kept["score"], "*", color=ORANGE, markersize=15)
     right.annotate(
         "kept", (kept["step"], 100 * kept["score"]), (0, 10), textcoords="offset points", ha="center"
@@ -52,7 +52,7 @@ def training_curves(history: pd.DataFrame, score_name: str) -> Figure:
 def confusion(gold: Iterable[int], predicted: Iterable[int], title: str = "Dev sentences") -> Figure:
     figure, axes = canvas(width=3.8, height=3)
     counts, names = confusion_matrix(list(gold), list(predicted), labels=[0, 1]), ["other", "counterfactual"]
-    # A cell is shaded by its share of the row, or the negatives would wash out everything else.
+    # A cell is shaded by its share of the row, since the negatives far outnumber the positives.
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     sns.heatmap(shares, annot=counts, fmt="d", cmap="Blues", vmin=0, vmax=1, cbar=False, ax=axes)
     axes.set(title=title, xlabel="predicted", ylabel="gold", xticklabels=names, yticklabels=names)
@@ -71,7 +71,7 @@ def f1_by_threshold(gold: Iterable[int], probabilities: Any, chosen: float) -> F
 
 
 def shared_errors(is_wrong: pd.DataFrame) -> Figure:
-    """Plot how alike the errors of each two runs are. `is_wrong` has a column of booleans for each run."""
+    """Plot the share of errors that each pair of runs has in common. `is_wrong` has a column for each run."""
     side = 0.7 + 0.42 * len(is_wrong.columns) + 0.085 * max(map(len, is_wrong.columns))  # room for the names
     figure, axes = canvas(width=side + 2.5, height=side + 0.7)
     both = is_wrong.T.astype(int) @ is_wrong.astype(int)
@@ -89,7 +89,7 @@ def shared_errors(is_wrong: pd.DataFrame) -> Figure:
 def bars(values: pd.Series, title: str, xlabel: str, decimals: int = 0) -> Figure:
     """Draw a labelled horizontal bar for each value, from the top down."""
     figure, axes = canvas(height=1 + 0.24 * len(values))
-    labels = [str(name).replace("$", r"\$") for name in values.index]  # a bare $ would start mathematics
+    labels = [str(name).replace("$", r"\$") for name in values.index]  # matplotlib reads $ as LaTeX
     drawn = axes.barh(
         range(len(values)), values, color=np.where(values >= 0, BLUE, ORANGE), tick_label=labels
     )

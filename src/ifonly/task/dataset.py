@@ -17,8 +17,8 @@ from ifonly.tables.table import Table
 from ifonly.task.own_table import split_table
 from ifonly.task.splits import FROZEN, SCHEMES, Split, make_split
 from ifonly.task.task_files import (
-    PARTS,
-    Part,
+    TASK_FILES,
+    TaskFile,
     find_tables,
     has_labels,
     parse_gold,
@@ -27,14 +27,14 @@ from ifonly.task.task_files import (
 )
 
 SAMPLE = "sample"
-# Data is known by its content, so a copy is recognised wherever it lies, with or without test labels.
+# The task and the sample are recognised by their hashes, in any folder, with or without test labels.
 _KINDS = {"7a058fd30bcf1e00": "task", "9b9c44389edccd14": "sample"}
 
 
 @dataclass(frozen=True)
 class Dataset:
     location: Path
-    splits: dict[int, Split]  # the frozen split of each subtask that has labels
+    splits: dict[int, Split]  # each labelled subtask's default split, which is called frozen
     labelled: dict[int, pd.DataFrame]  # train and dev together
     is_table: bool = False
 
@@ -46,7 +46,7 @@ class Dataset:
         return make_split(subtask, self.labelled[subtask], self.splits[subtask].test, scheme)
 
     def every_split(self, subtask: int) -> list[Split]:
-        """Return the subtask's split under each scheme, the frozen one first. Without labels it has none."""
+        """Return the subtask's split under each scheme, the frozen one first; none if it has no labels."""
         return [self.split(subtask, scheme) for scheme in SCHEMES if subtask in self.splits]
 
     @property
@@ -55,7 +55,7 @@ class Dataset:
 
     @property
     def kind(self) -> str:
-        """Which data this is, as a key of DESCRIPTIONS."""
+        """Return "task", "sample", "table" or "other"."""
         return "table" if self.is_table else _KINDS.get(self.hash, "other")
 
     @property
@@ -64,9 +64,10 @@ class Dataset:
 
 
 def load_dataset(data_dir: str | Path | None = None, may_download: bool = True) -> Dataset:
-    """Load `data_dir`, else IFONLY_DATA, else inputs/, else a download.
+    """Load `data_dir`, or else IFONLY_DATA, or else inputs/, into which missing files are downloaded.
 
-    It holds the task's files, or is one labelled table. "sample" is the bundled sample.
+    The data is a folder or a zip with the task's files, or one labelled table.
+    "sample" names the bundled sample.
     """
     named = data_dir or os.environ.get("IFONLY_DATA")
     location = places.SAMPLE if named == SAMPLE else Path(named or places.inputs_dir()).expanduser().resolve()
@@ -94,7 +95,7 @@ def load_dataset(data_dir: str | Path | None = None, may_download: bool = True) 
 def load_test_labels(dataset: Dataset) -> dict[int, pd.DataFrame]:
     """Load the test rows of each subtask whose file has labels. Use them only to report a final result."""
     if dataset.is_table:
-        splits = split_table(dataset.location, say=lambda note: None)  # load_dataset has said it all
+        splits = split_table(dataset.location, say=lambda note: None)  # load_dataset printed the notes
         return {subtask: split.test for subtask, split in splits.items()}
     tables = find_tables(dataset.location)
     return {
@@ -104,9 +105,9 @@ def load_test_labels(dataset: Dataset) -> dict[int, pd.DataFrame]:
     }
 
 
-def _read_task_files(location: Path, is_named: bool, may_download: bool) -> dict[Part, Table]:
+def _read_task_files(location: Path, is_named: bool, may_download: bool) -> dict[TaskFile, Table]:
     tables = find_tables(location)
-    missing = [part for part in PARTS if part not in tables]
+    missing = [task_file for task_file in TASK_FILES if task_file not in tables]
     if not missing:
         return tables
     if is_named:

@@ -18,13 +18,13 @@ from urllib3.util import Retry
 
 from ifonly.errors import NoDataError
 from ifonly.files import write_whole
-from ifonly.task.task_files import Part, standard_path
+from ifonly.task.task_files import TaskFile, standard_path
 
 REPOSITORY = "https://github.com/arielsho/SemEval-2020-Task-5"
 BASE_URL = (
     "https://raw.githubusercontent.com/arielsho/SemEval-2020-Task-5/7b1a1259bcf31dee6302c47a3958ae705c97e6ae"
 )
-SHA256: dict[Part, str] = {
+SHA256: dict[TaskFile, str] = {
     (1, "train"): "619e0f1c5e1e8c30f5247a8d4a0268166090d6259f366471a0eb35b4115a6eb6",
     (1, "test"): "ceb67e435b69e783e8c600924629a6e34a143dae5e844b0a05345e4e88f8a229",
     (2, "train"): "26205118abbb27fe4e1f22642da9c8fc57f6ca6518f9be2cc6bfdb5b3b3849d5",
@@ -76,13 +76,13 @@ def _ssl_context() -> ssl.SSLContext:
     return context
 
 
-def download(parts: Iterable[Part], folder: Path) -> None:
+def download(task_files: Iterable[TaskFile], folder: Path) -> None:
     """Fetch the task's files into `folder`. A file appears only once it is whole and its hash is right."""
-    for part in parts:
-        target = folder / standard_path(part)
+    for task_file in task_files:
+        target = folder / standard_path(task_file)
         try:
-            content = fetch(f"{BASE_URL}/{standard_path(part)}")
-            if hashlib.sha256(content).hexdigest() != SHA256[part]:
+            content = fetch(f"{BASE_URL}/{standard_path(task_file)}")
+            if hashlib.sha256(content).hexdigest() != SHA256[task_file]:
                 raise OSError("its SHA-256 hash is wrong")
         except NETWORK_ERRORS as error:
             raise NoDataError(

@@ -1,4 +1,4 @@
-"""Estimate how much a score would move on another draw of sentences."""
+"""Compute bootstrap confidence intervals for the scores."""
 
 from functools import lru_cache
 
@@ -25,8 +25,8 @@ def paired_bootstrap(
     Both are scored on the same resamples. The errors that they share then cancel out, so this can show a
     difference where their own intervals overlap.
     """
-    ours, theirs = (_score_resamples(subtask, gold, predicted)["f1"] for predicted in (first, second))
-    return _interval(ours - theirs)
+    first_f1, second_f1 = (_score_resamples(subtask, gold, predicted)["f1"] for predicted in (first, second))
+    return _interval(first_f1 - second_f1)
 
 
 def _interval(values: pd.Series) -> tuple[float, float]:
@@ -34,19 +34,19 @@ def _interval(values: pd.Series) -> tuple[float, float]:
 
 
 def _score_resamples(subtask: int, gold: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
-    draws = _count_draws(len(gold))
+    counts = _resample_counts(len(gold))
     if subtask == 1:
-        is_gold, is_flagged = gold[GOLD_LABEL].to_numpy(), predicted[PRED_LABEL].to_numpy()
-        hits, claims = is_gold * is_flagged, is_gold + is_flagged
-        return pd.DataFrame({"f1": 2 * (draws @ hits) / np.maximum(1, draws @ claims)})
+        y_true, y_pred = gold[GOLD_LABEL].to_numpy(), predicted[PRED_LABEL].to_numpy()
+        true_positives = counts @ (y_true * y_pred)
+        return pd.DataFrame({"f1": 2 * true_positives / np.maximum(1, counts @ (y_true + y_pred))})
     metrics = ["f1", "exact_match"]
     by_row = span_scores_by_row(gold, predicted)[metrics].to_numpy()
-    return pd.DataFrame(draws @ by_row / len(gold), columns=metrics)
+    return pd.DataFrame(counts @ by_row / len(gold), columns=metrics)
 
 
 @lru_cache(maxsize=1)
-def _count_draws(rows: int) -> np.ndarray:
-    """Count how often each resample holds each row. This is most of the work, and the same for every run."""
+def _resample_counts(rows: int) -> np.ndarray:
+    """Count how often each resample holds each row. It is slow, and the same for every run."""
     rng = np.random.default_rng(0)
     return np.array(
         [np.bincount(rng.integers(rows, size=rows), minlength=rows) for _ in range(RESAMPLES)], float

@@ -1,11 +1,11 @@
-"""Split a user's own labelled table, so that it can stand in for the task's files."""
+"""Split a user's own labelled table, so that runs can use it in place of the task's files."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 
-from ifonly.columns import ABSENT, GOLD_COLUMNS, GOLD_LABEL, ID, OFFSETS, SENTENCE
+from ifonly.columns import ABSENT, GOLD_LABEL, ID, OFFSETS, SENTENCE
 from ifonly.errors import IfonlyError
 from ifonly.tables.header import column_key
 from ifonly.tables.holding_out import group_near_copies, hold_out
@@ -13,8 +13,8 @@ from ifonly.tables.labels import read_labelled_rows
 from ifonly.task.splits import GROUP, LARGEST_DEV_SHARE, Split, divide
 from ifonly.text.normalising import sentence_key
 
-# With this many different sentences of a kind, dev, test and each fold get one.
-_FEWEST = 10
+# With this many different sentences of a class, dev, test and each fold get at least one.
+_MIN_SENTENCES = 10
 
 
 def split_table(path: Path, say: Callable[[str], None]) -> dict[int, Split]:
@@ -30,34 +30,30 @@ def split_table(path: Path, say: Callable[[str], None]) -> dict[int, Split]:
     group = [GROUP] if rows[GROUP].nunique() < rows[SENTENCE].map(sentence_key).nunique() else []
     # All rows are divided at once, so a sentence is on the same side in both subtasks.
     rest, test = _hold_out_share(rows)
-    parts = [*_hold_out_share(rest), test]
-    marked = [part[_has_spans(part)].reset_index(drop=True) for part in parts]
+    subsets = [*_hold_out_share(rest), test]
+    marked = [subset[_has_spans(subset)].reset_index(drop=True) for subset in subsets]
     counts = {
         "counterfactual": rows[GOLD_LABEL].sum(),
         "not": (rows[GOLD_LABEL] == 0).sum(),
         "marked with spans": _has_spans(rows).sum(),
     }
-    usable = {}
-    if min(counts["counterfactual"], counts["not"]) >= _FEWEST and all(
-        part[GOLD_LABEL].nunique() == 2 for part in parts
-    ):
-        usable[1] = parts
-    if counts["marked with spans"] >= _FEWEST and all(len(part) for part in marked):
-        usable[2] = marked
-    if not usable:
+    splits = {}
+    has_both_classes = all(subset[GOLD_LABEL].nunique() == 2 for subset in subsets)
+    if min(counts["counterfactual"], counts["not"]) >= _MIN_SENTENCES and has_both_classes:
+        splits[1] = Split(1, *(subset[[ID, SENTENCE, GOLD_LABEL, *group]] for subset in subsets))
+    if counts["marked with spans"] >= _MIN_SENTENCES and all(len(subset) for subset in marked):
+        splits[2] = Split(2, *(subset[[ID, SENTENCE, *OFFSETS, *group]] for subset in marked))
+    if not splits:
         found = ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
         raise IfonlyError(
-            f"{path} has too few rows to split: {found}. It takes {_FEWEST} different sentences "
-            f"of each class, or {_FEWEST} with spans. Near-copies count as one sentence."
+            f"{path} has too few rows to split: {found}. It takes {_MIN_SENTENCES} different sentences "
+            f"of each class, or {_MIN_SENTENCES} with spans. Near-copies count as one sentence."
         )
-    return {
-        subtask: Split(subtask, *(part[[ID, SENTENCE, *GOLD_COLUMNS[subtask], *group]] for part in its_parts))
-        for subtask, its_parts in usable.items()
-    }
+    return splits
 
 
 def _choose_ids(cells: pd.DataFrame) -> list[str]:
-    """Keep the table's own ids if each row has another. Otherwise number the rows from 1."""
+    """Keep the table's own ids if they are unique. Otherwise number the rows from 1."""
     for name in cells:
         ids = cells[name].str.strip()
         if column_key(name) in ("id", column_key(ID)) and ids.is_unique and ids.ne("").all():
@@ -70,5 +66,5 @@ def _has_spans(rows: pd.DataFrame) -> pd.Series:
 
 
 def _hold_out_share(rows: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    kinds, size = rows[GOLD_LABEL] + _has_spans(rows), round(LARGEST_DEV_SHARE * len(rows))
-    return divide(rows, hold_out(rows[GROUP], kinds, size))
+    strata, size = rows[GOLD_LABEL] + _has_spans(rows), round(LARGEST_DEV_SHARE * len(rows))
+    return divide(rows, hold_out(rows[GROUP], strata, size))

@@ -24,9 +24,9 @@ _SPEAKER = re.compile(r"^\s*(?:[A-Z][A-Za-z]?[A-Z.][A-Zc.'\u2019\s-]{0,40}:|Q(?!
 
 
 def labelled_prose(part: str) -> pd.DataFrame:
-    """Return the addresses' and novels' rows of "train", or of a half of the check set: "tune" or "final".
+    """Return the labelled rows of the addresses and novels. `part` is "train", "tune" or "final".
 
-    Each document belongs to one part. In the check set, a row stands for `weight` sentences.
+    Each document belongs to one part. "tune" and "final" are stratified samples: use their `weight`.
     """
     rows = _read_labels()
     rows = _load_part(rows[rows["genre"].isin(_OLD_GENRES)], part)
@@ -34,7 +34,10 @@ def labelled_prose(part: str) -> pd.DataFrame:
 
 
 def modern_prose(part: str) -> pd.DataFrame:
-    """Return the modern genres' rows of "train", "tune" or "check". Score only where `drawn` is "cue"."""
+    """Return the labelled rows of the modern genres. `part` is "train", "tune" or "check".
+
+    Compute scores only on the rows whose `drawn` is "cue", since the others were searched for.
+    """
     rows = _read_labels()
     rows = _load_part(rows[~rows["genre"].isin(_OLD_GENRES)], part)
     return rows.drop(columns=["stratum", "weight", *OFFSETS])
@@ -99,7 +102,7 @@ def _load_training_rows() -> pd.DataFrame:
 
 
 def _without_copies(rows: pd.DataFrame) -> pd.DataFrame:
-    """Drop repeats, and copies of held-out sentences: formulas recur from one document to the next."""
+    """Drop duplicates, and near-copies of held-out sentences: standard phrases recur across documents."""
     held_out = _with_sentences(_read_labels().query("part != 'train'"))
     rows = rows[~rows[SENTENCE].map(sentence_key).duplicated()]
     return rows[~has_copy(rows[SENTENCE], held_out[SENTENCE])].reset_index(drop=True)
@@ -112,7 +115,7 @@ def _load_part(rows: pd.DataFrame, part: str) -> pd.DataFrame:
 
 
 def _with_sentences(rows: pd.DataFrame) -> pd.DataFrame:
-    """Add each row's sentence, in the normal form in which models read it."""
+    """Add each row's sentence, normalised as models read it."""
     paths = fetch_documents(*rows["document"].unique())
     by_hash: dict[str, str] = {}
     for name, labels in rows.groupby("document"):
@@ -122,7 +125,8 @@ def _with_sentences(rows: pd.DataFrame) -> pd.DataFrame:
             for start, end in zip(labels["start"], labels["end"], strict=True)
         ]
         if list(map(hash_sentence, sentences)) != labels["hash"].tolist():
-            sentences += _read_sentences(paths[name])  # This copy is laid out differently from ours.
+            # This copy of the document has other offsets, so look for the hashes among all its sentences.
+            sentences += _read_sentences(paths[name])
         by_hash |= {hash_sentence(sentence): sentence for sentence in sentences}
     rows = rows.assign(**{SENTENCE: rows["hash"].map(by_hash)})
     if len(lost := rows[rows[SENTENCE].isna()]):

@@ -1,4 +1,4 @@
-"""Fetch the public documents that our labels point into, and take their text out of their sources."""
+"""Download the public documents that the prose labels refer to, and extract their text."""
 
 import ast
 import csv
@@ -30,7 +30,7 @@ def fetch_documents(*prefixes: str) -> dict[str, Path]:
     folder = Path(os.environ.get("IFONLY_PROSE") or places.inputs_dir() / "prose").expanduser()
     known = pd.read_csv(PROSE_LABELS / "documents.csv", keep_default_na=False)
     wanted = known[known["document"].str.startswith(prefixes)]
-    # Documents from one source follow each other, so that it is downloaded once.
+    # Several documents may come from one file. In this order, `_download` has that file in its cache.
     for row in wanted.sort_values("source").itertuples():
         path = folder / row.document
         content = path.read_bytes() if path.is_file() else _download_text(row.source, path)

@@ -20,23 +20,21 @@ def score(subtask: int, gold: pd.DataFrame, predicted: pd.DataFrame) -> Scores:
 
 def detection_scores(gold: Iterable[int], predicted: Iterable[int]) -> Scores:
     """Return the precision, recall and F1 of the positive class."""
-    is_gold, is_flagged = np.asarray(gold, dtype=bool), np.asarray(predicted, dtype=bool)
-    figures = _precision_recall_f1(
-        int((is_gold & is_flagged).sum()), int(is_flagged.sum()), int(is_gold.sum())
-    )
-    return dict(zip(METRICS[1], figures, strict=True))
+    y_true, y_pred = np.asarray(gold, dtype=bool), np.asarray(predicted, dtype=bool)
+    scores = _precision_recall_f1(int((y_true & y_pred).sum()), int(y_pred.sum()), int(y_true.sum()))
+    return dict(zip(METRICS[1], scores, strict=True))
 
 
 def span_quality(gold: pd.DataFrame, predicted: pd.DataFrame) -> float:
-    """Average F1 and exact match, to choose models by. F1 alone levels off while boundaries still improve."""
+    """Return the mean of F1 and exact match, for model selection. F1 alone barely reflects the boundaries."""
     scores = score(2, gold, predicted)
     return (scores["f1"] + scores["exact_match"]) / 2
 
 
 def span_scores_by_row(gold: pd.DataFrame, predicted: pd.DataFrame) -> pd.DataFrame:
     rows = zip(gold[SENTENCE], gold[OFFSETS].values.tolist(), predicted[OFFSETS].values.tolist(), strict=True)
-    figures = [span_scores(sentence, tuple(truth), tuple(guess)) for sentence, truth, guess in rows]
-    return pd.DataFrame(figures, columns=METRICS[2], index=gold.index, dtype=float)
+    scores = [span_scores(sentence, tuple(true), tuple(pred)) for sentence, true, pred in rows]
+    return pd.DataFrame(scores, columns=METRICS[2], index=gold.index, dtype=float)
 
 
 def span_scores(sentence: str, gold: Offsets, predicted: Offsets) -> tuple[float, float, float, float]:
@@ -61,7 +59,7 @@ def _count_overlap(sentence: str, first: Bounds, second: Bounds) -> int:
     return _count_words(sentence, (max(first[0], second[0]), min(first[1], second[1])))
 
 
-def _precision_recall_f1(hits: int, predicted: int, gold: int) -> tuple[float, float, float]:
-    if hits == 0:
+def _precision_recall_f1(correct: int, predicted: int, gold: int) -> tuple[float, float, float]:
+    if correct == 0:
         return 0.0, 0.0, 0.0
-    return hits / predicted, hits / gold, 2 * hits / (predicted + gold)
+    return correct / predicted, correct / gold, 2 * correct / (predicted + gold)

@@ -1,4 +1,4 @@
-"""Make the frozen dev split that runs share, and the splits of the two papers."""
+"""Split labelled rows into train and dev, and train into folds. The result never changes."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,10 +12,10 @@ from ifonly.files import digest
 from ifonly.tables.holding_out import hold_out, near_copy_pairs
 from ifonly.text.normalising import sentence_key
 
-# These are ISCAS's sizes. A smaller dataset, like the sample, gives a fifth of its rows instead.
+# The ISCAS paper's dev sizes. A smaller dataset, like the sample, gives a fifth of its rows instead.
 DEV_SIZES = {1: 1500, 2: 351}
 LARGEST_DEV_SHARE = 0.2
-# IITK-RSA reports on a quarter of the training file; its own draw of that quarter is not published.
+# The default scheme is "frozen". The IITK-RSA paper holds out a quarter, but does not say which rows.
 FROZEN, QUARTER = "frozen", "75/25"
 SCHEMES = (FROZEN, QUARTER)
 FOLDS = 5
@@ -54,7 +54,7 @@ def make_split(subtask: int, labelled: pd.DataFrame, test: pd.DataFrame, scheme:
 
 
 def without_fold(rows: pd.DataFrame, fold: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Divide `rows` into the other folds and fold number `fold`, which counts from 1."""
+    """Return the rows outside fold number `fold`, and the rows in it. Folds count from 1."""
     if not 1 <= fold <= FOLDS:
         raise IfonlyError(f"fold is {fold}, but the folds are 1 to {FOLDS}.")
     remaining = rows
@@ -82,13 +82,13 @@ def divide(rows: pd.DataFrame, is_held: np.ndarray) -> tuple[pd.DataFrame, pd.Da
 
 
 def unseen_in(split: Split, sentences: pd.Series) -> pd.Series:
-    """Return the `sentences` that `split` does not hold: those that can be borrowed without a leak."""
+    """Return the `sentences` with no near-copy in `split`. A model can train on them without a leak."""
     known = pd.concat([rows[SENTENCE] for rows in (split.train, split.dev, split.test)])
     return sentences[~has_copy(sentences, known)]
 
 
 def has_copy(sentences: pd.Series, others: pd.Series) -> np.ndarray:
-    """Mark the `sentences` that stand among the `others`, even with garbled characters or small edits."""
+    """Return a mask of the `sentences` that have a copy or a near-copy among the `others`."""
     is_copy = sentences.map(sentence_key).isin(set(others.map(sentence_key))).to_numpy(copy=True)
     for positions, _ in near_copy_pairs(sentences, others):
         is_copy[positions] = True

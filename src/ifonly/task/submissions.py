@@ -41,7 +41,7 @@ def header(subtask: int) -> list[str]:
 def validate_predictions(
     subtask: int, rows: pd.DataFrame, predictions: pd.DataFrame, name: str
 ) -> pd.DataFrame:
-    """Return the submission's columns, once they read back from a CSV as legal for `rows`."""
+    """Return the submission's columns, after checking that they are legal for `rows` when read from a CSV."""
     Table(name, predictions).require(header(subtask))
     content = predictions[header(subtask)].to_csv(index=False, lineterminator="\n").encode()
     return parse_legal_predictions(parse_table(content, name), subtask, rows)
@@ -97,15 +97,15 @@ def _read_submission(path: Path) -> tuple[int, Table]:
             )
         member = members[0]
     table = read_table(Source(path, member))
-    fitting = [subtask for subtask in SUBTASKS if set(PREDICTED_COLUMNS[subtask]) & set(table.cells.columns)]
-    if len(fitting) != 1:
+    subtasks = [subtask for subtask in SUBTASKS if set(PREDICTED_COLUMNS[subtask]) & set(table.cells.columns)]
+    if len(subtasks) != 1:
         raise IfonlyError(
             f"{table.name}, row 1: the header is {','.join(table.cells.columns)}, but must be "
             + " or ".join(",".join(header(subtask)) for subtask in SUBTASKS)
         )
-    if member and member != csv_name(fitting[0]):
-        raise IfonlyError(f"{table.name} has the columns of subtask {fitting[0]}, so it is misnamed.")
-    return fitting[0], table
+    if member and member != csv_name(subtasks[0]):
+        raise IfonlyError(f"{table.name} has the columns of subtask {subtasks[0]}, so it is misnamed.")
+    return subtasks[0], table
 
 
 def _read_gold(name: str | Path, subtask: int) -> pd.DataFrame:

@@ -16,36 +16,37 @@ from ifonly.tables.sources import Source, zip_members
 from ifonly.tables.spans import check_spans
 from ifonly.tables.table import Table, read_table
 
-Part = tuple[int, str]  # a subtask, and "train" or "test"
-PARTS: list[Part] = [(subtask, half) for subtask in SUBTASKS for half in ("train", "test")]
-# Deep enough for a zip unpacked into a folder of its own name, shallow enough for `--data ~`.
-MAX_DEPTH = 4
+TaskFile = tuple[int, str]  # a subtask, and "train" or "test"
+TASK_FILES: list[TaskFile] = [(subtask, subset) for subtask in SUBTASKS for subset in ("train", "test")]
+# The search goes deep enough for a zip unpacked into a folder of its own name, yet `--data ~` ends quickly.
+_MAX_DEPTH = 4
 
+# These match "Subtask-1/subtask1_train.csv" and "Subtask-1-master/train.csv".
 _FULL_NAME = re.compile(r"(?:^|/)subtask[-_]?([12])[-_](train|test)\.csv$", re.IGNORECASE)
 _NAMED_BY_FOLDER = re.compile(r"(?:^|/)subtask[-_]?([12])[^/]*/(train|test)\.csv$", re.IGNORECASE)
 
 
-def standard_path(part: Part) -> str:
-    subtask, half = part
-    return f"Subtask-{subtask}/subtask{subtask}_{half}.csv"
+def standard_path(task_file: TaskFile) -> str:
+    subtask, subset = task_file
+    return f"Subtask-{subtask}/subtask{subtask}_{subset}.csv"
 
 
-def find_tables(location: Path) -> dict[Part, Table]:
+def find_tables(location: Path) -> dict[TaskFile, Table]:
     """Read the files that are in `location`, a folder or a zip. Some may be missing."""
     sources = list(_list_files(location))
-    found: dict[Part, list[Source]] = {}
-    # A full name wins over a bare train.csv or test.csv.
+    found: dict[TaskFile, list[Source]] = {}
+    # Where a folder has both, subtask1_train.csv is used and not train.csv.
     for pattern in (_NAMED_BY_FOLDER, _FULL_NAME):
         matches = defaultdict(list)
         for source in sources:
             if match := pattern.search(Path(source.path, source.member or "").as_posix()):
                 matches[int(match[1]), match[2].lower()].append(source)
         found.update(matches)
-    return {part: _choose_copy(copies, subtask=part[0]) for part, copies in found.items()}
+    return {task_file: _choose_copy(copies, subtask=task_file[0]) for task_file, copies in found.items()}
 
 
 def has_labels(table: Table, subtask: int) -> bool:
-    """Label columns that are missing, or there but empty throughout, both mean no labels."""
+    """Return False if the label columns are missing, or are empty in every row."""
     present = [column for column in GOLD_COLUMNS[subtask] if column in table.cells.columns]
     return any(table.cells[column].str.strip().ne("").any() for column in present)
 
@@ -75,7 +76,7 @@ def parse_gold(table: Table, subtask: int) -> pd.DataFrame:
 
 
 def _choose_copy(copies: list[Source], subtask: int) -> Table:
-    """Copies must hold the same sentences; one with labels is preferred."""
+    """Check that the copies of a file hold the same sentences, and return one with labels if there is one."""
     tables = [read_table(source) for source in copies]
     for other in tables[1:]:
         if not parse_sentences(other).equals(parse_sentences(tables[0])):
@@ -91,14 +92,14 @@ def _list_files(location: Path) -> Iterator[Source]:
         yield from (Source(location, member) for member in zip_members(location))
         return
     for folder, subfolders, names in os.walk(location, followlinks=True):
-        at_the_bottom = len(Path(folder).relative_to(location).parts) >= MAX_DEPTH
-        subfolders[:] = [] if at_the_bottom else sorted(filter(_is_visible, subfolders))
+        is_deepest = len(Path(folder).relative_to(location).parts) >= _MAX_DEPTH
+        subfolders[:] = [] if is_deepest else sorted(filter(_is_visible, subfolders))
         for name in sorted(filter(_is_visible, names)):
             path = Path(folder, name)
             try:
                 yield from _list_files(path) if path.suffix.lower() == ".zip" else [Source(path)]
             except IfonlyError:
-                # Someone else's broken zip is none of our business.
+                # A damaged zip is an error only if its name says that it holds the task's files.
                 if re.search("semeval|subtask", name, re.IGNORECASE):
                     raise
 
