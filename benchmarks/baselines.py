@@ -13,8 +13,8 @@ from onnxruntime.transformers.optimizer import optimize_model
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 from ifonly.inference.adapters import assemble_if_needed
+from ifonly.inference.examples import padded_arrays, sorted_batches
 from ifonly.inference.graphs import core_count
-from ifonly.inference.lengths import padded_arrays, sorted_batches
 from ifonly.inference.record import part_folder
 from ifonly.models.detector import Detector
 from ifonly.models.heads import POOLINGS

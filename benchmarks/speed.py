@@ -21,8 +21,8 @@ import numpy as np
 import pandas as pd
 
 from ifonly.inference.adapters import assemble_if_needed
+from ifonly.inference.exported import GraphDetector
 from ifonly.inference.finder import Finder
-from ifonly.inference.graphs import GraphDetector
 from ifonly.inference.record import find_model, part_folder
 from ifonly.inference.results import Results
 from ifonly.runs import machine

@@ -16,8 +16,8 @@ from scipy.special import softmax
 from ifonly.models import device
 from ifonly.models.detector import Detector
 from ifonly.models.encoder import Encoder
-from ifonly.models.gate import Gate, sample_rows
 from ifonly.models.parses import parse
+from ifonly.models.prefilter import SvmPrefilter, sample_rows
 from ifonly.models.thresholds import choose_threshold
 from ifonly.runs import machine
 from ifonly.runs.profiles import load_profile
@@ -94,7 +94,7 @@ def fast(
     examples = detector.examples(rows["sentence"], rows["gold_label"])
     by_epoch = [examples] * epochs
     if pick:
-        gate = Gate(rows["sentence"], rows["gold_label"], FAST["gate_share"])
+        gate = SvmPrefilter(rows["sentence"], rows["gold_label"], FAST["gate_share"])
         picked = [
             sample_rows(rows["gold_label"], gate.training_scores, FAST["negatives"], rng) for _ in by_epoch
         ]

@@ -15,9 +15,9 @@ from sklearn.metrics import average_precision_score
 
 from ifonly import places
 from ifonly.columns import ID, OFFSETS
-from ifonly.inference import average, from_columns, span_predictions, tally
+from ifonly.inference import average, average_predictions, from_columns, span_predictions
 from ifonly.inference.candidates import Candidates, likeliest_rows
-from ifonly.models.gate import STOPPED_CEILING, Gate
+from ifonly.models.prefilter import FILTERED_CEILING, SvmPrefilter
 from ifonly.models.thresholds import choose_threshold, label_predictions
 from ifonly.runs.folders import OUT_OF_FOLD, RunFolder
 from ifonly.runs.reference import of_subtask, saved_runs
@@ -85,7 +85,7 @@ class GatedFold:
 
     def __init__(self, split: Split, number: int) -> None:
         train, held_out = without_fold(split.train, number) if number else (split.train, split.dev)
-        gate = Gate(train["sentence"], train["gold_label"], pass_share=1.0)
+        gate = SvmPrefilter(train["sentence"], train["gold_label"], pass_share=1.0)
         self.rows, self._training_scores = held_out, gate.training_scores
         self._scores = {
             OUT_OF_FOLD: gate.scores(held_out["sentence"]),
@@ -95,7 +95,7 @@ class GatedFold:
     def behind_gate(self, run: RunFolder, half: str, share: float) -> np.ndarray:
         passes = self._scores[half] >= np.quantile(self._training_scores, 1 - share)
         found = _out_of_fold(run, self.rows) if half == OUT_OF_FOLD else run.predictions(half)
-        return np.where(passes, found["probability"], STOPPED_CEILING * expit(self._scores[half]))
+        return np.where(passes, found["probability"], FILTERED_CEILING * expit(self._scores[half]))
 
 
 def detection_tables(split: Split) -> dict[str, pd.DataFrame]:
@@ -107,7 +107,7 @@ def detection_tables(split: Split) -> dict[str, pd.DataFrame]:
 
         def vote(team: list[RunFolder], half: str, number: int) -> np.ndarray:
             cast = {run.name: fold_of(number or _fold(run)).behind_gate(run, half, share) for run in team}
-            return tally(pd.DataFrame(cast), "log_odds")
+            return average_predictions(pd.DataFrame(cast), "log_odds")
 
         members = [run for run in _of_recipes(runs, recipes) if _held_out(run) & {*numbers} or not numbers]
         teams = [([run for run in members if n in _held_out(run)], OUT_OF_FOLD, n) for n in numbers]

@@ -12,7 +12,8 @@ import pandas as pd
 
 from ifonly import places, task
 from ifonly.inference.adapters import assemble_if_needed
-from ifonly.inference.graphs import EXIT_GRAPH, GraphDetector
+from ifonly.inference.exported import GraphDetector
+from ifonly.inference.parts import EXIT_GRAPH
 from ifonly.inference.record import (
     DEFAULT_SHIPPED,
     SUBTASK_OF_PART,

@@ -11,7 +11,7 @@ DRIVE = Path("/content/drive")
 
 
 def prepare(keep_on_drive: bool) -> None:
-    """Say where outputs go, and whether there is a GPU. Anywhere else, and under the runner, nothing."""
+    """Say where outputs go, and whether there is a GPU. Elsewhere, or under the runner, do nothing."""
     is_colab, is_kaggle = "COLAB_RELEASE_TAG" in os.environ, "KAGGLE_KERNEL_RUN_TYPE" in os.environ
     if VARIABLE in os.environ or not (is_colab or is_kaggle):
         return

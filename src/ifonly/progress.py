@@ -17,7 +17,7 @@ Item = TypeVar("Item")
 
 
 def track(items: Iterable[Item], step: str | None, total: int) -> Iterator[Item]:
-    """Yield `items`, showing how many of `total` are done. With no `step` to name, show nothing."""
+    """Yield `items`, showing how many of `total` are done. If `step` is None, show nothing."""
     if step is None:
         yield from items
     elif status_file := os.environ.get(STATUS_VARIABLE):

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 import ifonly
 from ifonly.errors import IfonlyError
-from ifonly.inference import engines, tally
-from ifonly.inference.lengths import detect_in_windows
+from ifonly.inference import average_predictions, engines
+from ifonly.inference.detections import Detection, detect_in_windows, probabilities_of
 from ifonly.inference.results import Result
 from ifonly.text.forms import has_strong_cue
 from ifonly.text.normalising import normalise
@@ -59,10 +59,10 @@ def test_another_threshold_changes_the_verdicts_and_survives_pickling(finder):
 
 
 def test_an_explanation_finds_the_word_that_the_verdict_rests_on(finder, monkeypatch):
-    def detect(sentences, span_logits):
-        return np.array([0.9 if "wish" in sentence else 0.1 for sentence in sentences])
+    def detect(sentences):
+        return [Detection(0.9 if "wish" in sentence else 0.1) for sentence in sentences]
 
-    monkeypatch.setattr(finder._detector, "probabilities", detect)
+    monkeypatch.setattr(finder._detector, "detect", detect)
     explanation = finder.explain("I wish <b> hadn’t.")
     effects = {word.text: word.effect for word in explanation.words}
     assert effects == {"I": 0, "wish": pytest.approx(2 * np.log(9)), "b": 0, "hadn’t": 0}
@@ -95,19 +95,19 @@ def test_windows_fit_the_model_and_one_holds_any_short_phrase_whole(filler, at):
 
     def detect(windows):
         read.extend(windows)
-        return np.array([float("WISH" in window) for window in windows])
+        return [Detection(float("WISH" in window)) for window in windows]
 
     # Each byte is a token.
-    assert detect_in_windows([text], str.encode, 15, detect).tolist() == [1]
+    assert detect_in_windows([text], str.encode, 15, detect) == [Detection(1)]
     assert max(len(window.strip().encode()) for window in read) <= 15
     assert (read == [text]) == (len(text.encode()) <= 15)
 
 
 def test_the_end_of_a_very_long_sentence_is_read_and_marked(finder, monkeypatch):
-    def detect(pieces, span_logits):
-        return np.array([float("would have" in piece) for piece in pieces])
+    def detect(pieces):
+        return [Detection(float("would have" in piece)) for piece in pieces]
 
-    monkeypatch.setattr(finder._detector, "probabilities", detect)
+    monkeypatch.setattr(finder._detector, "detect", detect)
     filler = f"{NO} " * 100
     plain, ending = finder([filler, filler + YES], split=False)
     assert not plain.is_counterfactual and ending.antecedent.start > len(filler) // 2
@@ -120,12 +120,12 @@ def test_graphs_torch_and_votes_all_read_the_last_token(finder):
     dense = ["we, " * 100 + ending for ending in ("if we had", "the train")]
     assert np.ptp(module.probabilities(dense)) == 0  # it reads only the start, as it did in training
     for model in (finder._detector, module, engines.VotingDetector([finder._detector, module], "soft", 0.5)):
-        assert np.ptp(engines.detect(model, dense)) > 0
+        assert np.ptp(probabilities_of(engines.detect(model, dense))) > 0
 
 
 @pytest.mark.parametrize(("vote", "expected"), [("soft", 0.7), ("log_odds", 0.75)])
-def test_a_vote_is_tallied(vote, expected):
-    assert tally([[0.5, 0.9], [0, 1]], vote) == pytest.approx([expected, 0.5])
+def test_member_predictions_are_averaged(vote, expected):
+    assert average_predictions([[0.5, 0.9], [0, 1]], vote) == pytest.approx([expected, 0.5])
 
 
 def test_a_machine_with_a_gpu_and_no_torch_uses_the_cpu(monkeypatch):
@@ -197,10 +197,8 @@ def test_the_spacy_component_batches_spawns_and_survives_saving(tmp_path, monkey
     monkeypatch.setattr(spacy.language, "mp", multiprocessing.get_context("spawn"))
     assert marks(loaded.pipe(texts, n_process=2, batch_size=2)) == expected
 
-    batches, detect = [], component.finder._detector.probabilities
+    batches, detect = [], component.finder._detector.detect
     monkeypatch.setattr(
-        component.finder._detector,
-        "probabilities",
-        lambda batch, kept: batches.append(batch) or detect(batch),
+        component.finder._detector, "detect", lambda batch: batches.append(batch) or detect(batch)
     )
     assert marks(nlp.pipe(texts)) == expected and len(batches) == 1

@@ -92,14 +92,13 @@ def test_a_damaged_download_is_fetched_again_once(hub, damage):
 @pytest.fixture(scope="module")
 def adapter(tmp_path_factory, tiny_backbone):
     """A tiny joint adapter that flags every sentence, and runs in int8."""
-    from ifonly.models.detector import Detector
     from ifonly.models.encoder import Encoder
     from ifonly.models.joint import Joint
     from ifonly.training.export import export
 
     root = tmp_path_factory.mktemp("adapter")
     Joint(Encoder(tiny_backbone("bert"), lora_rank=2), {"threshold": 0.01}, {}).save(root / "part")
-    export(root / "part", Detector)
+    export(root / "part")
     write_model(root / "model", dict.fromkeys(["detector", "spans"], as_part(root / "part")), "own")
     check = {"sentences": 1, "changed": 0, "exact_f1": 1, "fast_f1": 1, "int8": True}
     write_speed_record(root / "model", check)
@@ -129,17 +128,16 @@ def test_any_file_of_an_assembled_model_is_made_again_if_it_is_cut_off_or_missin
             assert (folder / name).stat().st_size == len(whole[name])
 
 
-def test_a_vote_of_adapters_is_assembled_and_answers_without_the_heavy_libraries(adapter, tmp_path):
-    members = dict.fromkeys("ab", adapter / "joint")
+def write_vote(folder, members):
     settings = {
         "detector": {"vote": "hard", "threshold": 0.5},
         "spans": {"no_consequent_threshold": 0.5, "clean_up": "none"},
     }
-    write_model(
-        tmp_path / "vote",
-        {part: Vote(members, settings[part], "run", {}, {}, "") for part in settings},
-        "task",
-    )
+    write_model(folder, {part: Vote(members, settings[part], "run", {}, {}, "") for part in settings}, "task")
+
+
+def test_a_vote_of_adapters_is_assembled_and_answers_without_the_heavy_libraries(adapter, tmp_path):
+    write_vote(tmp_path / "vote", dict.fromkeys("ab", adapter / "joint"))
     absent = ["torch", "transformers", "peft", "pandas", "scipy", "sklearn", "matplotlib", "spacy", "IPython"]
     program = f"import sys; sys.modules.update(dict.fromkeys({absent})); from ifonly.cli import main; main()"
     command = [sys.executable, "-c", program, "predict", "--model", tmp_path / "vote", "--format", "jsonl"]
@@ -152,6 +150,17 @@ def test_a_joint_model_gives_the_verdict_and_the_spans_in_one_pass(adapter, monk
     finder, passes, run = ifonly.load(adapter, exact=True), [], graphs.Graph.outputs
     monkeypatch.setattr(graphs.Graph, "outputs", lambda *arguments: passes.append(1) or run(*arguments))
     assert finder(YES)[0].antecedent and len(passes) == 1
+
+
+def test_each_member_of_a_joint_vote_makes_one_pass(adapter, tmp_path, monkeypatch):
+    other = shutil.copytree(adapter / "joint", tmp_path / "other")
+    (other / "head.json").write_text((other / "head.json").read_text() + " ")  # so it is assembled apart
+    write_vote(tmp_path / "vote", {"a": adapter / "joint", "b": other})
+    finder, passes, run = ifonly.load(tmp_path / "vote"), [], graphs.Graph.outputs
+    monkeypatch.setattr(
+        graphs.Graph, "outputs", lambda graph, batch: passes.append(graph) or run(graph, batch)
+    )
+    assert finder(YES)[0].antecedent and len(passes) == len(set(passes)) == 2
 
 
 def contents(folder):

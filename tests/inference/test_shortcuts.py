@@ -15,8 +15,9 @@ from helpers import paths
 from helpers.backbones import DECODERS, FAMILIES
 
 import ifonly
+from ifonly.inference.detections import Detection, probabilities_of
 from ifonly.inference.engines import detect
-from ifonly.inference.graphs import GraphDetector, GraphPointers
+from ifonly.inference.exported import GraphDetector, GraphPointers
 from ifonly.inference.shortcuts import Shortcuts, has_any_cue, open_shortcuts
 from ifonly.models.batching import collate
 from ifonly.models.detector import Detector
@@ -37,8 +38,8 @@ SENTENCES = ["Yes.", "Had they  asked, she’d have come. 🙂", "word " * 300 +
 def test_a_graph_answers_as_torch_does(tiny_backbone, tmp_path, family, head):
     detector = Detector(Encoder(tiny_backbone(family)), head)
     detector.save(tmp_path)
-    export(tmp_path, Detector)
-    expected = detect(detector, SENTENCES)
+    export(tmp_path)
+    expected = probabilities_of(detect(detector, SENTENCES))
     assert np.allclose(GraphDetector(tmp_path).probabilities(SENTENCES), expected, atol=1e-5)
     assert (tmp_path / "graph.onnx").stat().st_size < 500_000  # the weights are not stored twice
 
@@ -47,7 +48,7 @@ def test_a_graph_answers_as_torch_does(tiny_backbone, tmp_path, family, head):
 def test_int8_stays_close_whatever_the_batch_and_cannot_overflow(tiny_backbone, sample, tmp_path, family):
     loop.seed_everything(0)
     Detector(Encoder(tiny_backbone(family)), "mean").save(tmp_path)
-    export(tmp_path, Detector)
+    export(tmp_path)
     sentences = sample.splits[1].test["sentence"].tolist()
     exact, in_int8 = GraphDetector(tmp_path).probabilities(sentences), GraphDetector(tmp_path, int8=True)
     together = in_int8.probabilities(sentences)
@@ -67,7 +68,7 @@ def test_int8_stays_close_whatever_the_batch_and_cannot_overflow(tiny_backbone, 
 @pytest.mark.parametrize("family", DECODERS)
 def test_a_decoder_answers_alike_in_int8(tiny_backbone, tmp_path, family):
     Detector(Encoder(tiny_backbone(family))).save(tmp_path)
-    export(tmp_path, Detector)
+    export(tmp_path)
     exact, in_int8 = (GraphDetector(tmp_path, int8).probabilities(SENTENCES) for int8 in (False, True))
     assert np.abs(in_int8 - exact).max() < 0.1 * np.ptp(exact)
 
@@ -85,19 +86,19 @@ def test_the_threads_follow_the_affinity():
 def test_a_head_without_a_graph_is_refused(tiny_backbone, tmp_path):
     Detector(Encoder(tiny_backbone()), "mix_cnn").save(tmp_path)
     with pytest.raises(ExportError, match="mix_cnn"):
-        export(tmp_path, Detector)
+        export(tmp_path)
 
 
 def answering(answers):
     """Make a stand-in for a model. It fails on a sentence that it should not have been asked about."""
-    return SimpleNamespace(probabilities=lambda texts, *_: np.array([answers[text] for text in texts]))
+    return SimpleNamespace(detect=lambda texts: [Detection(answers[text]) for text in texts])
 
 
 def test_only_sentences_with_a_cue_are_read_and_only_close_calls_twice():
     in_int8 = answering({"if far": 0.01, "if just below": 0.45, "if just above": 0.55, "if sure": 0.99})
     exact = answering({"if just below": 0.51, "if just above": 0.49})
     sentences = ["plain", "if far", "if just below", "if just above", "if sure"]
-    found = Shortcuts(0.5, True, in_int8).probabilities(sentences, exact.probabilities)
+    found = probabilities_of(Shortcuts(0.5, True, in_int8).detect(sentences, exact.detect))
     assert found.tolist() == [0, 0.01, 0.51, 0.49, 0.99]
 
 
@@ -108,7 +109,7 @@ def with_exit(tiny_backbone, tmp_path_factory):
     joint, folder = Joint(Encoder(tiny_backbone("bert")), {}, {}).eval(), tmp_path_factory.mktemp("exit")
     joint.head["exit_1"] = torch.nn.Linear(joint.encoder.width, 1)
     joint.save(folder)
-    export(folder, Detector)
+    export(folder)
     return joint, folder
 
 
@@ -131,7 +132,7 @@ def test_a_lower_threshold_turns_the_cues_and_the_exit_off(with_exit):
     detector, allowed = GraphDetector(with_exit[1]), {"int8": True, "cues": True, "exit_below": 1}
     whole = GraphDetector(with_exit[1], int8=True).probabilities(SENTENCES).tolist()
     own, lower = (
-        open_shortcuts(detector, threshold, allowed).probabilities(SENTENCES, detector.probabilities)
+        probabilities_of(open_shortcuts(detector, threshold, allowed).detect(SENTENCES, detector.detect))
         for threshold in (detector.threshold, 0.01)
     )
     assert own[0] == 0 and lower.tolist() == whole
@@ -157,13 +158,13 @@ def test_both_halves_in_int8_are_made_again_if_one_is_damaged_or_outdated(with_e
 
 @pytest.mark.parametrize(("lead", "is_kept"), [(2.0, True), (0.1, False)])
 def test_spans_from_int8_are_kept_only_if_they_are_no_close_call(with_exit, lead, is_kept):
-    pointers, sentence, read = GraphPointers(with_exit[1]), "If we had left, we would have won.", {}
-    GraphDetector(with_exit[1], int8=True).probabilities([sentence], read)
-    [logits] = read.values()
+    pointers, sentence = GraphPointers(with_exit[1]), "If we had left, we would have won."
+    detections = GraphDetector(with_exit[1], int8=True).detect([sentence])
+    logits = detections[0].span_logits[0].logits
     logits[:] = 0
     logits[range(4), [1, 3, 6, 8]] = 20
     logits[1, 4] = 20 - lead
-    assert (pointers.candidates([sentence], read) != pointers.candidates([sentence])) == is_kept
+    assert (pointers.candidates([sentence], detections) != pointers.candidates([sentence])) == is_kept
 
 
 def test_counterfactuals_without_an_if_or_a_modal_have_a_cue():
@@ -211,6 +212,6 @@ def test_short_cuts_are_checked_used_turned_off_and_dropped(own_model, sample, t
     acceleration.copy_shortcuts(model, copy)
     assert ifonly.load(copy)(sentences, split=False) == fast
 
-    monkeypatch.setattr(Shortcuts, "probabilities", lambda _, sentences, detect: np.zeros(len(sentences)))
+    monkeypatch.setattr(Shortcuts, "detect", lambda _, sentences, exact: [Detection(0.0)] * len(sentences))
     acceleration.accelerate(model, said.append, dev)
     assert said[-1].startswith("Short cuts dropped") and not ifonly.load(model).uses_shortcuts

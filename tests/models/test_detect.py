@@ -6,8 +6,8 @@ from scipy import sparse
 
 from ifonly import models, task
 from ifonly.errors import IfonlyError
-from ifonly.inference import tally
-from ifonly.models.gate import STOPPED_CEILING, Gate, sample_rows
+from ifonly.inference import average_predictions
+from ifonly.models.prefilter import FILTERED_CEILING, SvmPrefilter, sample_rows
 from ifonly.models.thresholds import choose_threshold, label_predictions
 from ifonly.task.scores import detection_scores
 
@@ -55,7 +55,7 @@ def test_classical_models_beat_flagging_everything(sample, model, cure):
 
 def test_the_gate_spares_the_model_the_easy_sentences(sample):
     train, dev = sample.splits[1].train, sample.splits[1].dev
-    gate = Gate(train["sentence"], train["gold_label"], pass_share=0.6)
+    gate = SvmPrefilter(train["sentence"], train["gold_label"], pass_share=0.6)
 
     def always_sure(sentences):
         return np.ones(len(sentences))
@@ -64,7 +64,7 @@ def test_the_gate_spares_the_model_the_easy_sentences(sample):
     stopped = probabilities < 1
     assert 0.25 < stopped.mean() < 0.55
     assert dev["gold_label"][stopped].sum() <= 1
-    assert (probabilities[stopped] > 0).all() and (probabilities[stopped] < STOPPED_CEILING).all()
+    assert (probabilities[stopped] > 0).all() and (probabilities[stopped] < FILTERED_CEILING).all()
     assert [gate.probabilities([text], always_sure)[0] for text in dev["sentence"]] == pytest.approx(
         probabilities
     )
@@ -85,7 +85,7 @@ def test_a_hard_vote_counts_labels():
         name: pd.DataFrame({"pred_label": labels})
         for name, labels in zip("abc", np.tri(4, 3, -1).T, strict=True)
     }
-    shares = tally(ensemble.member_predictions(members, "hard"), "hard")
+    shares = average_predictions(ensemble.member_predictions(members, "hard"), "hard")
     for needed in (1, 2, 3):
         labels = label_predictions(shares, ensemble.count_threshold(needed, 3, "hard"))["pred_label"]
         assert labels.tolist() == [int(yeses >= needed) for yeses in range(4)]
@@ -124,8 +124,8 @@ def test_the_cross_check_exposes_a_choice_that_memorises():
 
 def test_a_vote_of_log_odds_hears_how_sure_each_member_is():
     votes = pd.DataFrame({"a": [0.9999, 1.0, 0.9], "b": [0.1, 0.0, 0.9], "c": [0.1, 0.5, 0.9]})
-    assert tally(votes, "soft")[0] < 0.5 < tally(votes, "log_odds")[0]
-    assert tally(votes, "log_odds")[1:] == pytest.approx([0.5, 0.9])
+    assert average_predictions(votes, "soft")[0] < 0.5 < average_predictions(votes, "log_odds")[0]
+    assert average_predictions(votes, "log_odds")[1:] == pytest.approx([0.5, 0.9])
 
 
 def test_a_bolder_vote_is_moved_to_our_scale_by_its_ranks_on_dev():

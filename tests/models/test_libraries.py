@@ -14,12 +14,13 @@ from safetensors.torch import load_file, save_file
 
 from ifonly import resuming
 from ifonly.errors import IfonlyError
+from ifonly.inference.parts import has_graph
 from ifonly.models import device
 from ifonly.models.checkpoints import Checkpoint
 from ifonly.models.detector import Detector
 from ifonly.models.encoder import Encoder
 from ifonly.training import loop
-from ifonly.training.export import export, has_graph
+from ifonly.training.export import export
 
 
 @pytest.fixture
@@ -55,7 +56,7 @@ def test_a_bert_with_the_hubs_old_names_can_be_exported(backbone, tmp_path, lora
 
     rename_weights(backbone, as_on_the_hub)
     Detector(Encoder(backbone, lora_rank=lora_rank)).save(tmp_path / "detector")
-    export(tmp_path / "detector", Detector)
+    export(tmp_path / "detector")
     assert has_graph(tmp_path / "detector")
 
 

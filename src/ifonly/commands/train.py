@@ -58,7 +58,7 @@ def train(
         labels = read_own_labels(
             table, text_column, label_column, sheet, say, not start, encoding, positive=positive
         )
-        # This loads torch, so it waits until the table is known to be sound.
+        # This loads torch, which is slow, so the table is checked first.
         from ifonly.training.fine_tuning import Options, fine_tune
 
         options = Options(

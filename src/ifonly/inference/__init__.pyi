@@ -11,7 +11,7 @@ from .candidates import from_columns as from_columns
 from .candidates import likeliest_rows as likeliest_rows
 from .candidates import span_predictions as span_predictions
 from .candidates import to_columns as to_columns
-from .engines import tally as tally
+from .engines import average_predictions as average_predictions
 from .explanation import explain as explain
 from .finder import SampleModelWarning as SampleModelWarning
 from .record import training_data as training_data

@@ -1,6 +1,6 @@
-"""Merge an adapter into its backbone, which gives an ordinary part, and keep that in the cache.
+"""Merge an adapter into its backbone, and keep the assembled model in the cache.
 
-It takes numpy, and no torch. The other libraries are imported late, since only the first use needs them.
+This needs numpy, but not torch. Libraries that only the first use needs are imported inside the functions.
 """
 
 import json
@@ -21,16 +21,15 @@ from ifonly.errors import DamagedError, IfonlyError, remedy
 from ifonly.files import apply_umask_to_weights, digest, staged_folder, sweep, write_record
 from ifonly.inference import parts
 from ifonly.inference.backbones import WEIGHTS, Backbone, hash_file
+from ifonly.inference.parts import UNBOUND_GRAPH
 
 if TYPE_CHECKING:
     import onnx
 
-# An adapter's graph cannot point at its weights yet, since those exist only once it is assembled.
-UNBOUND_GRAPH = "unbound.onnx"
 ENCODER_PREFIX = "model.encoder.transformer."
 _ENCODER_WEIGHTS = f"{parts.ENCODER}/{WEIGHTS}"
 _WEIGHT_FILES = {ENCODER_PREFIX: _ENCODER_WEIGHTS, "model.head.": parts.HEAD_WEIGHTS}
-_CORRECTION = re.compile(r"base_model\.model\.(.+)\.lora_A\.weight")
+_LORA_A = re.compile(r"base_model\.model\.(.+)\.lora_A\.weight")
 _SIZES = "sizes.json"
 
 
@@ -43,7 +42,7 @@ def assemble_if_needed(part: Path) -> Path:
         return part
     sources = sorted([*part.glob("head.*"), *part.glob(f"{parts.ADAPTER}/adapter_*"), part / UNBOUND_GRAPH])
     target = places.cache_dir() / "models" / digest([hash_file(path) for path in sources]) / "assembled"
-    if _is_whole(target):
+    if _is_complete(target):
         return target
     from filelock import FileLock
 
@@ -53,14 +52,14 @@ def assemble_if_needed(part: Path) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(target.with_name(".lock")):
         sweep(target.parent)
-        if not _is_whole(target):  # another process may have made it while we waited
+        if not _is_complete(target):  # another process may have made it while we waited
             with staged_folder(target) as draft:
                 assemble(part, part / UNBOUND_GRAPH, draft)
                 (draft / _SIZES).write_text(json.dumps(parts.file_sizes(draft)))
     return target
 
 
-def _is_whole(assembled: Path) -> bool:
+def _is_complete(assembled: Path) -> bool:
     with suppress(OSError, ValueError):
         sizes = json.loads((assembled / _SIZES).read_bytes())
         return all((assembled / name).stat().st_size == size for name, size in sizes.items())
@@ -83,7 +82,7 @@ def assemble(part: Path, unbound_graph: Path, target: Path) -> None:
         graph = onnx.load(unbound_graph)
         names = {value.name.removeprefix(ENCODER_PREFIX) for value in graph.graph.input}
         weights = _read_backbone(source / WEIGHTS, names)
-        _add_corrections(weights, part / parts.ADAPTER)
+        _merge_lora(weights, part / parts.ADAPTER)
         save_file(weights, target / _ENCODER_WEIGHTS, {"format": "pt"})
         save_file(_read_in_float32(part / parts.HEAD_WEIGHTS), target / parts.HEAD_WEIGHTS)
     except (SafetensorError, DecodeError, FileNotFoundError, KeyError, ValueError) as error:
@@ -98,7 +97,7 @@ def assemble(part: Path, unbound_graph: Path, target: Path) -> None:
 
 
 def point_at_weights(graph: "onnx.ModelProto", folder: Path) -> None:
-    """Turn the weights that a graph takes as inputs into places in the files of `folder`, to spare a copy."""
+    """Make the graph read its weights from the safetensors files in `folder`, to avoid a second copy."""
     stored: dict[str, tuple[str, int, Any]] = {}
     for prefix, file_name in _WEIGHT_FILES.items():
         with (folder / file_name).open("rb") as file:
@@ -119,23 +118,23 @@ def _read_backbone(path: Path, names: Collection[str]) -> dict[str, np.ndarray]:
     """Read the encoder's weights listed in `names`. A hub file may give each a prefix, such as "roberta."."""
     weights = {}
     with safe_open(path, "numpy") as file:
-        for key in file.keys():  # noqa: SIM118 (it is no dict)
-            modern = key.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")
-            name = modern if modern in names else modern.partition(".")[2]
+        for key in file.keys():  # noqa: SIM118 (it is not a dict)
+            renamed = key.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")
+            name = renamed if renamed in names else renamed.partition(".")[2]
             if name in names:
                 weights[name] = file.get_tensor(key).astype(np.float32, copy=False)
     return weights
 
 
-def _add_corrections(weights: dict[str, np.ndarray], adapter: Path) -> None:
-    """Add LoRA's correction to each layer: the product of its matrices B and A, times alpha over the rank."""
+def _merge_lora(weights: dict[str, np.ndarray], adapter: Path) -> None:
+    """Add LoRA's update to each layer: the product of its matrices B and A, times alpha over the rank."""
     config = json.loads((adapter / parts.ADAPTER_CONFIG).read_bytes())
     matrices = _read_in_float32(adapter / parts.ADAPTER_WEIGHTS)
     for key, matrix in matrices.items():
-        if layer := _CORRECTION.fullmatch(key):
-            correction = matrices[key.replace("lora_A", "lora_B")] @ matrix
+        if layer := _LORA_A.fullmatch(key):
+            update = matrices[key.replace("lora_A", "lora_B")] @ matrix
             name = f"{layer[1]}.weight"
-            weights[name] = weights[name] + config["lora_alpha"] / config["r"] * correction
+            weights[name] = weights[name] + config["lora_alpha"] / config["r"] * update
 
 
 def _read_in_float32(path: Path) -> dict[str, np.ndarray]:

@@ -1,4 +1,4 @@
-"""Align character offsets with tokens, an encoder's or spaCy's, and read pointers' logits as characters."""
+"""Align characters and tokens: spans to targets, and pointers' logits to candidates."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -9,13 +9,13 @@ import numpy as np
 from ifonly.columns import NO_SPAN, Bounds, trim
 from ifonly.errors import IfonlyError
 from ifonly.inference.candidates import Candidates, Distribution
-from ifonly.inference.lengths import Example, overlap
+from ifonly.inference.examples import Example, overlap
 from ifonly.text.normalising import Normalised, normalise
 
 if TYPE_CHECKING:  # exported models align without torch
     from ifonly.models.encoder import Encoder
 
-FORBIDDEN = -1e4  # the logit of a token that no pointer may rest on
+FORBIDDEN = -1e4  # the logit of a token that no pointer may choose
 IGNORED = -100  # the target of a pointer whose right token is unknown
 _LEAST_ROOM = 4
 
@@ -92,14 +92,14 @@ def align(
     """Make a window from tokens of the normalised `sentence`, with offsets into the text as it was given."""
     characters = {
         token: sentence.as_given(span)
-        for token, ((start, stop), counts) in enumerate(zip(offsets, is_text, strict=True))
-        if counts and (span := trim(sentence.text, start, stop - 1))
+        for token, ((start, stop), in_text) in enumerate(zip(offsets, is_text, strict=True))
+        if in_text and (span := trim(sentence.text, start, stop - 1))
     }
     return Window(example, characters)
 
 
 def pointer_input(window: Window) -> Example:
-    """Make a window's input. Pointers may rest on the text, or on the classification token for "not here"."""
+    """Make a window's input. A pointer may choose a text token, or the classification token: no span."""
     allowed = window.text_mask()
     allowed[window.example["cls_index"]] = 1
     return window.example | {"allowed": allowed}
@@ -112,33 +112,34 @@ def pointer_targets(window: Window, spans: Sequence[Bounds | None], sentence: st
     return {"targets": np.array([window.example["cls_index"] if at is None else at for at in tokens])}
 
 
-def boundaries(its_windows: Sequence[Window], logits: Sequence[np.ndarray]) -> list[Distribution]:
-    """Give each character its highest probability in any window. The pointers are starts and ends in turn."""
+def boundaries(sentence_windows: Sequence[Window], logits: Sequence[np.ndarray]) -> list[Distribution]:
+    """Give each character its highest probability in any window. Pointers alternate: start, end."""
     merged: list[Distribution] = [{} for _ in logits[0]]
-    for window, window_logits in zip(its_windows, logits, strict=True):
-        for pointer, chances in enumerate(_softmax(window_logits).tolist()):
+    for window, window_logits in zip(sentence_windows, logits, strict=True):
+        for pointer, probabilities in enumerate(_softmax(window_logits).tolist()):
             for token, characters in window.characters.items():
                 character = characters[pointer % 2]
-                merged[pointer][character] = max(merged[pointer].get(character, 0.0), chances[token])
+                merged[pointer][character] = max(merged[pointer].get(character, 0.0), probabilities[token])
     return merged
 
 
-def merged_candidates(its_windows: Sequence[Window], logits: Sequence[np.ndarray]) -> Candidates:
+def merged_candidates(sentence_windows: Sequence[Window], logits: Sequence[np.ndarray]) -> Candidates:
     """Merge the windows of one sentence. It lacks a consequent only if every window does."""
-    chances = [_softmax(window_logits) for window_logits in logits]  # each is (pointers, tokens)
-    pairs = list(zip(its_windows, chances, strict=True))
-    not_here = np.array([its_chances[:, window.example["cls_index"]] for window, its_chances in pairs])
-    merged = boundaries(its_windows, logits)
-    candidates = Candidates.likeliest(merged[:4], not_here[:, 2:4].min(axis=0).mean())
+    probabilities = [_softmax(window_logits) for window_logits in logits]  # each is (pointers, tokens)
+    pairs = list(zip(sentence_windows, probabilities, strict=True))
+    no_span = np.array([by_pointer[:, window.example["cls_index"]] for window, by_pointer in pairs])
+    merged = boundaries(sentence_windows, logits)
+    candidates = Candidates.likeliest(merged[:4], no_span[:, 2:4].min(axis=0).mean())
     if len(merged) == 4:
         return candidates
-    # A consequent looks lone to any window that misses the antecedent, so the one surest of that decides.
-    sureness = [its_chances[0, list(window.characters)].max(initial=0) for window, its_chances in pairs]
-    lone = Candidates.likeliest(merged[4:], not_here[np.argmax(sureness), 4:].mean())
+    # A window that misses the antecedent would report a lone consequent. So use the window that is most
+    # confident of the antecedent's start.
+    confidence = [by_pointer[0, list(window.characters)].max(initial=0) for window, by_pointer in pairs]
+    lone = Candidates.likeliest(merged[4:], no_span[np.argmax(confidence), 4:].mean())
     return replace(candidates, lone_consequent=(lone.boundaries[0], lone.boundaries[1], lone.no_consequent))
 
 
-def pointed_candidates(
+def predict_candidates(
     by_sentence: Sequence[Sequence[Window]], model: Callable[[list[Example]], list[np.ndarray]]
 ) -> list[Candidates]:
     """Give `model` the windows of all sentences at once, and gather each sentence's candidates."""
@@ -147,6 +148,6 @@ def pointed_candidates(
 
 
 def _softmax(logits: np.ndarray) -> np.ndarray:
-    # This is not scipy's, whose import would delay the first answer of `ifonly predict`.
+    # scipy has one too, but importing it would slow the start of `ifonly predict`.
     weights = np.exp(logits.astype(float) - logits.max(axis=-1, keepdims=True))
     return weights / weights.sum(axis=-1, keepdims=True)

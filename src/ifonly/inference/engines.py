@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.util import find_spec
@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 
 from ifonly.inference.adapters import assemble_if_needed
 from ifonly.inference.candidates import Candidates, average
-from ifonly.inference.graphs import GraphDetector, GraphPointers, SpanLogits
-from ifonly.inference.lengths import detect_in_windows
+from ifonly.inference.detections import Detection, detect_in_windows, probabilities_of
+from ifonly.inference.exported import GraphDetector, GraphPointers
 from ifonly.inference.parts import GRAPH
 from ifonly.inference.record import is_vote, part_folders, read_model_record
 
@@ -24,9 +24,9 @@ _GPU_LIBRARIES = ("torch", "accelerate", "transformers", "pandas", "sklearn")
 
 @cache
 def has_cuda() -> bool:
-    """Say whether to predict on a GPU. That takes torch and its libraries, which a plain install lacks."""
+    """Say whether to predict on a GPU. That needs torch and its libraries, which a plain install lacks."""
     chosen = os.environ.get("IFONLY_DEVICE")
-    # Asking torch takes seconds, so it is asked only on a machine with NVIDIA's driver.
+    # Importing torch takes seconds, so it is done only on a machine with NVIDIA's driver.
     may_have = shutil.which("nvidia-smi") and all(map(find_spec, _GPU_LIBRARIES))
     if chosen == "cpu" or not (chosen or may_have):
         return False
@@ -40,7 +40,7 @@ def open_detector(folder: Path) -> Any:
     folder = assemble_if_needed(folder)
     if (folder / GRAPH).is_file() and not has_cuda():
         return GraphDetector(folder)
-    from ifonly.models.detector import Detector  # it predicts in half precision on CUDA
+    from ifonly.models.detector import Detector  # it loads torch
 
     return Detector.load(folder)
 
@@ -56,39 +56,43 @@ def open_pointers(folder: Path) -> Any:
 
 
 def open_part(folder: Path, part: str, open_one: Callable[[Path], Any]) -> Any:
-    """Open the "detector" or the "spans" of the saved model in `folder`, be it one model or a vote."""
+    """Open the "detector" or the "spans" of the saved model in `folder`, as one model or as a vote."""
     record, models = read_model_record(folder), [open_one(path) for path in part_folders(folder, part)]
     if not is_vote(record, part):
         return models[0]
     return (VotingDetector if part == "detector" else VotingPointers)(models, **record[part]["settings"])
 
 
-def detect(model: Any, sentences: list[str], span_logits: SpanLogits | None = None) -> np.ndarray:
-    """Return a detector's probabilities. On torch it would read only as many tokens as it did in training."""
+def detect(model: Any, sentences: list[str]) -> list[Detection]:
+    """Run any detector on all of each sentence. On its own, a torch model would truncate a long one."""
     if isinstance(model, GraphDetector | VotingDetector):
-        return model.probabilities(sentences, span_logits)
+        return model.detect(sentences)
     tokenizer = model.encoder.tokenizer
-    encode = partial(tokenizer.encode, truncation=False, verbose=False)
-    max_length = min(model.max_length, tokenizer.model_max_length)
-    return detect_in_windows(sentences, encode, max_length, model.probabilities)
+    return detect_in_windows(
+        sentences,
+        partial(tokenizer.encode, truncation=False, verbose=False),
+        min(model.max_length, tokenizer.model_max_length),
+        lambda windows: list(map(Detection, model.probabilities(windows).tolist())),
+    )
 
 
-def find_candidates(model: Any, sentences: list[str], span_logits: SpanLogits | None) -> list[Candidates]:
+def find_candidates(model: Any, sentences: list[str], detections: Sequence[Detection]) -> list[Candidates]:
+    """Run any span model. A joint graph reuses the span logits in the sentences' `detections`."""
     if isinstance(model, GraphPointers | VotingPointers):
-        return model.candidates(sentences, span_logits)
+        return model.candidates(sentences, detections)
     return model.candidates(sentences)
 
 
-def tally(opinions: ArrayLike, vote: str) -> np.ndarray:
-    """Combine opinions of shape (sentences, members) into one probability for each sentence.
+def average_predictions(predictions: ArrayLike, vote: str) -> np.ndarray:
+    """Average member predictions of shape (sentences, members) into one probability for each sentence.
 
     They are labels for a "hard" vote, and probabilities for a "soft" one or one by "log_odds".
     """
-    opinions = np.asarray(opinions, dtype=float)
+    predictions = np.asarray(predictions, dtype=float)
     if vote != "log_odds":
-        return opinions.mean(axis=1)
-    chances = opinions.clip(1e-6, 1 - 1e-6)  # run folders keep six digits, so a probability can be exactly 1
-    return 1 / (1 + np.exp(-np.log(chances / (1 - chances)).mean(axis=1)))
+        return predictions.mean(axis=1)
+    clipped = predictions.clip(1e-6, 1 - 1e-6)  # runs keep six digits, so a probability can be exactly 1
+    return 1 / (1 + np.exp(-np.log(clipped / (1 - clipped)).mean(axis=1)))
 
 
 @dataclass
@@ -97,12 +101,19 @@ class VotingDetector:
     vote: str
     threshold: float
 
-    def probabilities(self, sentences: Iterable[str], span_logits: SpanLogits | None = None) -> np.ndarray:
-        texts = list(sentences)
-        opinions = np.column_stack([detect(member, texts, span_logits) for member in self.members])
+    def detect(self, sentences: list[str]) -> list[Detection]:
+        by_member = [detect(member, sentences) for member in self.members]
+        predictions = np.column_stack([probabilities_of(detections) for detections in by_member])
         if self.vote == "hard":
-            opinions = opinions >= [member.threshold for member in self.members]
-        return tally(opinions, self.vote)
+            predictions = predictions >= [member.threshold for member in self.members]
+        averages = average_predictions(predictions, self.vote).tolist()
+        return [
+            Detection(probability, tuple(logits for one in detections for logits in one.span_logits))
+            for probability, *detections in zip(averages, *by_member, strict=True)
+        ]
+
+    def probabilities(self, sentences: Iterable[str]) -> np.ndarray:
+        return probabilities_of(self.detect(list(sentences)))
 
 
 @dataclass
@@ -111,7 +122,7 @@ class VotingPointers:
     no_consequent_threshold: float
     clean_up: str
 
-    def candidates(self, sentences: Iterable[str], span_logits: SpanLogits | None = None) -> list[Candidates]:
+    def candidates(self, sentences: Iterable[str], detections: Sequence[Detection] = ()) -> list[Candidates]:
         texts = list(sentences)
-        beliefs = [find_candidates(member, texts, span_logits) for member in self.members]
-        return [average(opinions) for opinions in zip(*beliefs, strict=True)]
+        by_member = [find_candidates(member, texts, detections) for member in self.members]
+        return [average(candidates) for candidates in zip(*by_member, strict=True)]

@@ -1,19 +1,19 @@
-"""Show which words a verdict rests on, by leaving each out in turn."""
+"""Measure each word's effect on a sentence's probability, by leaving the words out one at a time."""
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ifonly.inference.highlights import Html
 
 _WORD = re.compile("\\w+(?:['\u2019]\\w+)*")
-_SUREST = 1e-9
+_LEAST_PROBABILITY = 1e-9
 
 
 @dataclass(frozen=True, slots=True)
 class Word:
-    """A word's `effect` is how far the log-odds fall without it. Above 0, it speaks for a counterfactual."""
+    """A word's `effect` is how far the log-odds fall without it. It is above 0 for a counterfactual cue."""
 
     text: str
     start: int
@@ -24,7 +24,7 @@ class Word:
 
 @dataclass(frozen=True)
 class Explanation:
-    """Each word's effect on the verdict. Jupyter shows the sentence with its words shaded by those."""
+    """Each word's effect on the probability. Jupyter shows the sentence shaded by these effects."""
 
     sentence: str
     probability: float
@@ -54,11 +54,10 @@ class Explanation:
         return page.format(shaded, self.sentence[position:], note)._repr_html_()
 
 
-def explain(sentence: str, probabilities: Callable[[list[str]], list[float]]) -> Explanation:
+def explain(sentence: str, probabilities: Callable[[list[str]], Iterable[float]]) -> Explanation:
     found = list(_WORD.finditer(sentence))
-    whole, *without = probabilities(
-        [sentence, *(sentence[: word.start()] + sentence[word.end() :] for word in found)]
-    )
+    shortened = [sentence[: word.start()] + sentence[word.end() :] for word in found]
+    whole, *without = map(float, probabilities([sentence, *shortened]))
     words = [
         Word(word[0], word.start(), word.end() - 1, probability, _log_odds(whole) - _log_odds(probability))
         for word, probability in zip(found, without, strict=True)
@@ -67,4 +66,4 @@ def explain(sentence: str, probabilities: Callable[[list[str]], list[float]]) ->
 
 
 def _log_odds(probability: float) -> float:
-    return math.log(max(probability, _SUREST) / max(1 - probability, _SUREST))
+    return math.log(max(probability, _LEAST_PROBABILITY) / max(1 - probability, _LEAST_PROBABILITY))

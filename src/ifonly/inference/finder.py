@@ -12,9 +12,10 @@ import numpy as np
 from ifonly import __version__, places
 from ifonly.errors import IfonlyError
 from ifonly.files import digest
-from ifonly.inference import engines, reading
+from ifonly.inference import engines, pipeline
+from ifonly.inference.detections import Detection, probabilities_of
 from ifonly.inference.explanation import Explanation, explain
-from ifonly.inference.graphs import GraphDetector, SpanLogits
+from ifonly.inference.exported import GraphDetector
 from ifonly.inference.record import (
     SPEED_RECORD,
     find_model,
@@ -28,12 +29,12 @@ from ifonly.text.language import is_foreign
 from ifonly.text.normalising import normalise
 from ifonly.text.sentences import Sentence, split_text
 
-# Small groups come first, for an early answer. Large ones sort into batches with little padding.
+# The first groups of sentences are small, so that a stream gives results soon. Large ones batch better.
 _FIRST_GROUP, _LARGEST_GROUP, _GROUP_CHARACTERS = 32, 2048, 500_000
 
 
 class SampleModelWarning(UserWarning):
-    """The model learned from the bundled sample, which is too small for real use."""
+    """The model was trained on the bundled sample, which is too small for real use."""
 
 
 def load(model: str | Path | None = None, exact: bool = False, threshold: float | None = None) -> "Finder":
@@ -78,7 +79,7 @@ class Finder:
 
     @property
     def identity(self) -> str:
-        """Return a hash that changes whenever the answers could."""
+        """Return a hash that changes whenever the results could."""
         weights = self.version.rpartition("@")[2]
         return digest([__version__, weights, self.record, self.uses_shortcuts, self.threshold])
 
@@ -102,28 +103,28 @@ class Finder:
     def stream(self, texts: str | Iterable[str], split: bool = True, spans: bool = True) -> Iterator[Result]:
         """Yield the results of calling the finder one by one, in constant memory."""
         pointers = (lambda: self._pointers) if spans and self.has_spans else None
-        # Texts that are all at hand gain nothing from an early answer.
+        detect = partial(self._shortcuts.detect, exact=self._detect_exactly)
+        # A list is already complete, so there is no need for a small first group.
         first_size = _LARGEST_GROUP if isinstance(texts, list) else _FIRST_GROUP
         for group in _groups(_sentences(texts, split), first_size):
             sentences = [sentence.text for _, sentence in group]
-            results = reading.read(sentences, self._detect, self.threshold, pointers)
+            results = pipeline.predict(sentences, detect, self.threshold, pointers)
             for (index, sentence), result in zip(group, results, strict=True):
                 yield replace(result, text_index=index, start=sentence.start)
 
     def explain(self, sentence: str) -> Explanation:
-        """Show which words the verdict rests on, by leaving each out. The full model reads every version."""
+        """Measure each word's effect on the probability, by leaving it out. This uses no short cuts."""
         if is_foreign(normalise(sentence).text):
             raise IfonlyError("This sentence is not English, so it gets no verdict to explain.")
 
-        def probabilities(versions: list[str]) -> list[float]:
+        def probabilities(versions: list[str]) -> np.ndarray:
             texts = [normalise(version).text for version in versions]
-            return reading.judge(texts, partial(engines.detect, self._detector))[0]
+            return probabilities_of(pipeline.detect_sentences(texts, self._detect_exactly)[0])
 
         return explain(sentence, probabilities)
 
-    def _detect(self, sentences: list[str], span_logits: SpanLogits) -> np.ndarray:
-        exact = partial(engines.detect, self._detector, span_logits=span_logits)
-        return self._shortcuts.probabilities(sentences, exact, span_logits)
+    def _detect_exactly(self, sentences: list[str]) -> list[Detection]:
+        return engines.detect(self._detector, sentences)
 
     @cached_property
     def _pointers(self) -> Any:
@@ -135,7 +136,7 @@ def _reopen(model: str | Path, exact: bool, threshold: float) -> Finder:
 
 
 def _is_column(texts: Any) -> bool:
-    # This goes by the object's attributes, since importing pandas would slow the first answer down.
+    # Checking attributes avoids importing pandas, which is slow.
     return hasattr(texts, "isna") and hasattr(texts, "index")
 
 

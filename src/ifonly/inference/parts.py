@@ -9,6 +9,8 @@ from ifonly.files import read_record
 FORMAT_VERSION = 4  # Version 3 added the revision of an adapter's backbone, and version 4 `is_causal`.
 HEAD_RECORD, HEAD_WEIGHTS = "head.json", "head.safetensors"
 GRAPH, INT8_GRAPH, TOKENIZER = "graph.onnx", "int8.onnx", "encoder/tokenizer.json"
+EXIT_GRAPH = "exit.onnx"  # the layers before an early exit, in int8
+UNBOUND_GRAPH = "unbound.onnx"  # an adapter's graph, whose weights are inputs until the model is assembled
 # A part has one of these two folders.
 ENCODER, ADAPTER = "encoder", "adapter"
 ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
@@ -24,13 +26,17 @@ def read_head_record(folder: Path) -> dict[str, Any]:
 
 
 def settings_of(folder: Path, kind: str) -> dict[str, Any]:
-    """Read the settings of the model of this `kind`, which is all of `folder` or half of a joint one."""
+    """Read the settings of the model of this `kind`, which may be part of a joint model."""
     record = read_head_record(folder)
     if record["kind"] == JOINT and kind in record["settings"]:
         return record["settings"][kind]
     if record["kind"] != kind:
         raise IfonlyError(f"{folder} holds a {record['kind']} model, not a {kind} model.")
     return record["settings"]
+
+
+def has_graph(folder: Path) -> bool:
+    return (folder / GRAPH).is_file() or (folder / UNBOUND_GRAPH).is_file()
 
 
 def file_sizes(folder: Path) -> dict[str, int]:

@@ -1,13 +1,13 @@
 """Rewrite a graph so that the encoder's linear layers multiply in int8, which is several times as fast.
 
-Five things keep the answers close to those in float32:
+Five things keep the results close to those in float32:
 
 - Each token gets a scale of its own, so no sentence affects another.
 - A few channels of a transformer are far larger than the rest, and would set that scale alone. They are
-  divided down, and their weights multiplied up, as in SmoothQuant (Xiao and others, 2023).
+  scaled down, and their weights scaled up, as in SmoothQuant (Xiao and others, 2023).
 - Other channels are large only in some tokens. A Hadamard matrix spreads each over its neighbours, in the
   tokens and the weights alike, so their product stays the same. That is QuaRot (Ashkboos and others, 2024).
-- Rounding the weights shifts a layer's mean output, and its bias takes that shift back.
+- Rounding the weights shifts a layer's mean output, so its bias is corrected by that shift.
 - The weights use as much of their eight bits as is safe. A processor without VNNI adds the products of
   two neighbouring channels in 16 bits, so it is each such pair that must stay small, not each weight.
 """
@@ -26,11 +26,11 @@ from safetensors.numpy import load_file
 
 from ifonly.files import write_whole
 from ifonly.inference.adapters import ENCODER_PREFIX
-from ifonly.inference.graphs import EXIT_GRAPH, INT8_VERSION, VECTORS, Graph
-from ifonly.inference.lengths import Example
-from ifonly.inference.parts import HEAD_WEIGHTS
+from ifonly.inference.examples import Example
+from ifonly.inference.graphs import INT8_VERSION, VECTORS, Graph
+from ifonly.inference.parts import EXIT_GRAPH, HEAD_WEIGHTS
 
-# These show which channels are large. Those are the same in nearly any text.
+# Calibration sentences, to find the large channels. Those are the same in nearly any text.
 CALIBRATION = (
     "If the council had mended the dam in 2019, the valley would not have flooded.",
     "Shares fell 3% on Tuesday, after the company (based in Ohio) warned of weaker sales.",
@@ -41,9 +41,9 @@ CALIBRATION = (
     "Would it have mattered?",
     "The committee met twice, heard nine witnesses, and published nothing.",
 )
-LARGEST_PAIR = 128  # 255 times this still fits in 16 bits
+_LARGEST_PAIR = 128  # 255 times this still fits in 16 bits
 _SMOOTHING = 0.5  # how much of a channel's excess moves into its weights
-_GROUP = 16  # how many channels are mixed; more would cost more time than their precision saves
+_GROUP = 16  # the channels in one Hadamard rotation; larger groups are slower, and gain little
 _TRANSPOSED = helper.make_attribute("transB", 1)  # nn.Linear's layout. GPT-2's other one stays in float32.
 _CONSTANTS: dict[str, Any] = {
     "int8.zero": np.uint8(128),
@@ -63,24 +63,24 @@ def quantise(source: Path, target: Path, examples: Sequence[Example]) -> None:
     copies = [node for node in graph.node if node.op_type == "Identity" and node.input[0] in stored]
     stored |= {node.output[0]: stored[node.input[0]] for node in copies}
     inputs = _inputs_of_linear_layers(graph, stored)
-    seen = _values_of(sorted(set(inputs.values())), model, source, examples)
+    activations = _values_of(sorted(set(inputs.values())), model, source, examples)
     early_exit = _find_exit(graph, source.parent)
     nodes, added = [], dict(_CONSTANTS)
     for node in graph.node:
         if (tokens := inputs.get(node.output[0])) is None:
             nodes.append(node)
             continue
-        divisors = _channel_divisors(seen[tokens])
-        mixer = _build_mixer(len(divisors))
+        divisors = _channel_divisors(activations[tokens])
+        rotation = _hadamard(len(divisors))
         if f"{tokens}.factors" not in added:
-            added |= {f"{tokens}.factors": 1 / divisors, f"{tokens}.mixer": mixer}
-            added |= {f"{tokens}.groups": [-1, len(mixer)], f"{tokens}.rows": [-1, len(divisors)]}
+            added |= {f"{tokens}.factors": 1 / divisors, f"{tokens}.mixer": rotation}
+            added |= {f"{tokens}.groups": [-1, len(rotation)], f"{tokens}.rows": [-1, len(divisors)]}
             nodes += _smoothing_nodes(tokens) + _rounding_nodes(tokens)
         weights, *bias = (_read(stored[name], source.parent) for name in node.input[1:])
-        weights = _mix(weights * divisors, mixer).T
+        weights = _rotate(weights * divisors, rotation).T
         scales = _weight_scales(weights)
         rounded = np.rint(weights / scales)
-        shift = _mix(seen[tokens].mean(axis=0) / divisors, mixer) @ (weights - rounded * scales)
+        shift = _rotate(activations[tokens].mean(axis=0) / divisors, rotation) @ (weights - rounded * scales)
         layer = {"weights": rounded.astype(np.int8), "scales": scales, "bias": shift + sum(bias)}
         added |= {f"{node.output[0]}.{part}": values for part, values in layer.items()}
         nodes += _product_nodes(tokens, node.output[0])
@@ -112,7 +112,7 @@ def _find_exit(graph: onnx.GraphProto, folder: Path) -> tuple[str, np.ndarray, n
 def _split(
     model: onnx.ModelProto, vectors: str, weights: np.ndarray, bias: np.ndarray
 ) -> list[onnx.ModelProto]:
-    """Cut the model in two at `vectors`. The first half also gives the exit's logit: its best token's."""
+    """Cut the model in two at `vectors`. The first part also gives the exit's highest token logit."""
     graph = model.graph
     for node in graph.node:
         for names in (node.input, node.output):
@@ -145,15 +145,15 @@ def _values_of(
     names: list[str], model: onnx.ModelProto, source: Path, examples: Sequence[Example]
 ) -> dict[str, np.ndarray]:
     """Run the examples, and return each tensor in `names`, with a row for every token."""
-    watched = onnx.ModelProto()
-    watched.CopyFrom(model)
-    watched.graph.output.extend(
+    with_outputs = onnx.ModelProto()
+    with_outputs.CopyFrom(model)
+    with_outputs.graph.output.extend(
         helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names
     )
     # The graph finds its weights by paths relative to itself, so this one must lie beside the source.
     draft = source.with_name(f".{secrets.token_hex(6)}.partial")
     try:
-        draft.write_bytes(watched.SerializeToString())
+        draft.write_bytes(with_outputs.SerializeToString())
         graph = Graph(draft)
         found = [graph.outputs([example])[len(model.graph.output) :] for example in examples]
     finally:
@@ -167,16 +167,16 @@ def _channel_divisors(tokens: np.ndarray) -> np.ndarray:
     return np.exp2(np.rint(_SMOOTHING * np.log2(np.maximum(sizes / sizes.mean(), 1))))
 
 
-def _build_mixer(width: int) -> np.ndarray:
-    """Build the Hadamard matrix for a group of channels. It is its own inverse."""
-    mixer = np.ones((1, 1), np.float32)
-    while len(mixer) < _GROUP and width % (2 * len(mixer)) == 0:
-        mixer = np.block([[mixer, mixer], [mixer, -mixer]])
-    return mixer / len(mixer) ** 0.5
+def _hadamard(width: int) -> np.ndarray:
+    """Build the normalised Hadamard matrix for a group of channels. It is its own inverse."""
+    rotation = np.ones((1, 1), np.float32)
+    while len(rotation) < _GROUP and width % (2 * len(rotation)) == 0:
+        rotation = np.block([[rotation, rotation], [rotation, -rotation]])
+    return rotation / len(rotation) ** 0.5
 
 
-def _mix(rows: np.ndarray, mixer: np.ndarray) -> np.ndarray:
-    return (rows.reshape(-1, len(mixer)) @ mixer).reshape(rows.shape)
+def _rotate(rows: np.ndarray, rotation: np.ndarray) -> np.ndarray:
+    return (rows.reshape(-1, len(rotation)) @ rotation).reshape(rows.shape)
 
 
 def _weight_scales(weights: np.ndarray) -> np.ndarray:
@@ -184,7 +184,7 @@ def _weight_scales(weights: np.ndarray) -> np.ndarray:
     # Tokens are unsigned bytes, so weights of opposite signs never add up.
     pairs = (np.maximum(sign * weights, 0) for sign in (1, -1))
     largest = np.max([np.add.reduceat(part, range(0, len(part), 2)).max(axis=0) for part in pairs], axis=0)
-    return np.maximum(largest, 1e-9) / (LARGEST_PAIR - 1)  # rounding both up can add one
+    return np.maximum(largest, 1e-9) / (_LARGEST_PAIR - 1)  # rounding both up can add one
 
 
 def _smoothing_nodes(tokens: str) -> list[onnx.NodeProto]:

@@ -36,7 +36,7 @@ DESCRIPTIONS = {
 }
 _METRICS = {"f1": "F1", "exact_match": "exact match"}
 
-# Besides its card, these files are a model's own. Whatever else its folder holds is the user's.
+# These files and the card belong to the model. Any other file in its folder is the user's.
 # Only a model from an earlier release has shortcuts/, which is no longer read.
 _PART_FILES = ("head.json", "head.safetensors", "graph.onnx", "int8.onnx", "exit.onnx", "unbound.onnx")
 _MODEL_FILES = [RECORD, SPEED_RECORD, "shortcuts/shortcuts.json"] + [
@@ -60,7 +60,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Vote:
-    """A vote stands in for a part. It has the weights of each member, by name, and the ensemble's run."""
+    """An ensemble in place of a part: each member's weights by name, and the ensemble's run."""
 
     members: dict[str, Path]
     settings: dict[str, Any]
@@ -73,7 +73,7 @@ class Vote:
 def find_model(name: str | Path | None) -> Path:
     """Resolve a folder, or a shipped model's name, or None for the shipped default.
 
-    A saved model that is named wins over a shipped one of the same name.
+    A saved model's folder takes precedence over a shipped model of the same name.
     """
     if name is None:
         return places.SHIPPED / DEFAULT_SHIPPED
@@ -83,7 +83,7 @@ def find_model(name: str | Path | None) -> Path:
 
 
 def read_model_record(folder: Path) -> dict[str, Any]:
-    _move_in(folder)
+    _finish_replacement(folder)
     if not (folder / RECORD).is_file():
         shipped = ", ".join(sorted(path.parent.name for path in places.SHIPPED.glob(f"*/{RECORD}")))
         raise IfonlyError(
@@ -175,7 +175,7 @@ def _add_file(source: Any, target: Any) -> None:
 
 
 def copy_model(source: Path, target: Path, copy: Callable[[Any, Any], object] = _add_file) -> None:
-    """Put the model in `source` in place of the one in `target`. The user's files in both stay put."""
+    """Replace the model in `target` with the one in `source`. The user's files in both are left alone."""
     card = model_card(read_model_record(source), read_speed_check(source))
     with _staged_model(target) as draft:
         (draft / _CARD).write_text(card, encoding="utf-8")
@@ -188,10 +188,10 @@ def copy_model(source: Path, target: Path, copy: Callable[[Any, Any], object] = 
 def _staged_model(folder: Path) -> Iterator[Path]:
     """Yield an empty folder for a model, whose files replace those of the one in `folder`, and no others.
 
-    One rename decides. Before it, the old model is untouched. After it, whoever reads `folder` next finishes
-    moving the new one in, so no interruption leaves a mixture of the two.
+    A single rename commits the change. Before it, the old model is untouched. After it, the next reader of
+    `folder` finishes the replacement, so an interruption never leaves a mixture of the two models.
     """
-    _move_in(folder)
+    _finish_replacement(folder)
     with staged_folder(folder / _INCOMING) as incoming:
         (draft := incoming / "new").mkdir()
         yield draft
@@ -201,13 +201,13 @@ def _staged_model(folder: Path) -> Iterator[Path]:
             place = folder / path.relative_to(draft)
             if (place.exists() and place.is_dir() != path.is_dir()) or (path.is_dir() and place.is_symlink()):
                 raise IfonlyError(f"{place} is in the way of the model's files. Move it, and try again.")
-        old = filter(partial(_lies_in, folder), _list_model_files(folder))
+        old = filter(partial(_is_inside, folder), _list_model_files(folder))
         outdated = [name for name in old if not (draft / name).exists()]
         (incoming / "outdated.json").write_text(json.dumps(outdated))
-    _move_in(folder)
+    _finish_replacement(folder)
 
 
-def _move_in(folder: Path) -> None:
+def _finish_replacement(folder: Path) -> None:
     """Finish replacing the model in `folder`. Each step may be repeated, by several processes at once."""
     incoming = folder / _INCOMING
     try:
@@ -215,7 +215,7 @@ def _move_in(folder: Path) -> None:
     except (FileNotFoundError, NotADirectoryError):
         return
     new = [path.relative_to(incoming / "new") for path in incoming.glob("new/**/*") if path.is_file()]
-    if not all(_lies_in(folder, name) for name in (f"{_INCOMING}/new/{RECORD}", *outdated, *new)):
+    if not all(_is_inside(folder, name) for name in (f"{_INCOMING}/new/{RECORD}", *outdated, *new)):
         raise DamagedError(f"{incoming} leads out of the model's folder. Delete it.")
     for name in outdated:
         (folder / name).unlink(missing_ok=True)
@@ -229,8 +229,8 @@ def _move_in(folder: Path) -> None:
     shutil.rmtree(incoming, ignore_errors=True)
 
 
-def _lies_in(folder: Path, name: str | Path) -> bool:
-    """Say whether no link leads out of `folder` on the way to its file `name`."""
+def _is_inside(folder: Path, name: str | Path) -> bool:
+    """Say whether the file `name` is inside `folder`, once symbolic links to folders are resolved."""
     return (folder / name).parent.resolve().is_relative_to(folder.resolve())
 
 

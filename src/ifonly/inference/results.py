@@ -1,4 +1,4 @@
-"""Hold what a model says about each sentence."""
+"""The results that a Finder returns, one for each sentence."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -82,7 +82,7 @@ class Results(list[Result]):
         rows = [result.as_dict() | {"start": result.start} for result in self]
         index = numbers if self.row_labels is None else self.row_labels[numbers]
         frame = pd.DataFrame(rows, index, [*FINDING_COLUMNS, "start", IS_ENGLISH])
-        # With pandas' nullable booleans, a missing verdict counts for nothing in a mask or a mean.
+        # With pandas' nullable booleans, masks and means skip a missing verdict.
         verdicts = bool if frame[IS_ENGLISH].all() else "boolean"
         return frame.astype({IS_COUNTERFACTUAL: verdicts, PROBABILITY: float, IS_ENGLISH: bool})
 

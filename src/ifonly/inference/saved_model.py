@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from ifonly.inference import reading
+from ifonly.inference import pipeline
 from ifonly.inference.engines import VotingDetector, VotingPointers, detect, open_part
 from ifonly.inference.record import find_model, part_folder, read_model_record
 from ifonly.inference.results import Results
@@ -24,11 +24,11 @@ class SavedModel:
     spans: Pointers | VotingPointers | None  # None in a model that `ifonly train` made from labels alone
 
     def predict(self, sentences: Iterable[str]) -> pd.DataFrame:
-        """Answer as `ifonly predict --exact --no-split` does, with these modules as they are now."""
+        """Predict as `ifonly predict --exact --no-split` does, with these modules as they are now."""
         texts = [sentences] if isinstance(sentences, str) else list(sentences)
         spans = self.spans
         pointers = None if spans is None else lambda: spans
-        results = reading.read(texts, partial(detect, self.detector), self.detector.threshold, pointers)
+        results = pipeline.predict(texts, partial(detect, self.detector), self.detector.threshold, pointers)
         return Results(results).to_frame().drop(columns="start").reset_index(drop=True)
 
 

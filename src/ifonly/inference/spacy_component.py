@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from spacy.language import Language
 from spacy.util import minibatch
 
-if TYPE_CHECKING:  # spaCy imports this module whenever it starts, so it must stay light
+if TYPE_CHECKING:  # spaCy imports this module whenever it starts, so it must import quickly
     from ifonly.inference.finder import Finder
 
 

@@ -15,8 +15,6 @@ from .device import device_type as device_type
 from .device import full_precision as full_precision
 from .device import precision as precision
 from .encoder import Encoder as Encoder
-from .gate import Gate as Gate
-from .gate import sample_rows as sample_rows
 from .heads import CnnHead as CnnHead
 from .heads import MixedHead as MixedHead
 from .heads import NgramHead as NgramHead
@@ -27,6 +25,8 @@ from .logits import predict_logits as predict_logits
 from .ngrams import commonest_trigrams as commonest_trigrams
 from .parses import parse as parse
 from .pointers import Pointers as Pointers
+from .prefilter import SvmPrefilter as SvmPrefilter
+from .prefilter import sample_rows as sample_rows
 from .thresholds import check_rule as check_rule
 from .thresholds import checkpoint_metric as checkpoint_metric
 from .thresholds import choose_threshold as choose_threshold

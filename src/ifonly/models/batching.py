@@ -1,4 +1,4 @@
-"""Make batches of examples of similar length, so that little goes on padding, and fit them into memory."""
+"""Batch examples of similar length to reduce padding, and split batches that do not fit into memory."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -9,26 +9,24 @@ import numpy as np
 import torch
 
 from ifonly.errors import IfonlyError
-from ifonly.inference.lengths import Example as Example
-from ifonly.inference.lengths import length, padded_arrays
-from ifonly.inference.lengths import sorted_batches as sorted_batches
+from ifonly.inference.examples import Example, length, padded_arrays, sorted_batches
 
 Batch = dict[str, torch.Tensor]
 
-# Sorting within pools of this many batches leaves little padding, and still mixes the batches.
-_BATCHES_PER_POOL = 50
+# Sorting within buckets of this many batches leaves little padding, and keeps the batches random.
+_BATCHES_PER_BUCKET = 50
 
 
 def shuffled_batches(examples: Sequence[Example], size: int, rng: np.random.Generator) -> list[list[Example]]:
-    """Deal `examples` into batches. Those with different fields, as a joint model has, never share one."""
+    """Make shuffled batches. Examples with different fields, as in a joint model, never share one."""
     by_fields = defaultdict(list)
     for index in rng.permutation(len(examples)):
         by_fields[frozenset(examples[index])].append(examples[index])
     batches = []
     for shuffled in by_fields.values():
-        for start in range(0, len(shuffled), size * _BATCHES_PER_POOL):
-            pool = sorted(shuffled[start : start + size * _BATCHES_PER_POOL], key=length)
-            batches += [pool[first : first + size] for first in range(0, len(pool), size)]
+        for start in range(0, len(shuffled), size * _BATCHES_PER_BUCKET):
+            bucket = sorted(shuffled[start : start + size * _BATCHES_PER_BUCKET], key=length)
+            batches += [bucket[first : first + size] for first in range(0, len(bucket), size)]
     return [batches[index] for index in rng.permutation(len(batches))]
 
 
@@ -43,7 +41,7 @@ class MemoryLimit:
     tokens: int
 
     def run_in_parts(self, examples: Sequence[Example], work: Callable[[list[list[int]]], Any]) -> Any:
-        """Give `work` the indices of `examples` in parts, and smaller parts until it has the memory."""
+        """Call `work` with the indices of `examples` in parts. If memory runs out, use smaller parts."""
         while True:
             parts = sorted_batches(examples, self.tokens)
             try:
@@ -56,7 +54,7 @@ class MemoryLimit:
             if len(parts) == len(examples):
                 raise IfonlyError(
                     "The GPU has too little memory for even one sentence. Close what else uses it, or choose "
-                    "a smaller backbone or more frozen_layers. IFONLY_DEVICE=cpu does without it."
+                    "a smaller backbone or more frozen_layers. IFONLY_DEVICE=cpu uses the CPU."
                 )
             self.tokens = max(len(part) * length(examples[part[0]]) for part in parts if len(part) > 1) // 2
             torch.cuda.empty_cache()

@@ -1,4 +1,4 @@
-"""Save a long computation's state now and then, so that the same computation can go on from it."""
+"""Save a long computation's state at intervals, so that the same computation can resume from it."""
 
 import hashlib
 import inspect
@@ -15,7 +15,7 @@ from torch import nn
 
 from ifonly import resuming
 from ifonly.files import staged_file
-from ifonly.models.batching import Example
+from ifonly.inference.examples import Example
 from ifonly.models.device import device_type
 
 _WEIGHTS_SAMPLED = 256
@@ -24,9 +24,9 @@ _NOT_CODE = ("__doc__", "__firstlineno__", "__slotnames__")
 
 
 class Checkpoint:
-    """A file named by a hash of the `model` as it is now, its code, the `examples` and the `settings`.
+    """A file named by a hash of the `model`'s weights and code, the `examples` and the `settings`.
 
-    So no other computation can find it. Without a folder from `resuming`, it keeps nothing.
+    So only the same computation can resume from it. If `resuming` has no folder, nothing is saved.
     """
 
     def __init__(self, model: nn.Module, examples: Iterable[Example], settings: object) -> None:
@@ -41,7 +41,7 @@ class Checkpoint:
     def save(self, state: dict[Any, Any]) -> None:
         if self._stem is None:
             return
-        # Each save gets a new name, so that the earlier one can be discarded once this one is whole.
+        # Each save gets a new name, so that the earlier one can be discarded once this one is complete.
         earlier = self._files()
         with staged_file(self._stem.with_suffix(f".{time.time_ns()}.pt")) as draft, draft.open("wb") as file:
             try:
@@ -72,10 +72,10 @@ class Checkpoint:
 
 
 def _hash(model: nn.Module, examples: Iterable[Example], settings: object) -> str:
-    # The GPU's name and the precision do not count, since Colab may lend another machine next time.
-    hashed = hashlib.sha256(repr((model, _definition(model), settings, device_type())).encode())
+    # The GPU's name and the precision are left out, so that a training resumes on another Colab machine.
+    hashed = hashlib.sha256(repr((model, _model_code(model), settings, device_type())).encode())
     flat = [weights.detach().reshape(-1) for weights in model.parameters()]
-    # They are fetched in one go, since each fetch waits for the GPU.
+    # One transfer for all the weights, because each transfer waits for the GPU.
     sampled = torch.cat([weights[:: len(weights) // _WEIGHTS_SAMPLED + 1].float() for weights in flat])
     hashed.update(sampled.cpu().numpy().tobytes())
     hashed.update(bytes(weights.requires_grad for weights in model.parameters()))
@@ -85,14 +85,14 @@ def _hash(model: nn.Module, examples: Iterable[Example], settings: object) -> st
     return hashed.hexdigest()[:16]
 
 
-def _definition(model: nn.Module) -> list[object]:
+def _model_code(model: nn.Module) -> list[object]:
     """List the code of the model's own classes, with the functions and constants that it uses.
 
     A model's repr shows its layers, but not a `forward` that was edited. A class from a notebook's cell has
     no source file, so this reads bytecode.
     """
     modules = [module for module in model.modules() if not type(module).__module__.startswith(_LIBRARIES)]
-    homes = {type(module).__module__ for module in modules}
+    own_modules = {type(module).__module__ for module in modules}
     pending: list[Any] = [type(module) for module in modules]
     for module in modules:
         pending += [value for name, value in vars(module).items() if name[0] != "_" and name != "training"]
@@ -108,7 +108,7 @@ def _definition(model: nn.Module) -> list[object]:
         elif isinstance(value, CodeType):
             found += [value.co_code, value.co_names]
             pending += [value.co_consts, *map(names.get, value.co_names)]
-        elif getattr(value, "__module__", None) in homes and id(value) not in seen:
+        elif getattr(value, "__module__", None) in own_modules and id(value) not in seen:
             seen.add(id(value))
             if isinstance(value, type):
                 pending += [

@@ -1,4 +1,4 @@
-"""Choose an ensemble's members, or a model's settings, without fitting the noise of a small dev set."""
+"""Choose an ensemble's members, or a model's settings, without overfitting a small dev set."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
@@ -23,7 +23,7 @@ def check_choice(parameter: str, value: str, allowed: Collection[str]) -> str:
 
 
 def keep_near_best(quality: pd.Series, tolerance: float) -> list[str]:
-    """Name the members within `tolerance` of the best. A search over subsets would fit noise instead."""
+    """Name the members within `tolerance` of the best. Searching all subsets would overfit."""
     if tolerance < 0:
         raise IfonlyError(f"tolerance is {tolerance}, but must be 0 or more.")
     return list(quality.index[quality >= quality.max() - tolerance])
@@ -38,7 +38,7 @@ def fold_numbers(train: pd.DataFrame) -> np.ndarray:
 
 
 def choose_setting(quality: Mapping[Setting, float], least_gain: float) -> Setting:
-    """Return the best setting if it leads the first by `least_gain`, and otherwise the first."""
+    """Return the best setting if it beats the first by `least_gain`, and otherwise the first."""
     first, best = next(iter(quality)), max(quality, key=lambda setting: quality[setting])
     return best if quality[best] - quality[first] >= least_gain else first
 

@@ -1,4 +1,4 @@
-"""Say how likely a sentence is to be counterfactual, with any network or with a fine-tuned encoder."""
+"""Detectors give the probability that a sentence is counterfactual: a base class, and one on an encoder."""
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -10,7 +10,8 @@ from sklearn.feature_extraction.text import CountVectorizer
 from torch import nn
 
 from ifonly.errors import IfonlyError
-from ifonly.models.batching import Batch, Example
+from ifonly.inference.examples import Example
+from ifonly.models.batching import Batch
 from ifonly.models.device import full_precision
 from ifonly.models.encoder import Encoder
 from ifonly.models.heads import MIXED, build_head
@@ -21,7 +22,7 @@ from ifonly.text.normalising import normalise
 
 
 class DetectorNetwork(nn.Module):
-    """Any neural detector. A subclass turns sentences into `inputs`, and `forward` into one logit each."""
+    """Any neural detector. A subclass defines `inputs`, and a `forward` with one logit per sentence."""
 
     def inputs(self, sentences: list[str]) -> list[Example]:
         raise NotImplementedError
@@ -43,14 +44,14 @@ class DetectorNetwork(nn.Module):
 
 
 def with_class_weights(examples: Sequence[Example]) -> list[Example]:
-    """Weigh each example inversely to its class's share. The mean is 1, so the loss keeps its scale."""
+    """Weight examples inversely to their class's share. The mean is 1, so the loss keeps its scale."""
     classes = np.array([example["label"] for example in examples], dtype=int)
     weights = len(classes) / (2 * np.bincount(classes)[classes])
     return [example | {"weight": float(weight)} for example, weight in zip(examples, weights, strict=True)]
 
 
 class Detector(EncoderModel, DetectorNetwork):
-    """An encoder under a head that gives one logit. The head is a built-in one's name, or your own module."""
+    """An encoder with a head that gives one logit. `head` names a built-in head, or is your own module."""
 
     kind = "detector"
 

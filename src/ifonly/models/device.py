@@ -1,4 +1,4 @@
-"""Choose the device and the precision for this machine, and keep a long training's memory level."""
+"""Choose the device and the precision for this machine, and limit a long training's memory use."""
 
 import ctypes
 import os
@@ -69,7 +69,7 @@ def _try_gpu() -> str:
 
 
 def precision() -> str:
-    """Choose mixed precision where the hardware computes it natively; emulated, it is slower than float32."""
+    """Choose mixed precision if the hardware supports it natively. Emulating it is slower than float32."""
     device = device_type()
     if chosen := _setting("IFONLY_PRECISION", [p for p in PRECISIONS if p != "float16" or device == "cuda"]):
         return chosen
@@ -101,13 +101,13 @@ def new_accelerator() -> Accelerator:
 
 
 def release_freed_memory() -> None:
-    """Give freed memory back. Batches of changing shape leave gaps in the heap, which grow to gigabytes."""
+    """Return freed memory to the system. Batches of varying shape fragment the heap by gigabytes."""
     if _GLIBC:
         _GLIBC.malloc_trim(0)
 
 
 def full_precision(tensor: torch.Tensor) -> AbstractContextManager[Any]:
-    """Turn mixed precision off for a head: bfloat16's three digits would tie sentences that should rank."""
+    """Turn mixed precision off for a head. With bfloat16's three digits, many probabilities would tie."""
     return torch.autocast(tensor.device.type, enabled=False)
 
 

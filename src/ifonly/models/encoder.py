@@ -11,7 +11,7 @@ from torch import nn
 
 from ifonly.errors import IfonlyError
 from ifonly.inference.backbones import Backbone, local_folder
-from ifonly.inference.lengths import Example, make_example
+from ifonly.inference.examples import Example, make_example
 from ifonly.inference.parts import ADAPTER_WEIGHTS
 from ifonly.models.batching import Batch
 from ifonly.models.device import limit_kernel_cache

@@ -1,4 +1,4 @@
-"""Each head of the two papers turns a sentence's token vectors into one logit, ignoring padding."""
+"""The two papers' heads. Each turns a sentence's token vectors into one logit, and ignores padding."""
 
 from collections.abc import Callable, Sequence
 
@@ -28,6 +28,7 @@ def build_head(name: str, width: int, depth: int, trigram_count: int = 0) -> nn.
 
 
 def classification_token(tokens: torch.Tensor, batch: Batch) -> torch.Tensor:
+    """Pick the vector that summarises each sentence. In a decoder, that is the last token's."""
     # This avoids len(), which an exported graph would keep as a constant.
     return tokens[torch.arange(tokens.shape[0], device=tokens.device), batch["cls_index"]]
 
@@ -63,7 +64,7 @@ class CnnHead(nn.Module):
         activation: Callable[[torch.Tensor], torch.Tensor] = torch.relu,
     ) -> None:
         super().__init__()
-        # The padding is full, so that even a sentence shorter than a filter has a match.
+        # With full padding, even a sentence that is shorter than a filter has a match.
         self.convolutions = nn.ModuleList(
             nn.Conv1d(width, filters, size, padding=size - 1) for size in filter_widths
         )
@@ -109,7 +110,7 @@ class MixedHead(nn.Module):
         tokens = self.scale * torch.tensordot(self.layer_logits.softmax(dim=0), layers, dims=1)
         if not self.use_cnn:
             return self.output(classification_token(tokens, batch)).squeeze(-1)
-        # A word's first sub-token stands for it. A stable sort moves those to the front, in their order.
+        # A word's first sub-token represents it. A stable sort moves those to the front, in their order.
         is_word, order = batch["starts_word"].sort(dim=1, descending=True, stable=True)
         words = tokens.gather(1, order[..., None].expand_as(tokens))
         return self.output(words, {"attention_mask": is_word})

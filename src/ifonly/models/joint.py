@@ -14,7 +14,7 @@ from ifonly.models.stored import EncoderModel
 
 
 class Joint(EncoderModel):
-    """A detector and pointers that share an encoder, each built from its settings. A batch trains either."""
+    """A detector and pointers that share an encoder, each built from its settings. A batch trains one."""
 
     kind = JOINT
 

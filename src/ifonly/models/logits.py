@@ -7,12 +7,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from ifonly.models.batching import Example, MemoryLimit, collate, sorted_batches
+from ifonly.inference.examples import Example, sorted_batches
+from ifonly.models.batching import MemoryLimit, collate
 from ifonly.models.checkpoints import Checkpoint
 from ifonly.models.device import new_accelerator
 from ifonly.progress import track
 
-# A GPU waits for Python unless its batches are large.
+# A GPU needs large batches, or Python's overhead dominates.
 _CPU_BATCH_TOKENS, _GPU_BATCH_TOKENS = 2048, 16384
 
 
@@ -21,7 +22,7 @@ def predict_logits(
 ) -> list[np.ndarray]:
     """Return the logits of each example, in the order given. Logits per token may end in padding.
 
-    A call that names its `step` is taken to be long: it shows its progress, and keeps checkpoints.
+    A call that names its `step` is assumed to be long: it shows its progress, and keeps checkpoints.
     """
     accelerator = new_accelerator()
     model.to(accelerator.device).eval()

@@ -1,4 +1,4 @@
-"""List the n-grams that the gate and the "ngrams" head read. Notebook 02 explains them, and has more."""
+"""List the n-grams that the SVM pre-filter and the "ngrams" head read. Notebook 02 explains them."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -59,7 +59,7 @@ def parse(sentences: Iterable[str]) -> list[Parse]:
             parses = dict(_stored(database, wanted))
             missing = [sentence for sentence in dict.fromkeys(wanted) if sentence not in parses]
             fresh = _run_spacy(missing)
-            # Writing locks out the runs beside this one, so a batch is parsed before any of it is written.
+            # Writing locks the database for parallel runs, so a whole batch is parsed before it is written.
             while batch := dict(islice(fresh, _COMMIT_EVERY)):
                 parses |= batch
                 rows = [(sentence, json.dumps(parsed)) for sentence, parsed in batch.items()]

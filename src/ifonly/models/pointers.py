@@ -12,13 +12,14 @@ from ifonly.columns import LONE_OFFSETS, NO_SPAN, OFFSETS, SENTENCE, Bounds
 from ifonly.inference.alignment import (
     FORBIDDEN,
     IGNORED,
-    pointed_candidates,
     pointer_input,
     pointer_targets,
+    predict_candidates,
     windows,
 )
 from ifonly.inference.candidates import Candidates
-from ifonly.models.batching import Batch, Example
+from ifonly.inference.examples import Example
+from ifonly.models.batching import Batch
 from ifonly.models.device import full_precision
 from ifonly.models.encoder import Encoder
 from ifonly.models.logits import predict_logits
@@ -28,7 +29,7 @@ from ifonly.models.stored import EncoderModel
 class Pointers(EncoderModel):
     """A span model that points at the first and the last token of each span.
 
-    Pointing at the classification token means "not here": there is no consequent, or not in this window.
+    Pointing at the classification token means that there is no such span, or none in this window.
     With `marks_implied`, two more pointers follow the task's four. They find a lone consequent: one whose
     antecedent is only implied.
     """
@@ -72,7 +73,7 @@ class Pointers(EncoderModel):
     def loss(self, logits: torch.Tensor, batch: Batch) -> torch.Tensor:
         """Treat each pointer as a choice among the tokens. `targets` is (windows, pointers)."""
         targets = batch["targets"].flatten()
-        # Unknown targets count as 0, so that a window weighs the same whatever else is in its batch.
+        # Unknown targets count as 0, so that a window's weight does not depend on the rest of its batch.
         total = nn.functional.cross_entropy(
             logits.flatten(0, 1), targets, ignore_index=IGNORED, reduction="sum"
         )
@@ -80,7 +81,7 @@ class Pointers(EncoderModel):
 
     def candidates(self, sentences: Iterable[str], step: str | None = None) -> list[Candidates]:
         by_sentence = windows(self.encoder, sentences, self.max_length)
-        return pointed_candidates(by_sentence, lambda inputs: predict_logits(self, inputs, step))
+        return predict_candidates(by_sentence, lambda inputs: predict_logits(self, inputs, step))
 
 
 def _spans_to_learn(rows: pd.DataFrame) -> Iterator[list[Bounds | None]]:
@@ -88,6 +89,6 @@ def _spans_to_learn(rows: pd.DataFrame) -> Iterator[list[Bounds | None]]:
     offsets = rows.reindex(columns=OFFSETS + LONE_OFFSETS).to_numpy(dtype=float, na_value=np.nan)
     for pairs in offsets.reshape(-1, 3, 2):
         spans = [None if np.isnan(pair).any() else (int(pair[0]), int(pair[1])) for pair in pairs]
-        if spans[0] == NO_SPAN:  # The row is written as a finding, and does not say what the task would mark.
+        if spans[0] == NO_SPAN:  # An implied antecedent: the task's own two spans are unknown.
             spans = [None, None, spans[2] if spans[1] in (None, NO_SPAN) else spans[1]]
         yield spans

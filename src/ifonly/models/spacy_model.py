@@ -72,7 +72,7 @@ def _copy_from_conda_forge(client: str, target: Path) -> str:
 
 
 def _failure_of(label: str, command: list[str]) -> str:
-    """Run `command`, and return a line to show if it turns out not to have worked."""
+    """Run `command`, and return its last line of output, to show if the model is still missing."""
     try:
         result = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
     except subprocess.TimeoutExpired:

@@ -1,4 +1,4 @@
-"""Save a trained model as a folder, and load it: a whole encoder or an adapter, under a head."""
+"""Save a trained model as a folder, and load it: a head, with a whole encoder or an adapter."""
 
 import dataclasses
 from pathlib import Path
@@ -24,7 +24,7 @@ from ifonly.models.encoder import Encoder
 
 
 class EncoderModel(nn.Module):
-    """An encoder under a head. A subclass's constructor takes the encoder and `settings()`."""
+    """An encoder with a head. A subclass's constructor takes the encoder and `settings()`."""
 
     kind: str
     encoder: Encoder

@@ -12,15 +12,15 @@ from ifonly.task.scores import detection_scores
 
 
 def check_rule(rule: str) -> None:
-    """Refuse an unknown rule. Call this before training, so that a typo does not surface after it."""
+    """Refuse an unknown rule. Call this before training, so that a typo is found at once."""
     check_choice("threshold_rule", rule, ["half", "prevalence", "best_f1"])
 
 
 def choose_threshold(labels: Iterable[int], probabilities: np.ndarray, rule: str) -> float:
     """Choose the least probability that counts as positive, on held-out rows.
 
-    "half" is 0.5. "prevalence" flags as many rows as are positive. "best_f1" maximises F1, and so
-    follows the noise of a few rows more than "prevalence" does.
+    "half" is 0.5. "prevalence" flags as many rows as are positive. "best_f1" maximises F1, which
+    overfits a small set more than "prevalence" does.
     """
     check_rule(rule)
     if rule == "half":
@@ -32,7 +32,7 @@ def choose_threshold(labels: Iterable[int], probabilities: np.ndarray, rule: str
         precision, recall, thresholds = precision_recall_curve(is_positive, probabilities)
         f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-12)
         lowest_flagged = thresholds[f1[:-1].argmax()]
-    # The threshold lies halfway to the next row down, so that no held-out row sits on the edge.
+    # The threshold lies halfway to the next row down, so that no held-out row is exactly on it.
     below = probabilities[probabilities < lowest_flagged]
     return float((lowest_flagged + below.max()) / 2 if len(below) else lowest_flagged)
 

@@ -42,7 +42,7 @@ class VectorSource:
 
 
 def find_source(vectors: str) -> VectorSource | None:
-    """Find "glove", "word2vec", "trained" or a file. Return None if a family cannot be had."""
+    """Find "glove", "word2vec", "trained" or a file. Return None if the vectors are unavailable."""
     if vectors == TRAINED:
         return VectorSource("word2vec trained on the training sentences", is_substitute=True)
     if vectors not in DOWNLOADS:
@@ -58,7 +58,7 @@ def find_source(vectors: str) -> VectorSource | None:
 
 
 def resolve_vectors(vectors: str, may_fall_back: bool) -> str:
-    """Return `vectors` if they can be had, and else "trained", so that the record says what was used."""
+    """Return `vectors` if they are available, or else "trained", so that the record says what was used."""
     if find_source(vectors):
         return vectors
     if not may_fall_back:
@@ -89,7 +89,7 @@ def _from_file(path: Path) -> VectorSource:
 
 @cache
 def _can_download(name: str) -> bool:
-    from gensim import downloader  # a second to import, which most commands can do without
+    from gensim import downloader  # a second to import, and most commands do not need it
 
     from ifonly.task.download import NETWORK_ERRORS, fetch
 

@@ -72,7 +72,7 @@ class Vocabulary:
     """Give every word of `train` and the other `sentences` a row of `matrix`. Row 0 is for padding.
 
     A word without a vector gets a random one if it is common in training, and else shares its tag's.
-    So an unknown participle still reads as a participle.
+    So the network can still tell that an unknown word is a participle.
     """
 
     def __init__(
@@ -89,7 +89,7 @@ class Vocabulary:
         self.matrix = np.random.default_rng(seed).normal(0, 1, shape).astype(np.float32)
         self.matrix[0] = 0
         # Releases differ tenfold in scale, and vectors trained on little text nearly all point one way.
-        # Centred and at unit scale, one learning rate suits them all.
+        # After centring and scaling, one learning rate suits them all.
         centre = vectors.vectors.mean(axis=0)
         scale = (vectors.vectors - centre).std() or 1.0
         for key, row in self._rows.items():

@@ -10,7 +10,7 @@ import pandas as pd
 from ifonly.columns import ID, PRED_LABEL, PROBABILITY, SENTENCE
 from ifonly.errors import IfonlyError
 from ifonly.inference.candidates import average, from_columns, span_predictions
-from ifonly.inference.engines import tally
+from ifonly.inference.engines import average_predictions
 from ifonly.runs.folders import OUT_OF_FOLD, Contents, Predictions, RunFolder, prepare_contents
 from ifonly.runs.notebooks import recorded
 from ifonly.runs.profiles import POOLED, RunSpec
@@ -127,7 +127,7 @@ def _pool_choices(folds: Sequence[RunFolder]) -> dict[str, Any]:
     for name in folds[0].record.choices:
         values: list[Any] = [fold.record.choices.get(name) for fold in folds]
         if name == "threshold" and None not in values:
-            pooled[name] = float(tally([values], "log_odds")[0])
+            pooled[name] = float(average_predictions([values], "log_odds")[0])
         elif name != "members":
             pooled[name] = max(values, key=values.count)
     return pooled
@@ -144,8 +144,8 @@ def _average(folds: Sequence[RunFolder], split: Split, half: str, settings: dict
     from ifonly.models.thresholds import label_predictions  # it loads scikit-learn, which is slow
 
     # A mean of log-odds stays on the scale of one fold's, so what is learned out of fold holds for it too.
-    mean = tally(pd.concat([table[PROBABILITY] for table in tables], axis=1), "log_odds")
+    mean = average_predictions(pd.concat([table[PROBABILITY] for table in tables], axis=1), "log_odds")
     if all("threshold" in fold.record.choices for fold in folds):
         return label_predictions(mean, settings["threshold"])
-    majority = tally(pd.concat([table[PRED_LABEL] for table in tables], axis=1), "hard") > 0.5
+    majority = average_predictions(pd.concat([table[PRED_LABEL] for table in tables], axis=1), "hard") > 0.5
     return label_predictions(mean, 0.5).assign(**{PRED_LABEL: majority.astype(int)})

@@ -1,4 +1,4 @@
-"""Export a trained model as an ONNX graph, which predicts without torch and so starts in a moment.
+"""Export a trained model as an ONNX graph, which predicts without torch and so starts quickly.
 
 The graph holds no weights: it points into the safetensors files beside it.
 """
@@ -8,6 +8,7 @@ import tempfile
 import types
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -16,17 +17,19 @@ from torch import nn
 
 from ifonly.errors import IfonlyError
 from ifonly.files import staged_file
-from ifonly.inference.adapters import UNBOUND_GRAPH, assemble, point_at_weights
+from ifonly.inference.adapters import assemble, point_at_weights
 from ifonly.inference.alignment import pointer_input, windows
 from ifonly.inference.backbones import WEIGHTS
-from ifonly.inference.graphs import GRAPH, TOKENIZER, Graph
-from ifonly.inference.parts import JOINT, read_head_record
-from ifonly.models.batching import Batch, Example, collate
+from ifonly.inference.examples import Example
+from ifonly.inference.graphs import Graph
+from ifonly.inference.parts import GRAPH, TOKENIZER, UNBOUND_GRAPH, read_head_record
+from ifonly.models.batching import Batch, collate
 from ifonly.models.detector import Detector
 from ifonly.models.heads import MIXED
 from ifonly.models.joint import Joint
 from ifonly.models.pointers import Pointers
 
+_MODELS: dict[str, Any] = {model.kind: model for model in (Detector, Pointers, Joint)}
 # These heads read features that only the torch model makes.
 _UNEXPORTABLE_HEADS = ("ngrams", "mix_cnn")
 _TRACED = ["If we had left earlier, we would have caught the train.", "It left at six."]
@@ -35,20 +38,16 @@ _TOLERANCE = 1e-2
 
 
 class ExportError(IfonlyError):
-    """The model is sound, but it cannot be exported as a graph."""
+    """The model works, but it cannot be exported as a graph."""
 
 
-def has_graph(folder: Path) -> bool:
-    return (folder / GRAPH).is_file() or (folder / UNBOUND_GRAPH).is_file()
+def export(folder: Path) -> None:
+    """Add a graph to the model in `folder`, after checking that it gives torch's logits on other sentences.
 
-
-def export(folder: Path, kind: type[Detector] | type[Pointers]) -> None:
-    """Add a graph to the model in `folder`, if it gives torch's logits on sentences of other lengths.
-
-    A joint model gets one graph with the logits of both its heads, whichever `kind` is asked for.
+    A joint model gets one graph with the logits of both its heads.
     """
     record = read_head_record(folder)
-    model = Joint.load(folder) if record["kind"] == JOINT else kind.load(folder)
+    model = _MODELS.get(record["kind"], Pointers).load(folder)  # Pointers refuses any other kind by name
     head = getattr(model.detector if isinstance(model, Joint) else model, "head_name", "")
     if head in _UNEXPORTABLE_HEADS:
         raise ExportError(f"the {head} head has no graph")

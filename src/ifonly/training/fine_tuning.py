@@ -49,7 +49,7 @@ class Options:
     """The settings of `ifonly train`. One that is None gets a value that suits the model and the data."""
 
     backbone: str | None = None
-    start: Path | None = None  # a saved or a shipped model to go on from, in place of `backbone`
+    start: Path | None = None  # a saved or a shipped model to start from, in place of `backbone`
     epochs: int | None = None
     learning_rate: float | None = None
     seed: int = 0
@@ -70,7 +70,7 @@ class Options:
 class Trained:
     part: Part
     history: pd.DataFrame
-    scores_before: Scores | None  # those of the model that it went on from, on the same dev
+    scores_before: Scores | None  # those of the starting model, on the same dev
 
 
 def fine_tune(
@@ -88,9 +88,9 @@ def fine_tune(
     rows |= {"spans": labels.marked} if labels.has_spans else {}
     pointers = settings_of(earlier["spans"].weights, Pointers.kind) if "spans" in earlier else None
     if pointers and not pointers.get("marks_implied") and _has_implied(*labels.marked):
-        # It gets no new pointers: after a short training, those would call every antecedent implied.
+        # No pointers are added: after a short training, they would call every antecedent implied.
         say("This model always marks an antecedent, so it learns no spans from the rows without one.")
-    # Only the checkpoints outlast an interruption, so no draft made with other options gets into the model.
+    # Drafts go to a new folder, so that none from an interrupted training with other options is reused.
     with resuming.work_beside(out) as work, tempfile.TemporaryDirectory(dir=work) as scratch:
         say(f"Training on {len(labels.train):,} rows, with {len(labels.dev):,} held out as dev.")
         say(f"Device: {describe_device()}")
@@ -118,20 +118,20 @@ def train_part(
 ) -> Trained:
     """Train the "detector" or the "spans", keep the checkpoint that is best on `dev`, and save it."""
     loop.seed_everything(options.seed)
-    # A table without any implied antecedent may follow the task, which marks one regardless.
+    # A table without implied antecedents may follow the task's convention, which always marks one.
     has_implied = name == "spans" and _has_implied(train, dev)
     model, backbone = _build_model(name, options, earlier, has_implied)
     scores_before = _score(model, dev, has_implied)[0] if name in earlier else None
-    # The lowest layers know grammar already, and freezing them spares their backward pass.
+    # The lowest layers need little fine-tuning, and frozen layers need no backward pass.
     frozen_layers = model.encoder.depth // 3 if options.frozen_layers is None else options.frozen_layers
     if frozen_layers:
         model.encoder.freeze(frozen_layers)
     if options.lora_rank:
         model.encoder.add_adapter(options.lora_rank)
     if isinstance(model, Detector):
-        model.threshold = 0.5  # it trains on every row, with no resampling, so it needs no other
+        model.threshold = 0.5  # there is no resampling, so the probabilities need no other threshold
         examples = model.examples(train[SENTENCE], train[GOLD_LABEL])
-    elif has_implied:  # then the other rows' antecedents are truly stated
+    elif has_implied:  # then a row with an antecedent is known to have no lone consequent
         examples = model.examples(train.assign(**dict.fromkeys(LONE_OFFSETS, ABSENT)))
     else:
         examples = model.examples(train)
@@ -141,7 +141,7 @@ def train_part(
             return average_precision_score(dev[GOLD_LABEL], model.probabilities(dev[SENTENCE]))
         return span_quality(with_empty_antecedents(dev), _predict_spans(model, dev, has_implied))
 
-    # A small table gets more epochs, since it takes a number of steps to learn anything.
+    # A small table gets more epochs, so that it still has enough steps.
     steps = math.ceil(len(examples) / _BATCH_SIZE)
     epochs = options.epochs or min(_MOST_EPOCHS, max(_EPOCHS, math.ceil(_FEWEST_STEPS / steps)))
     rate = _default_rate(name, model.encoder) if options.learning_rate is None else options.learning_rate

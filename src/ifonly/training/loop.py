@@ -22,7 +22,8 @@ from accelerate.utils import set_seed
 from torch import nn
 
 from ifonly.errors import IfonlyError
-from ifonly.models.batching import Example, MemoryLimit, collate, shuffled_batches
+from ifonly.inference.examples import Example
+from ifonly.models.batching import MemoryLimit, collate, shuffled_batches
 from ifonly.models.checkpoints import Checkpoint
 from ifonly.models.device import new_accelerator, release_freed_memory
 from ifonly.progress import track
@@ -30,7 +31,7 @@ from ifonly.training.skipping import drop_small_rows, use_skipping_linears
 
 # On a CPU, a batch of long sentences goes through in parts, which gives the same gradient in less memory.
 _CPU_PASS_TOKENS = 1280
-# An encoder of over 12 layers keeps more of each token, so it needs smaller parts to stay under 8 GB.
+# An encoder of over 12 layers stores more activations, so it needs smaller parts to stay under 8 GB.
 _DEEP_CPU_PASS_TOKENS = 896
 # Memory is released only now and then, since the next step has to get it from the system again.
 _STEPS_BETWEEN_RELEASES = 20
@@ -52,7 +53,7 @@ class Recipe:
     skip_below: float = 0.0
     check_every: int = 0  # check after every so many steps and after the last; 0 checks after each epoch
     layer_decay: float = 1.0  # each layer of the encoder learns at this share of the rate of the one above
-    curve_points: int = 0  # score at least this often, to draw a curve; only the checks choose a checkpoint
+    curve_points: int = 0  # the least number of scores for the learning curve; extra ones choose nothing
 
     def __post_init__(self) -> None:
         for name in ("learning_rate", "batch_size"):
@@ -90,7 +91,7 @@ def train(
     Returns a row per step: `step`, `epoch`, `loss`, `score` where it was checked, and whether
     that checkpoint was `kept`; the last one kept is the result.
 
-    In a run it can be interrupted: the same call goes on from its last save, to the same result.
+    In a run it can be interrupted: the same call resumes from its last checkpoint, to the same result.
     """
     accelerator = new_accelerator()
     seed_everything(recipe.seed)
@@ -106,18 +107,18 @@ def train(
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, _warm_up_then_decay(len(steps), recipe))
     prepared, optimizer, schedule = accelerator.prepare(model, optimizer, schedule)
     # The scaler is for float16's gradients, and is None in other precisions.
-    steppers = [stepper for stepper in (optimizer, schedule, accelerator.scaler) if stepper is not None]
-    progress = _resume(checkpoint, model, steppers)
+    stateful = [component for component in (optimizer, schedule, accelerator.scaler) if component is not None]
+    progress = _resume(checkpoint, model, stateful)
     if progress.history:
         print(f"Going on from a checkpoint, after step {len(progress.history)} of {len(steps)}.")
-    left = [] if progress.is_done else steps[len(progress.history) :]
+    remaining = [] if progress.is_done else steps[len(progress.history) :]
     cpu_tokens = _DEEP_CPU_PASS_TOKENS if _encoder_depth(model) > 12 else _CPU_PASS_TOKENS
     limit = MemoryLimit(cpu_tokens if is_cpu else sys.maxsize)
 
     try:
-        for epoch, examples, is_check in track(left, "training", len(left)):
+        for epoch, examples, is_check in track(remaining, "training", len(remaining)):
             if progress.history and checkpoint.is_due(early=is_check):
-                _save(checkpoint, model, steppers, progress)
+                _save(checkpoint, model, stateful, progress)
             number = len(progress.history) + 1
             prepared.train()
             loss = limit.run_in_parts(
@@ -146,7 +147,7 @@ def train(
             if is_kept:
                 progress.kept.clear()  # two copies would otherwise be in memory at once
                 progress.kept = {
-                    name: tensor.to("cpu", copy=True) for name, tensor in _learned(model).items()
+                    name: tensor.to("cpu", copy=True) for name, tensor in _trainable_state(model).items()
                 }
             if is_check and score >= progress.best_score:
                 progress.best_score, progress.checks_since_best = score, 0
@@ -156,7 +157,7 @@ def train(
                     break
     finally:
         accelerator.unwrap_model(prepared, keep_fp32_wrapper=False)
-        # With this mark, accelerate would leave the next training of this model without mixed precision.
+        # If this attribute stayed, accelerate would not give the model's next training mixed precision.
         vars(model).pop("_is_accelerate_prepared", None)
     if not progress.is_done:
         model.load_state_dict(progress.kept, strict=False)
@@ -166,24 +167,26 @@ def train(
     return pd.DataFrame(progress.history)
 
 
-def _learned(model: nn.Module) -> dict[str, torch.Tensor]:
+def _trainable_state(model: nn.Module) -> dict[str, torch.Tensor]:
     """Return what training changes: the weights that are not frozen, and buffers such as a batch norm's."""
     weights = {name: tensor.detach() for name, tensor in model.named_parameters() if tensor.requires_grad}
     return weights | dict(model.named_buffers())
 
 
-def _save(checkpoint: Checkpoint, model: nn.Module, steppers: list[Any], progress: _Progress) -> None:
+def _save(checkpoint: Checkpoint, model: nn.Module, stateful: list[Any], progress: _Progress) -> None:
     device = torch.get_device_module(next(model.parameters()).device)
     random = torch.get_rng_state(), None if device is torch.cpu else device.get_rng_state()
-    states = [stepper.state_dict() for stepper in steppers]
-    checkpoint.save({"weights": _learned(model), "steppers": states, "random": random, **vars(progress)})
+    states = [component.state_dict() for component in stateful]
+    checkpoint.save(
+        {"weights": _trainable_state(model), "steppers": states, "random": random, **vars(progress)}
+    )
 
 
-def _resume(checkpoint: Checkpoint, model: nn.Module, steppers: list[Any]) -> _Progress:
+def _resume(checkpoint: Checkpoint, model: nn.Module, stateful: list[Any]) -> _Progress:
     if saved := checkpoint.load():
         model.load_state_dict(saved.pop("weights"), strict=False)
-        for stepper, state in zip(steppers, saved.pop("steppers"), strict=False):
-            stepper.load_state_dict(state)
+        for component, state in zip(stateful, saved.pop("steppers"), strict=False):
+            component.load_state_dict(state)
         on_cpu, on_device = saved.pop("random")
         torch.set_rng_state(on_cpu)
         if on_device is not None:

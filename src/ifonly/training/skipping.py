@@ -1,6 +1,6 @@
-"""Spend the backward pass, which is over half of a training step, only on what still has something to teach.
+"""Speed up the backward pass, which is over half of a training step, by skipping small gradients.
 
-`drop_small_rows` takes away the gradient of most sentences that the model already gets right, and
+`drop_small_rows` zeroes the gradient of most sentences that the model already gets right, and
 `SkippingLinear` leaves tokens without a gradient out of its matrix products.
 """
 
@@ -11,9 +11,9 @@ from torch import nn
 
 
 def drop_small_rows(gradient: torch.Tensor, floor: float) -> torch.Tensor:
-    """Set each row smaller than `floor` to zero or raise it to `floor`, by a draw that keeps its mean."""
-    chances = (gradient.reshape(len(gradient), -1).norm(dim=1) / floor).clamp(max=1)
-    weights = torch.where(torch.rand_like(chances) < chances, 1 / chances, 0)
+    """Randomly set each row with a norm below `floor` to zero or scale it to `floor`, keeping its mean."""
+    keep_rates = (gradient.reshape(len(gradient), -1).norm(dim=1) / floor).clamp(max=1)
+    weights = torch.where(torch.rand_like(keep_rates) < keep_rates, 1 / keep_rates, 0)
     return gradient * weights.reshape(-1, *[1] * (gradient.ndim - 1))
 
 
@@ -45,13 +45,13 @@ class _Linear(torch.autograd.Function):
     def backward(ctx: Any, gradient: torch.Tensor) -> Any:
         inputs, weight = ctx.saved_tensors
         by_token, flat_inputs = gradient.reshape(-1, len(weight)), inputs.reshape(-1, inputs.shape[-1])
-        # The test is not `> 0`, since a NaN must travel on to be noticed.
-        live = (torch.linalg.vector_norm(by_token, dim=1) != 0).nonzero().squeeze(1)
-        kept = by_token.index_select(0, live)
+        # The test is not `> 0`, so that a NaN propagates and is noticed.
+        nonzero = (torch.linalg.vector_norm(by_token, dim=1) != 0).nonzero().squeeze(1)
+        kept = by_token.index_select(0, nonzero)
         needs_inputs, needs_weight, needs_bias = ctx.needs_input_grad
         for_inputs = None
         if needs_inputs:
-            for_inputs = torch.zeros_like(flat_inputs).index_copy_(0, live, kept @ weight)
+            for_inputs = torch.zeros_like(flat_inputs).index_copy_(0, nonzero, kept @ weight)
             for_inputs = for_inputs.reshape(inputs.shape)
-        for_weight = kept.T @ flat_inputs.index_select(0, live) if needs_weight else None
+        for_weight = kept.T @ flat_inputs.index_select(0, nonzero) if needs_weight else None
         return for_inputs, for_weight, kept.sum(dim=0) if needs_bias else None

@@ -1,4 +1,4 @@
-"""A linear SVM in front of the transformer picks the negatives to train on, and skips easy sentences."""
+"""The SVM pre-filter picks the negatives that a network trains on, and lets it skip easy sentences."""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -11,12 +11,12 @@ from ifonly.errors import IfonlyError
 from ifonly.models.ngrams import ngram_features
 
 _VIEWS = ("words", "skeleton")
-# A stopped sentence's probability lies below this, in the SVM's order, so that it can still be ranked.
-STOPPED_CEILING = 1e-3
+# A sentence that is filtered out gets a probability below this, which keeps the SVM's ranking.
+FILTERED_CEILING = 1e-3
 
 
-class Gate:
-    """Passes the sentences that score like the top `pass_share` of the training sentences."""
+class SvmPrefilter:
+    """A linear SVM that passes a sentence if it scores in the top `pass_share` of the training scores."""
 
     def __init__(self, sentences: Iterable[str], labels: Iterable[int], pass_share: float) -> None:
         if not 0 < pass_share <= 1:
@@ -26,9 +26,9 @@ class Gate:
         targets = np.fromiter(labels, dtype=int)
         svm = LinearSVC(C=0.01, class_weight="balanced", random_state=0)
         folds = StratifiedKFold(5, shuffle=True, random_state=0)
-        # These scores are out of fold, since an SVM finds none of its own training rows hard.
+        # These scores are out of fold, because an SVM fits nearly all of its own training rows.
         self.training_scores = cross_val_predict(svm, features, targets, cv=folds, method="decision_function")
-        # The cut is fixed, not a share of each call, so that a sentence's result does not depend on others.
+        # The cut is a fixed score, so that a sentence's result does not depend on the other sentences.
         self.cut = float(np.quantile(self.training_scores, 1 - pass_share)) if pass_share < 1 else -np.inf
         self._svm = svm.fit(features, targets)
 
@@ -42,7 +42,7 @@ class Gate:
             return np.empty(0)
         scores = self.scores(texts)
         passed = scores >= self.cut
-        probabilities = STOPPED_CEILING / (1 + np.exp(-scores))
+        probabilities = FILTERED_CEILING / (1 + np.exp(-scores))
         probabilities[passed] = model([text for text, passes in zip(texts, passed, strict=True) if passes])
         return probabilities
 
