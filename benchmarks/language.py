@@ -16,24 +16,24 @@ from ifonly.text.language import is_foreign
 from ifonly.text.sentences import split_text
 
 FOREIGN = Path(__file__).with_name("foreign_sentences.txt")
-KINDS = ("long", "medium", "short", "shortest")
+LENGTHS = ("long", "medium", "short", "shortest")
 
 
 def report_english(name: str, sentences: list[str]) -> None:
     began = time.process_time()
-    caught = list(filter(is_foreign, sentences))
+    flagged = list(filter(is_foreign, sentences))
     rate = len(sentences) / (time.process_time() - began)
-    print(f"{name}: {len(caught)} of {len(sentences):,} caught, at {rate:,.0f} sentences a second")
-    for sentence in caught:
+    print(f"{name}: {len(flagged)} of {len(sentences):,} flagged, at {rate:,.0f} sentences a second")
+    for sentence in flagged:
         print("   ", " ".join(sentence.split())[:100])
 
 
 def report_foreign() -> None:
     languages = [line.split("|")[1:] for line in FOREIGN.read_text(encoding="utf-8").splitlines()]
-    for part, first in (("tuned on", 0), ("held out", len(KINDS))):
-        for at, kind in enumerate(KINDS, start=first):
+    for part, first in (("tuned on", 0), ("held out", len(LENGTHS))):
+        for at, length in enumerate(LENGTHS, start=first):
             missed = [sentences[at] for sentences in languages if not is_foreign(sentences[at])]
-            print(f"{part}, {kind}: {len(languages) - len(missed)} of {len(languages)}; missed {missed}")
+            print(f"{part}, {length}: {len(languages) - len(missed)} of {len(languages)}; missed {missed}")
 
 
 def main() -> None:

@@ -41,6 +41,8 @@ _UNREAD_FORMATS = (
     (".ppt .pptx .odp", "a presentation", "Save it as PDF."),
     (".epub .mobi", "an e-book", _AS_DOCUMENT),
     (".msg .pst", "an Outlook file", "Save the mails as .eml."),
+    (".mbox", "a mailbox", "Save the mails as .eml."),
+    (".cha", "a CHAT transcript", "Export the speakers' lines as plain text or captions."),
     (".png .jpg .jpeg .tif .tiff", "a picture", "Get its text by OCR first."),
     (".mp3 .m4a .wav .mp4 .mov", "a recording", "Transcribe it first."),
     (".tar .tgz .7z .rar", "an archive", "Unpack it first."),

@@ -1,4 +1,4 @@
-"""Notice sentences that are not English, which the models would score without a complaint."""
+"""Notice sentences that are not English, which the models would otherwise score as if they were."""
 
 import re
 import unicodedata
@@ -11,11 +11,11 @@ from ifonly.text.forms import has_cue, has_strong_cue
 
 _CHARACTERS_READ = 300
 _ENGLISH = ("en", "sco", "un")  # CLD2 often takes English for Scots, and "un" is its word for unknown.
-# On fewer words than this, CLD2 guesses wildly, so only a widely written language is believed.
+# On fewer words than this, CLD2 is unreliable, so only a widely written language is accepted.
 _ENOUGH_WORDS = 5
 _WIDELY_WRITTEN = re.compile("ca|cs|da|de|es|fi|fr|gl|hr|hu|id|it|ms|nl|nn|no|pl|pt|ro|sk|sv|sw|tl|tr|vi")
-# The dictionary counts each word's uses. Among its rarer words are many that other languages share.
-_EVERYDAY = 500
+# A word counts as English from this frequency in the dictionary. Many rarer ones occur in other languages.
+_LOWEST_FREQUENCY = 500
 _MOST_ENGLISH = 0.6  # In a foreign sentence, up to this share of the words happen to be English ones too.
 
 _LATIN = "A-Za-z\xc0-\xd6\xd8-\xf6\xf8-\u024f\u1e00-\u1eff"
@@ -39,8 +39,8 @@ def is_foreign(sentence: str) -> bool:
     is_enough = len(words) >= (2 if _WIDELY_WRITTEN.fullmatch(language) else _ENOUGH_WORDS)
     if language in _ENGLISH or not (other or is_enough):
         return False
-    english = sum(_load_dictionary()[word] >= _EVERYDAY for word in latin)
-    # One odd word beside an English one is more often slang or a slip than another language.
+    english = sum(load_dictionary()[word] >= _LOWEST_FREQUENCY for word in latin)
+    # One odd word beside an English one is more often slang or a typo than another language.
     return english <= (_MOST_ENGLISH * len(words) if other or len(words) > 2 else 0)
 
 
@@ -53,12 +53,14 @@ def _guess_language(text: str) -> str:
 
 def _without_names(words: list[str]) -> list[str]:
     """Drop initials, and the words with a capital after the first: names look foreign in any language."""
-    is_shouted = len(words) >= _ENOUGH_WORDS and all(map(str.isupper, words))
+    is_in_capitals = len(words) >= _ENOUGH_WORDS and all(map(str.isupper, words))
     return [
-        word for at, word in enumerate(words) if len(word) > 1 and (not at or word.islower() or is_shouted)
+        word
+        for at, word in enumerate(words)
+        if len(word) > 1 and (not at or word.islower() or is_in_capitals)
     ]
 
 
 @cache
-def _load_dictionary() -> SpellChecker:
+def load_dictionary() -> SpellChecker:
     return SpellChecker()

@@ -11,20 +11,20 @@ from dataclasses import dataclass
 
 from ifonly.columns import Bounds
 
-# Half an emoji, which JSON can hold, is no character to a tokenizer.
+# JSON can hold a lone surrogate, such as half of an emoji, and tokenizers reject it.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
 class Normalised:
-    """This is normalised `text`. Each character stands for the given text's, from `firsts` to `lasts`."""
+    """Normalised `text`. Its character i came from offsets `firsts[i]` to `lasts[i]` of the given text."""
 
     text: str
     firsts: Sequence[int]
     lasts: Sequence[int]
 
     def as_given(self, bounds: Bounds) -> Bounds:
-        """Move the bounds of a part of `text` to where that part stands in the given text."""
+        """Convert bounds in `text` to bounds in the given text."""
         return self.firsts[bounds[0]], self.lasts[bounds[1]]
 
 
@@ -51,8 +51,10 @@ def _letters_and_gaps(given: str) -> list[Bounds]:
     """Find each character together with its accents, and each run of white space between two words."""
     found: list[Bounds] = []
     for at in range(len(given) - len(given.lstrip()), len(given.rstrip())):
-        goes_on = given[at].isspace() if given[at - 1].isspace() else unicodedata.combining(given[at])
-        if found and goes_on:
+        extends_previous = (
+            given[at].isspace() if given[at - 1].isspace() else unicodedata.combining(given[at])
+        )
+        if found and extends_previous:
             found[-1] = (found[-1][0], at)
         else:
             found.append((at, at))

@@ -1,4 +1,4 @@
-"""Split running text into sentences, and keep where each one stands."""
+"""Split running text into sentences, and keep the position of each."""
 
 import re
 import warnings
@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ifonly.text.boundaries import sentence_spans
-from ifonly.text.line_breaks import mark_run_ons
+from ifonly.text.line_breaks import mark_wrapped_lines
 
 _LONGEST_SENTENCE = 3_000  # Anything with more characters is hardly one sentence.
-_LONGEST_PASSAGE = 20_000  # No more than this is kept waiting for further lines.
+_LONGEST_PASSAGE = 20_000  # At most this many characters are buffered until the passage ends.
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _LINE_BREAK = re.compile(r"\r\n|\r|\n")
 
@@ -32,22 +32,22 @@ def split_text(text: str) -> Iterator[Sentence]:
 
 def split_lines(lines: Iterable[str]) -> Iterator[Sentence]:
     """Yield the sentences of a text that arrives as `lines`, each with its own ending."""
-    waiting: list[str] = []
+    buffered: list[str] = []
     size, start, first_line = 0, 0, 1
-    for number, (line, runs_on) in enumerate(mark_run_ons(lines), start=1):
-        waiting.append(line)
+    for number, (line, continues) in enumerate(mark_wrapped_lines(lines), start=1):
+        buffered.append(line)
         size += len(line)
-        if runs_on and size < _LONGEST_PASSAGE:
+        if continues and size < _LONGEST_PASSAGE:
             continue
-        sentences = list(_split_passage("".join(waiting), start, first_line))
+        sentences = list(_split_passage("".join(buffered), start, first_line))
         end = start + size
-        if runs_on and sentences and end - sentences[-1].start < _LONGEST_PASSAGE // 2:
+        if continues and sentences and end - sentences[-1].start < _LONGEST_PASSAGE // 2:
             # The passage goes on, so its last sentence waits for the lines that finish it.
             unfinished = sentences.pop()
-            waiting = ["".join(waiting)[unfinished.start - start :]]
+            buffered = ["".join(buffered)[unfinished.start - start :]]
             size, start, first_line = end - unfinished.start, unfinished.start, unfinished.line
         else:
-            waiting, size, start, first_line = [], 0, end, number + 1
+            buffered, size, start, first_line = [], 0, end, number + 1
         yield from map(_warn_if_too_long, sentences)
 
 

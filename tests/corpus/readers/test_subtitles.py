@@ -1,5 +1,5 @@
 import pytest
-from helpers.reading import YES, items, texts
+from helpers.reading import HEARD, IF, NO, TALK, THEN, YES, captions, items, said, texts
 
 from ifonly.errors import IfonlyError
 
@@ -68,3 +68,35 @@ def test_rolling_captions_give_each_line_once():
     cues = [" \nhad<00:00:00.500><c> we run</c>", "had we run\n ", "had we run\nwe<00:00:02.500><c> win</c>"]
     blocks = [f"00:00:0{at}.000 --> 00:00:0{at + 1}.000\n{cue}" for at, cue in enumerate(cues)]
     assert texts("\n\n".join(["WEBVTT", *blocks]), ".vtt") == ["had we run we win"]
+
+
+@pytest.mark.parametrize("suffix", [".vtt", ".srt"])
+@pytest.mark.parametrize("cue", ["<v {}>{}</v>", "<v.loud {}>{}", "{}: {}", "[{}]: {}", "{}:\n<i>{}</i>"])
+def test_captions_name_their_speakers(cue, suffix):
+    assert said(captions(*(cue.format(*turn) for turn in TALK), suffix=suffix), suffix) == HEARD
+
+
+def test_a_speaker_lasts_until_the_next_is_named():
+    assert said(captions(f">> ANN: {IF}", THEN, f">> {NO}"), ".vtt") == [("ANN", YES), ("", NO)]
+    assert said(captions(f"<v Ann>{YES}</v> <v Bob>{NO}</v>"), ".vtt") == [("Ann", YES), ("Bob", NO)]
+    zoom = captions(f"ann's iPad (she/her): {YES}", f"Ray, Bob: {NO}")
+    assert said(zoom, ".vtt") == [("ann's iPad (she/her)", YES), ("Ray, Bob", NO)]
+    assert texts(captions(f"Remember: {NO}", YES), ".vtt") == [f"Remember: {NO}", YES]
+
+
+@pytest.mark.parametrize(
+    "cues",
+    [
+        [IF, f"{IF}\n{THEN}", f"{THEN}\n{NO}"],
+        [IF, f"{IF}\nwe would", f"{IF}\nwe would\nhave won.", f"we would\nhave won.\n{NO}"],
+        ["Had we", IF, YES, NO],
+        [YES, YES, NO],
+    ],
+    ids=["two lines", "three lines", "growing", "doubled"],
+)
+def test_repeated_captions_count_once(cues):
+    assert texts(captions(*cues, suffix=".srt"), ".srt") == [YES, NO]
+
+
+def test_what_is_said_twice_counts_twice():
+    assert texts(captions("No.", "No.", YES, NO), ".vtt") == ["No.", "No.", YES, NO]

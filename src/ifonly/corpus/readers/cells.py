@@ -22,7 +22,10 @@ TURN = "turn"
 # The first two of these lists repeat the record's own text, in parts.
 _TURN_LISTS = ("utterances", "segments", "turns", "messages", "transcript", "dialogue", "conversation")
 _SPEAKERS = [["speaker"], ["speaker_name"], ["speaker_label"], ["speaker_id"], ["from"], ["author"], ["role"]]
-_STARTS, _ENDS = [["start"], ["start_time"], ["begin"]], [["end"], ["end_time"], ["stop"]]
+_STARTS, _DURATIONS = [["start"], ["start_time"], ["begin"]], [["duration"], ["dur"]]
+_ENDS = [["end"], ["end_time"], ["stop"], *_DURATIONS]
+_TIMES = [["time"], ["timestamp"], ["date"], *_STARTS]
+# Scraped reviews often keep tags such as "<br />", and entities such as "&quot;".
 _MARKUP = re.compile(
     r"(?i)(?P<line><br ?/?>)|(?P<block></?(?:p|div|li|[uo]l|h[1-6])(?: \w+=[^<>]*)?>)"
     r"|</?(?:[abiu]|em|strong|span|font)(?: \w+=[^<>]*)?>"
@@ -36,13 +39,13 @@ def cell_passages(passage: Passage) -> Iterator[Passage]:
     for found in _MARKUP.finditer(text):
         yield replace(passage, text=text[done : found.start()], start=done)
         passage, done = replace(passage, continues=True), found.end()
-        meant = {"line": "\n", "block": "\n\n", "entity": html.unescape(html.unescape(found[0]))}
-        yield replace(passage, text=meant.get(found.lastgroup or "", ""), start=found.start(), end=done - 1)
+        plain = {"line": "\n", "block": "\n\n", "entity": html.unescape(html.unescape(found[0]))}
+        yield replace(passage, text=plain.get(found.lastgroup or "", ""), start=found.start(), end=done - 1)
     yield replace(passage, text=text[done:], start=done)
 
 
 def cell_text(value: object) -> str:
-    """Give the text in a cell. A list of texts is paragraphs, and NaN is how Python writes a gap."""
+    """Return the text in a cell. The texts in a list are paragraphs, and NaN is an empty cell."""
     if isinstance(value, list) and all(isinstance(part, str) for part in value):
         return "\n\n".join(value)
     # Chat programs write a message with links or bold words as a list of pieces.
@@ -60,7 +63,7 @@ def prefix_column(column: str, taken: Container[str]) -> str:
 
 
 def refuse_nested(value: object, path: str, name: str) -> None:
-    """Keep the JSON of a nested value from being read as prose. The hint has * where there are many alike."""
+    """Refuse to read a nested value's JSON as text, and suggest a path to its longest part."""
     column = path
     while value and isinstance(value, dict | list) and cell_text(value) == as_text(value):
         parts = value if isinstance(value, dict) else dict(enumerate(value))
@@ -72,39 +75,41 @@ def refuse_nested(value: object, path: str, name: str) -> None:
         )
 
 
-def spread_turns(rows: Rows, path: str | None) -> tuple[Rows, str | None]:
+def flatten_turns(rows: Rows, path: str | None) -> tuple[Rows, str | None]:
     """Give each turn in a record's list a row of its own. Return the part of `path` within a turn too."""
     head = list(islice(rows.records, LOOK_AHEAD))
     rows = replace(rows, records=chain(head, rows.records))
     if path and ".*" in path and path not in rows.header:
         key, _, path = path.partition(".*")
-        # A turn that is no object, but a text or a list, stands under "text".
+        # A turn that is a string or a list gets the key "text".
         within = path[1:] if path and not path.startswith(".*") else f"text{path}"
-        return spread_turns(_spread(with_path(rows, key), key), within)
+        return flatten_turns(_row_per_turn(with_path(rows, key), key), within)
     turns = next(filter(None, (_find_turns(record) for _, record in head)), None)
     is_asked_for = path is not None and column_key(path.partition(".")[0]) in map(column_key, rows.header)
-    return (_spread(rows, turns) if turns and not is_asked_for else rows), path
+    return (_row_per_turn(rows, turns) if turns and not is_asked_for else rows), path
 
 
 def _find_turns(record: Record) -> str | None:
     lists = {key: value[0] for key, value in record.items() if value and isinstance(value, list)}
     if texts := [record[key] for key in TEXT_NAMES if isinstance(record.get(key), str)]:
-        return next((key for key in _TURN_LISTS[:2] if key in lists and _repeat(record[key], texts[0])), None)
+        return next(
+            (key for key in _TURN_LISTS[:2] if key in lists and _repeats_text(record[key], texts[0])), None
+        )
     spoken = [key for key, turn in lists.items() if _has_keys(turn, "speaker") and "word" not in key]
     return next((key for key in (*_TURN_LISTS, *spoken) if _has_keys(lists.get(key))), None)
 
 
-def _repeat(parts: list[Any], text: str) -> bool:
+def _repeats_text(parts: list[Any], text: str) -> bool:
     """Say whether `parts` hold about all of `text`. Marked excerpts must not be read in its place."""
-    said = [as_text(part["text"]) for part in parts if _has_keys(part, "text")]
-    return bool(said) and len(" ".join(said).split()) >= 0.9 * len(text.split())
+    texts = [as_text(part["text"]) for part in parts if _has_keys(part, "text")]
+    return bool(texts) and len(" ".join(texts).split()) >= 0.9 * len(text.split())
 
 
 def _has_keys(value: object, *keys: str) -> bool:
     return isinstance(value, dict) and all(key in value for key in keys)
 
 
-def _spread(rows: Rows, key: str) -> Rows:
+def _row_per_turn(rows: Rows, key: str) -> Rows:
     def records() -> Iterator[tuple[int, Record]]:
         for number, record in rows.records:
             turns = record.get(key) or [{}]
@@ -125,30 +130,31 @@ class Speech:
     """Finds the speaker and the time of each row, and says whether a sentence may run on into it."""
 
     def __init__(self, cells: Cells, column: str, is_json: bool) -> None:
-        self._speaker, self._start, self._end = (
-            next(iter(columns_by_name(cells, names)), "") for names in (_SPEAKERS, _STARTS, _ENDS)
+        self._speaker, self._start, self._end, self._timestamp = (
+            next(iter(columns_by_name(cells, names)), "") for names in (_SPEAKERS, _STARTS, _ENDS, _TIMES)
         )
+        self._end_is_duration = [column_key(self._end)] in _DURATIONS
         starts, ends = (list(map(_seconds, cells.get(name, []))) for name in (self._start, self._end))
         rises = [before < after for before, after in pairwise(starts)]
         is_ordered = bool(starts and ends) and min(*starts, *ends) >= 0 and sum(rises) >= 0.8 * len(rises)
-        # The pace of speech tells seconds from milliseconds, and both from offsets or years.
-        pace = (sum(ends) - sum(starts)) / max(1, sum(len(cell.split()) for cell in cells[column]))
+        duration = sum(ends) if self._end_is_duration else sum(ends) - sum(starts)
+        # The time per word tells seconds from milliseconds, and both from offsets or years.
+        pace = duration / max(1, sum(len(cell.split()) for cell in cells[column]))
         self._unit = 1000 if pace > 100 else 1
         self.is_timed = is_ordered and 0.1 < pace / self._unit < 3
         is_spoken = self.is_timed or (TURN in cells and self._speaker) or (is_json and "speaker" in cells)
         self.columns = ["speaker", "time"] if is_spoken and column_key(column) != SENTENCE else []
-        self._stamp = next(iter(columns_by_name(cells, [["time"], ["timestamp"], ["date"], *_STARTS])), "")
         self._last_start = self._last_end = -1.0
 
     def read(self, record: Record) -> tuple[Record, bool]:
         if not self.columns:
             return {}, False
-        place = {"speaker": as_text(record.get(self._speaker)), "time": as_text(record.get(self._stamp))}
+        place = {"speaker": as_text(record.get(self._speaker)), "time": as_text(record.get(self._timestamp))}
         if not self.is_timed:
             return place, False
         start, end = (_seconds(as_text(record.get(name))) / self._unit for name in (self._start, self._end))
         continues = self._last_start <= start < self._last_end + PAUSE
-        self._last_start, self._last_end = start, end
+        self._last_start, self._last_end = start, start + end if self._end_is_duration else end
         return place | {"time": format_time(start) if start >= 0 else ""}, continues
 
 

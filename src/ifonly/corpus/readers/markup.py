@@ -21,19 +21,27 @@ _UNREAD = re.compile(
 )
 _UNREAD_ROLES = ("navigation", "banner", "contentinfo", "doc-noteref", "doc-backlink")
 _LINKED_MARK = re.compile(r"\[\w{1,4}\]|\W{1,3}")  # Such a link leads to a footnote, or back from one.
+_TURN_COLUMN = re.compile(  # A transcript in a table has these names in its header.
+    r"(?i)(?P<time>time ?(?:span|stamp|code)?|start(?: time)?)|(?P<speaker>speaker(?: name| id)?|participant)"
+    r"|(?P<text>content|text|transcript(?:ion)?|utterance|dialogue|speech)"
+)
+_HIDDEN_RUNS = "//*[local-name()='r'][*/*[local-name()='vanish'][not(@*[.='0' or .='false' or .='off'])]]"
+# A large first letter is a paragraph of its own, before the rest of its word.
+_DROP_CAPS = "//*[local-name()='p'][*/*/@*[local-name()='dropCap'][.!='none']][following-sibling::*[1]]"
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"  # A file with a password is wrapped in Office's older format.
 
+# "> text", or "On 3 May, Bob wrote:".
 _QUOTED_LINE = re.compile(r"(?m)^(?: *>.*|(?:On (?=.{0,40}\d).*(?:\n.*)?|(?=.*@).*)\swrote: *)$")
-_EARLIER_HEADERS = re.compile(
+_EARLIER_HEADERS = re.compile(  # "-----Original Message-----", then "From: Bob", "Sent: Monday" and so on.
     r"(?m)^(?:[-_ ]{3,}(?:[\w ]+[Mm]essage[- ]+)?\n+|Begin forwarded message:\n+)?"
-    # A journey has a "From:" and a "To:" as well, so it takes a date or a subject.
+    # An itinerary has "From:" and "To:" too, so a date or a subject is required.
     r"\*?From:.*(?=(?:\n+\*?(?:To|Cc|Reply-To):.*)*\n+\*?(?:Sent|Date|Subject):)"
     r"(?:\n+\*?(?:Sent|Date|To|Cc|Subject|Reply-To):.*)+"
 )
 
 
 def html_passages(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[Passage]:
-    return _number(_paragraphs(read_text(stream, name, encoding)))
+    return _number_paragraphs(_paragraphs(read_text(stream, name, encoding)))
 
 
 def word_passages(stream: IO[bytes], name: str, encoding: str | None) -> Iterator[Passage]:
@@ -46,7 +54,7 @@ def word_passages(stream: IO[bytes], name: str, encoding: str | None) -> Iterato
     try:
         archive = open_zip(content, name)
         page = mammoth.convert_to_html(
-            _with_fields(archive), convert_image=lambda image: [], include_embedded_style_map=False
+            _prepare_for_mammoth(archive), convert_image=lambda image: [], include_embedded_style_map=False
         )
     except IfonlyError:
         raise
@@ -54,15 +62,26 @@ def word_passages(stream: IO[bytes], name: str, encoding: str | None) -> Iterato
         raise IfonlyError(f"{name} is not a Word file, or is damaged: {error}") from None
     if not (paragraphs := list(_paragraphs(page.value))):
         raise IfonlyError(f"{name} has no text. If it holds scanned pages, run OCR on them first.")
-    return _number(paragraphs)
+    return _number_paragraphs(paragraphs)
 
 
-def _with_fields(archive: zipfile.ZipFile) -> IO[bytes]:
-    """Mammoth drops the text of simple fields, such as merged names. It reads it under another tag."""
+def _prepare_for_mammoth(archive: zipfile.ZipFile) -> IO[bytes]:
+    """Copy a Word file's XML, and edit it where mammoth would not read what Word shows."""
+    from lxml import etree
+
     copy = io.BytesIO()
-    with zipfile.ZipFile(copy, "w") as renamed:
+    with zipfile.ZipFile(copy, "w") as edited:
         for part in filter(re.compile(r"(?i).*\.(?:xml|rels)$").match, archive.namelist()):
-            renamed.writestr(part, re.sub(rb"(</?(?:\w+:)?)fldSimple\b", rb"\1smartTag", archive.read(part)))
+            content = archive.read(part)
+            if re.search(rb"fldSimple|vanish|dropCap", content):
+                root: Any = etree.fromstring(content, etree.XMLParser(resolve_entities=False))
+                etree.strip_tags(root, "{*}fldSimple")  # Mammoth drops the text of such a field.
+                for run in root.xpath(_HIDDEN_RUNS):
+                    run.clear()
+                for drop_cap in root.xpath(_DROP_CAPS):
+                    drop_cap.getnext()[:0] = drop_cap.findall("{*}r")
+                content = etree.tostring(root)
+            edited.writestr(part, content)
     return copy
 
 
@@ -72,10 +91,8 @@ def markdown_passages(stream: IO[bytes], name: str, encoding: str | None) -> Ite
     from mdit_py_plugins.front_matter import front_matter_plugin
 
     parser = MarkdownIt().enable(["table", "strikethrough"]).use(front_matter_plugin).use(footnote_plugin)
-    text = re.sub(r"(?s)\A\+\+\+(.*?\n)\+\+\+", r"---\1---", read_text(stream, name, encoding))  # Hugo's
-    text = re.sub(
-        r"\A---(?=\s*\n\s*\n)", "***", text
-    )  # Above a blank line, it is a rule and no front matter.
+    text = re.sub(r"(?s)\A\+\+\+(.*?\n)\+\+\+", r"---\1---", read_text(stream, name, encoding))  # TOML
+    text = re.sub(r"\A---(?=\s*\n\s*\n)", "***", text)  # Above a blank line, "---" is a rule.
     line = 1
     for block in parser.parse(text):
         line = block.map[0] + 1 if block.map else line
@@ -122,10 +139,10 @@ def mail_passages(stream: IO[bytes], name: str, encoding: str | None) -> Iterato
     text = _QUOTED_LINE.sub("", text)
     if body.get_param("format") == "flowed":  # A space at the end of a line says that it was only wrapped.
         text = text.replace(" \n", "" if body.get_param("delsp") == "yes" else " ")
-    return _number(paragraph for paragraph in re.split(r"\n\s*\n", text) if paragraph.strip())
+    return _number_paragraphs(paragraph for paragraph in re.split(r"\n\s*\n", text) if paragraph.strip())
 
 
-def _number(paragraphs: Iterable[str]) -> Iterator[Passage]:
+def _number_paragraphs(paragraphs: Iterable[str]) -> Iterator[Passage]:
     return (Passage(f"{text}\n", {"paragraph": number}) for number, text in enumerate(paragraphs, start=1))
 
 
@@ -147,11 +164,27 @@ def _paragraphs(html: str, with_quotes: bool = True) -> Iterator[str]:
             is_preformatted = node.parent and node.parent.name == "pre"
             parts.append(node if is_preformatted else re.sub(r"\s+", " ", node).replace("\xad", ""))
         elif isinstance(node, Tag) and (with_quotes or node.name != "blockquote"):
-            if _is_unread(node) or _is_mark(node, "".join(parts[-3:])):
+            if _is_unread(node) or _is_footnote_tag(node, "".join(parts[-3:])):
                 continue
             parts += ["\n"] if node.name == "br" else []
             edge = [None] if _BLOCK.fullmatch(node.name) else []
-            waiting += [*edge, *reversed(node.contents), *edge]
+            contents = (node.name == "table" and _table_turns(node)) or node.contents
+            waiting += [*edge, *reversed(contents), *edge]
+
+
+def _table_turns(table: Any) -> list[Any]:
+    """If a table's header names a speaker and a text, put each row in the usual order: "0:03 Ann: text"."""
+    from bs4 import NavigableString
+
+    header = table.tr.find_all(["td", "th"], recursive=False) if table.tr else []
+    names = [_TURN_COLUMN.fullmatch(next(cell.stripped_strings, "")) for cell in header]
+    kinds, contents = [name and name.lastgroup for name in names], []
+    for row in table.find_all("tr")[1:] if "speaker" in kinds and "text" in kinds else []:
+        cells = dict(zip(kinds, row.find_all(["td", "th"], recursive=False), strict=False))
+        time, name = (cells[kind].text.strip(": \n") if kind in cells else "" for kind in ("time", "speaker"))
+        label = NavigableString(f"{time} {name}:" if name else time)
+        contents += [label, cells["text"]] if "text" in cells else [row]
+    return contents
 
 
 def _is_unread(tag: Any) -> bool:
@@ -162,7 +195,7 @@ def _is_unread(tag: Any) -> bool:
     return bool(_UNREAD.fullmatch(tag.name) or tag.get("role") in _UNREAD_ROLES or is_hidden or is_code)
 
 
-def _is_mark(tag: Any, before: str) -> bool:
+def _is_footnote_tag(tag: Any, before: str) -> bool:
     """Say whether a tag is a footnote's mark, which would stand in the middle of a sentence."""
     if tag.name == "sup":
         return bool(tag.a or tag.parent.name == "a") or is_footnote_mark(tag.get_text(), before)

@@ -9,20 +9,21 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from ifonly.corpus.readers.passages import Passage
-from ifonly.corpus.readers.transcripts import PAUSE, SPEAKER_LABEL, join_turns
+from ifonly.corpus.readers.speakers import SPEAKER_LABEL
+from ifonly.corpus.readers.transcripts import PAUSE, join_turns
 from ifonly.errors import IfonlyError
 from ifonly.tables.sources import warn
 
 SUBTITLES = (".srt", ".vtt")
 # A dash marks another speaker, and so does >> in broadcast captions.
-_TURN = re.compile(r"(?:[-\u2013\u2014]|>>)\s*(?=[^\d\s-])")
-_SOUND = re.compile(r"\[[^\]]*\]|\([^)]*\)|\u266a.*")
-_VOICE = re.compile(r"<v(?:\.[^\s>]+)? ([^<>]+)>")
-# Zoom puts a name before every cue, and people call themselves anything there.
+_CHANGE_OF_SPEAKER = re.compile(r"(?:[-\u2013\u2014]|>>)\s*(?=[^\d\s-])")
+_SOUND = re.compile(r"\[[^\]]*\]|\([^)]*\)|\u266a.*")  # "[Music]", "(laughs)" or a song
+_VOICE = re.compile(r"<v(?:\.[^\s>]+)? ([^<>]+)>")  # "<v Ann Lee>"
+# Zoom puts a name before every cue, and it may be any text, as in "ann's iPad (she/her): ".
 _ANY_NAME = re.compile(r"\[?(?P<speaker>[^:\[\]]{1,60}?)\]?:(?:\s+|$)")
 # Only the tags that captions have are dropped. The library would also drop "< 5 or >" from the text.
 _TAG = re.compile(r"(?i)</?(?:[ibus]|rt|ruby)>|</?(?:c|v|lang|font)(?:[ .][^<>]*)?>|<[0-9:.]+>|\{\\[^{}]*\}")
-_TIMES = r"[0-9:., ]+-->.*"
+_TIMES = r"[0-9:., ]+-->.*"  # "00:00:01,000 --> 00:00:03,500"
 
 
 @dataclass(frozen=True)
@@ -39,19 +40,19 @@ def caption_passages(text: str, name: str, is_joined: bool) -> Iterator[Passage]
 
 
 def _spoken_lines(cues: list[_Cue], is_joined: bool) -> Iterator[Passage]:
-    spoken, speaker, last_end, was_sound = 0, "", -PAUSE, False
+    offset, speaker, last_end, was_sound = 0, "", -PAUSE, False
     for number, cue in enumerate(cues, start=1):
         for at, (voice, line) in enumerate(cue.lines):
-            dash, is_sound = _TURN.match(line), bool(_SOUND.fullmatch(line))
+            dash, is_sound = _CHANGE_OF_SPEAKER.match(line), bool(_SOUND.fullmatch(line))
             text, speaker = f"{line[dash.end() if dash else 0 :]} ", voice or ("" if dash else speaker)
-            goes_on = cue.start - last_end < PAUSE and not (dash or is_sound or was_sound)
+            continues = cue.start - last_end < PAUSE and not (dash or is_sound or was_sound)
             place = {
                 "speaker": unicodedata.normalize("NFC", speaker),
                 "time": format_time(cue.start),
                 "line": number,
             }
-            yield Passage(text, place, goes_on if is_joined else at > 0, spoken)
-            spoken, last_end, was_sound = spoken + len(text), cue.end, is_sound
+            yield Passage(text, place, continues if is_joined else at > 0, offset)
+            offset, last_end, was_sound = offset + len(text), cue.end, is_sound
 
 
 def format_time(seconds: float) -> str:
@@ -61,11 +62,11 @@ def format_time(seconds: float) -> str:
 
 def _with_names(cues: list[_Cue]) -> list[_Cue]:
     """Take "Name:" for the speaker if most cues begin so, or else if that name recurs or is in capitals."""
-    firsts = [cue.lines[0][1] for cue in cues if cue.lines]
-    is_zoom = sum(bool(_ANY_NAME.match(line)) for line in firsts) > max(1, 0.7 * len(firsts))
+    first_lines = [cue.lines[0][1] for cue in cues if cue.lines]
+    is_zoom = sum(bool(_ANY_NAME.match(line)) for line in first_lines) > max(1, 0.7 * len(first_lines))
 
     def find_name(line: str, at: int) -> re.Match[str] | None:
-        dash = _TURN.match(line)
+        dash = _CHANGE_OF_SPEAKER.match(line)
         return (_ANY_NAME if is_zoom and not at else SPEAKER_LABEL).match(line, dash.end() if dash else 0)
 
     found = [[find_name(line, at) for at, (_, line) in enumerate(cue.lines)] for cue in cues]
@@ -79,7 +80,7 @@ def _with_names(cues: list[_Cue]) -> list[_Cue]:
 
 
 def _without_repeats(cues: list[_Cue]) -> list[_Cue]:
-    """Rolling and live captions begin with the end of the cue before. Elsewhere, a short echo was said."""
+    """Drop the words that rolling captions repeat from the cue before. Other captions keep short repeats."""
     shown = [cue for cue in cues if cue.lines]
     repeats = {}
     for before, cue in pairwise(shown):
@@ -120,8 +121,8 @@ def _read_cues(text: str, name: str) -> list[_Cue]:
         raise IfonlyError(
             f"{name} has no cues with times, so it is not SRT or WebVTT. If it is text, end it in .txt."
         )
-    if (broken := len(re.findall(rf"(?m)^{_TIMES}\n.", text)) - sum(bool(cue.lines) for cue in captions)) > 0:
-        warn(f"{name}: the times of some cues cannot be read, so their text is left out: {broken:,}.")
+    if (unread := len(re.findall(rf"(?m)^{_TIMES}\n.", text)) - sum(bool(cue.lines) for cue in captions)) > 0:
+        warn(f"{name}: the times of some cues cannot be read, so their text is left out: {unread:,}.")
     return [
         _Cue(cue.start_in_seconds, cue.end_in_seconds, list(_cue_lines(cue.raw_text))) for cue in captions
     ]
@@ -129,13 +130,13 @@ def _read_cues(text: str, name: str) -> list[_Cue]:
 
 def _cue_lines(payload: str) -> Iterator[tuple[str, str]]:
     parts = ["", *_VOICE.split(payload)]
-    for voice, said in zip(parts[::2], parts[1::2], strict=True):
-        for line in html.unescape(_TAG.sub("", said)).splitlines():
+    for voice, spoken in zip(parts[::2], parts[1::2], strict=True):
+        for line in html.unescape(_TAG.sub("", spoken)).splitlines():
             yield from [(html.unescape(voice).strip(), " ".join(line.split()))] if line.strip() else []
 
 
 def _as_web_vtt(srt: str) -> str:
-    """SRT is WebVTT with commas in its times. Editors drop or add blank lines, so set those anew."""
+    """Convert SRT, which has commas in its times. Blank lines are reset, since editors drop or add them."""
     number = r"(?:\d+\n)?" if srt[:1].isdecimal() and not re.match(_TIMES, srt) else ""
     cues = re.sub(
         rf"(?m)^{number}({_TIMES})", lambda cue: "\n" + cue[1].replace(",", "."), re.sub("\n+", "\n", srt)
