@@ -1,4 +1,7 @@
-"""Write files and folders so that they are whole or absent, and read versioned records."""
+"""Write files and folders atomically, and read versioned records.
+
+Each is written as a draft, under a temporary name beside its target, and then renamed.
+"""
 
 import hashlib
 import json
@@ -17,7 +20,7 @@ from ifonly.errors import DamagedError, IfonlyError
 # The name of the input that is being read, so that a warning can say which one it is about.
 being_read: ContextVar[str | None] = ContextVar("being_read", default=None)
 
-_LOCK_WAIT = 3  # A writer that was just stopped is gone after this many seconds.
+_LOCK_WAIT = 3  # Seconds to wait for a lock, which is enough for a stopped command to exit.
 _DRAFTS = f".{'[0-9a-f]' * 12}.partial"  # Only ifonly's own drafts match this pattern.
 
 
@@ -27,7 +30,7 @@ def digest(content: Any) -> str:
 
 
 def write_whole(path: Path, content: bytes | str) -> None:
-    """Write a file so that nobody can see half of it."""
+    """Write a file atomically, so that no reader sees a part of it."""
     with staged_file(path) as draft:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
 
@@ -71,7 +74,7 @@ def staged_folder(target: Path) -> Iterator[Path]:
     draft.mkdir(parents=True)
     try:
         yield draft
-        # Named after the target, so that `sweep` can put it back if we are killed between the renames.
+        # It is named after the target, so that `sweep` can restore it after a kill between the renames.
         previous = target.with_name(f".{target.name}.previous")
         shutil.rmtree(previous, ignore_errors=True)
         if target.exists():
@@ -84,7 +87,7 @@ def staged_folder(target: Path) -> Iterator[Path]:
 
 @contextmanager
 def locked(folder: Path, refusal: str, option: str = "--out", spare_seconds: float = 0) -> Iterator[None]:
-    """Keep other commands out of `folder`, and first `sweep` away what a killed one left there."""
+    """Lock `folder` and `sweep` it. If another command has the lock, raise an error with `refusal`."""
     from filelock import FileLock, Timeout  # It is slow to import.
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -101,9 +104,9 @@ def locked(folder: Path, refusal: str, option: str = "--out", spare_seconds: flo
 
 
 def sweep(folder: Path, spare_seconds: float = 0) -> None:
-    """Remove the drafts under `folder`, and undo a half-made replacement.
+    """Remove the drafts that a killed command left under `folder`, and undo its unfinished replacements.
 
-    Where something may still be writing, `spare_seconds` keeps the drafts that changed so recently.
+    Drafts that changed in the last `spare_seconds` are kept, since a notebook may still be writing them.
     """
     for path in sorted(folder.rglob(".*.previous/")):
         target = path.with_name(path.name[1:].removesuffix(".previous"))
@@ -121,7 +124,7 @@ def sweep(folder: Path, spare_seconds: float = 0) -> None:
 
 
 def link_or_copy(source: str, target: str) -> None:
-    """Spare a second copy of the weights by a hard link, which is safe as nothing is rewritten in place."""
+    """Make a hard link if possible, to save space. That is safe, since no file is rewritten in place."""
     try:
         os.link(source, target)
     except OSError:

@@ -34,6 +34,6 @@ def _mount() -> bool:
             from google.colab import drive
 
             drive.mount(str(DRIVE))
-        except Exception as error:  # declining Google's dialog raises too, in several ways
+        except Exception as error:  # Declining Google's dialog raises one of several types of error.
             print(f"Google Drive was not mounted ({error}).")
     return (DRIVE / "MyDrive").is_dir()
