@@ -16,6 +16,7 @@ from helpers.by_hand import run_by_hand
 from helpers.commands import in_process
 from helpers.notebook_cells import definitions
 from huggingface_hub import constants
+from scipy.special import expit
 
 import ifonly
 from ifonly.errors import IfonlyError
@@ -24,6 +25,7 @@ from ifonly.inference.adapters import assemble_if_needed
 from ifonly.inference.backbones import Backbone
 from ifonly.inference.record import write_model
 from ifonly.inference.saved_model import load_model
+from ifonly.models import predict_logits
 from ifonly.models.batching import collate, shuffled_batches
 from ifonly.models.detector import Detector
 from ifonly.models.encoder import Encoder
@@ -145,10 +147,14 @@ def test_a_student_learns_from_the_teachers_of_its_fold_alone(joint, tmp_path, m
     student = run_by_hand("14_joint", fold=2, epochs=1, **recipe)
     assert list(student.saved.record.needs) == [joint.run.name]
     teacher = joint.variables["joint"]
-    taught = teacher.detector.probabilities(student.rows["sentence"])
-    assert student.targets == pytest.approx(taught, abs=2e-3) and taught.std() > 5e-3
+    [examples] = student.examples_by_epoch
+    detection_examples = [example for example in examples if "label" in example]
+    span_examples = [example for example in examples if "label" not in example]
+    taught = expit(predict_logits(teacher.detector, detection_examples))
+    targets = [example["label"] for example in detection_examples]
+    assert targets == pytest.approx(taught, abs=2e-3) and taught.std() > 5e-3
     # With all the weight on the teacher, the loss is least for a model that points as the teacher does.
-    batch = collate(student.span_examples[:8], torch.device("cpu"))
+    batch = collate(span_examples[:8], torch.device("cpu"))
     logits = teacher(batch)
     entropy = torch.distributions.Categorical(logits=logits).entropy().mean()
     assert student.joint.loss(logits, batch).item() == pytest.approx(entropy.item(), abs=0.02)
