@@ -162,3 +162,9 @@ def test_a_name_is_the_same_however_its_accent_was_typed():
     talk = [f"Zoë: {IF}", f"Zoe\u0308: {THEN}", f"Bob: {NO}", f"Bob: {NO}"]
     assert said(captions(*talk), ".vtt")[0] == ("Zoë", YES)
     assert said("\n".join(talk), ".txt")[0] == ("Zoë", YES)
+
+
+@pytest.mark.parametrize(("ann", "bob", "cy"), [("MS. LEE", "MR. RAY", "DR. DOW"), ("Ann", "Bob", "Cy")])
+def test_a_late_speakers_short_first_line_is_no_field(ann, bob, cy):
+    talk = f"{ann}: Why?\n{bob}: Rain.\n" * 600 + f"{cy}: Had Jo run,\nthe others would have won.\n"
+    assert said(talk, ".txt")[-1] == (cy, "Had Jo run, the others would have won.")

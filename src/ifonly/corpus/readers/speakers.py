@@ -55,7 +55,7 @@ _UNTIMED_LABELS = [
     re.compile(rf"\s*(?=\[){_NAME}(?<=\])\s+(?=\S)"),  # "[P1] It was far."
 ]
 _NAME_ALONE = re.compile(rf"{_NAME}(?<!\.)\s*$")
-_FIELD_VALUE = re.compile(r"[A-Z\d]\S*(?: \S+){0,5}(?<![.!?\u2026\u2014\"\u201d)\]-])")  # "Staff reporter"
+_FIELD_VALUE = re.compile(r"[A-Z\d]\S*(?: \S+){0,4}(?<![,.!?\u2026\u2014\"\u201d)\]-])")  # "Staff reporter"
 _WRAPPED_LINE = re.compile(r".{50,130}[a-z,]")  # A full line that ends within a sentence.
 _LONGEST_TURN = 30  # Where no paragraph ends, the last turn is taken to have this many lines.
 
@@ -161,10 +161,13 @@ def _label_lines(lines: Iterable[Passage], labels: Labels) -> Iterator[Passage]:
 
     def begins_turn(label: re.Match[str], above: str) -> bool:
         """Accept a new name only where a turn can begin, and in the form that the other labels have."""
-        if label.re not in _UNTIMED_LABELS or _name_in(label) in speakers:
+        name = _name_in(label)
+        if label.re not in _UNTIMED_LABELS or name in speakers:
             return True
-        has_usual_form = _form_of(label) == usual_form and (_name_in(label).isupper() or not are_in_capitals)
-        return has_usual_form and not _is_field(label) and not _WRAPPED_LINE.fullmatch(above.strip())
+        has_usual_form = _form_of(label) == usual_form and (name.isupper() or not are_in_capitals)
+        is_surely_a_name = are_in_capitals and " " in name  # "MR. LEE"
+        is_doubtful = _is_field(label) or _WRAPPED_LINE.fullmatch(above.strip())
+        return has_usual_form and (is_surely_a_name or not is_doubtful)
 
     speaker, time, pending = "", "", ""  # `pending` is a label whose words have yet to come.
     for above, line in pairwise(chain([Passage("", {})], lines)):
