@@ -5,14 +5,16 @@ python benchmarks/long_documents.py
 
 import io
 import time
+import warnings
 from pathlib import Path
 
 import pypdfium2
 
 from ifonly.corpus.readers.documents import ReadOptions, read_document
 from ifonly.corpus.readers.subtitles import format_time
+from ifonly.errors import InputWarning
 
-REPORT = Path(__file__).parents[1] / "tests" / "documents" / "ferry.pdf"
+REPORT = Path(__file__).parents[1] / "tests" / "corpus" / "readers" / "documents" / "ferry.pdf"
 LINES = ("The shop in street {} opens at nine. If we", "had left on day {}, we would have caught the train.")
 
 
@@ -43,6 +45,7 @@ def measure(content: bytes, suffix: str) -> tuple[int, float]:
 
 
 def main() -> None:
+    warnings.simplefilter("ignore", InputWarning)
     print("| Input | Sentences | CPU seconds | Per 1,000 sentences |\n|---|---|---|---|")
     for make, suffix, unit, sizes in (
         (make_pdf, ".pdf", "pages of PDF", (300, 3000)),

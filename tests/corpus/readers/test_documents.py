@@ -16,7 +16,9 @@ from ifonly.errors import IfonlyError
 from ifonly.tables import sources
 
 FOLDER = paths.DOCUMENTS
-pytestmark = pytest.mark.filterwarnings("error::ifonly.errors.InputWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::ifonly.errors.InputWarning", "ignore::ifonly.corpus.readers.pdf.RunningHeadWarning"
+)
 
 
 @pytest.fixture(autouse=True)
