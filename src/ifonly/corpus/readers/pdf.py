@@ -100,7 +100,7 @@ def _mark_lines(page: list[Line], body_size: float) -> None:
         is_even = following is not line and abs(following.right - line.right) < 0.2 * line.size
         edge = line.right if is_even or _is_mid_sentence(line, following) else max(column, default=line.right)
         next_word = 0.55 * line.size * (len(following.text.partition(" ")[0]) + 1)
-        has_room = edge - line.right > next_word + 0.15 * (edge - line.left)
+        has_room = edge - line.right > next_word + 0.1 * (edge - line.left)
         line.is_full = not has_room and edge - line.left > 12 * line.size  # Narrower columns are a table's.
     for above, line in pairwise(page):
         is_small, is_below_note = line.size < body_size, above.is_note and _is_below(above, line)
@@ -137,7 +137,7 @@ def _is_below(upper: Line, lower: Line) -> bool:
     # A paragraph's short last line may end to the left of its indented first line.
     ends_in_indent = upper.is_full and 0 < upper.left - lower.left < 10 * upper.size and lower.has_stop
     is_in_column = upper.page == lower.page and (upper.overlaps(lower) or ends_in_indent)
-    return upper.y > lower.y and is_in_column and math.isclose(upper.size, lower.size, rel_tol=0.15)
+    return upper.y > lower.y and is_in_column and math.isclose(upper.size, lower.size, rel_tol=0.12)
 
 
 def _interrupted(paragraphs: list[list[Line]], line: Line, is_small: bool) -> list[Line] | None:
