@@ -25,10 +25,10 @@ _RULE = re.compile(r"[-_=\u2013\u2014 ]{3,}")  # "______", as above footnotes
 _LIGATURES = ("fi", "fl", "ff", "ffi", "ffl")
 # Common words with a ligature begin in these ways, as do "first", "reflect", "office" and "specific".
 _LIGATURE_WORD = re.compile(
-    r"(?i)(?:un|in|re|dis|over|under|non)?(?:fi(?:b[er]|c[aeiktu]|du|er|ft|g[hu]|l[eilmt]|n|r[ems]|s[cht]"
-    r"|t[nst]|t$|ve|x)|fl(?:a[gmstvw]|e[acdewx]|i[cgp]|o[aoruw]|u|y)|(?:con|de|af)fl(?:ic|ec|at|u)|\w+iefly"
-    r"|(?:a|e|o|di|su|co|bu|sta|stu|tra|cli|tari|sheri|plainti)ff(?:i[cdx]|irm|ili|ing|e[cdenrs]|ai|or|s|$)"
-    r"|(?:bene|con|de|pro|ful|sel|[aeo]f|dif|suf|traf)fi[cdglnrst]|(?:\w\w+i|satis)fi(?:c|e[drs]))"
+    r"(?i)(?:un|in|re|pre|dis|over|under|non)?(?:fi(?:b[er]|c[aeiktu]|du|er|ft|g|l[eilmt]|n|r[eims]|s[cht]"
+    r"|t[nst]|t$|ve|x)|fl(?:a[gmprtvw]|ash|e[acdewx]|i[cgp]|o[aoruw]|u|y)|(?:con|de|af)fl(?:ic|at|u)|\w+iefly"
+    r"|(?:a|e|o|takeo|di|su|co|sta|stu|tra|cli|tari|sheri|plainti)ff(?:i[cdx]|irm|ili|ing|e[cdenrs]|ai|or|s|$)"
+    r"|(?:bene|con|de|pro|ful|sel|[aeo]f|dif|suf|traf)fi(?:[cdglnst]|rm)|(?:\w\w+i|satis)fi(?:c|e[drs]))"
     r"|(?:\w{3,}[^\Wf])?field"
 )
 # A word with such a code in it. One that is broken at a line's end keeps its hyphen, as "o?-" is not "off".
@@ -46,7 +46,7 @@ class Line:
     y: float
     size: float
     has_mark: bool = False  # It began with a footnote's mark.
-    is_note: bool = False
+    is_note: bool = False  # It is part of a footnote.
     is_full: bool = False  # It reaches the right edge of its column, or nearly.
 
     @property
