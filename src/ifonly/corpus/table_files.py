@@ -1,18 +1,43 @@
-"""Write a table of samples or rates as CSV, TSV, JSON Lines or a workbook. A user's text stays text."""
+"""Read and write the tool's own tables: findings, samples and rates. A user's text stays text."""
 
 import csv
 import json
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from ifonly.errors import IfonlyError
 from ifonly.files import staged_file
-from ifonly.tables.escapes import spreadsheet_safe
+from ifonly.tables.escapes import spreadsheet_safe, unescaped
 from ifonly.tables.records import as_text
+from ifonly.tables.rows import DELIMITED, Rows, read_rows
+from ifonly.tables.sources import only_file
+from ifonly.tables.workbooks import SAMPLE_SHEET
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx")
 _LONGEST_CELL = 32_767  # This is Excel's limit, in characters.
+
+
+@contextmanager
+def open_table(path: Path, known: Collection[str], is_escaped: bool = True) -> Iterator[Rows]:
+    """Open a table whose header may hold the `known` names. In our own CSV, undo the escape of formulas."""
+    source = only_file(path)
+    with source.open() as stream:
+        try:
+            rows = read_rows(stream, str(source), source.suffix, known)
+        except IfonlyError as error:  # `ifonly sample` and `ifonly rates` have no --sheet.
+            advice = f"Save the one to read in a file of its own, or in a sample name it {SAMPLE_SHEET!r}."
+            raise IfonlyError(re.sub("Name one with --sheet.*", advice, str(error))) from None
+        if is_escaped and source.suffix in DELIMITED:
+            header, escaped = [*map(unescaped, rows.header)], rows.records
+            records = (
+                (number, dict(zip(header, map(unescaped, record.values()), strict=True)))
+                for number, record in escaped
+            )
+            rows = Rows(rows.name, header, records)
+        yield rows
 
 
 def write_table(output: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -49,17 +74,23 @@ def put_cell(cell: Any, value: object) -> None:
         cell.data_type, cell.number_format = "s", "@"  # Otherwise "=1+1" would be a formula.
 
 
-def _write_workbook(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    from openpyxl import Workbook  # This is slow to import.
+def put_header(sheet: Any, names: Sequence[str], widths: Mapping[str, int]) -> None:
+    """Write a bold, frozen header. A column that is not in `widths` is as wide as its name."""
     from openpyxl.styles import Font
 
-    workbook = Workbook()
-    sheet = workbook.active
-    for row_number, row in enumerate([header, *rows], start=1):
-        for column_number, value in enumerate(row, start=1):
-            put_cell(sheet.cell(row_number, column_number), value)
-    for cell, name in zip(sheet[1], header, strict=True):
-        cell.font = Font(bold=True)
-        sheet.column_dimensions[cell.column_letter].width = max(10, len(name) + 2)
     sheet.freeze_panes = "A2"
+    for column, name in enumerate(names, start=1):
+        put_cell(cell := sheet.cell(1, column), name)
+        cell.font = Font("Calibri", 11, bold=True)
+        sheet.column_dimensions[cell.column_letter].width = widths.get(name, max(10, len(name) + 2))
+
+
+def _write_workbook(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from openpyxl import Workbook  # This is slow to import.
+
+    workbook = Workbook()
+    put_header(workbook.active, header, widths={})
+    for row_number, row in enumerate(rows, start=2):
+        for column_number, value in enumerate(row, start=1):
+            put_cell(workbook.active.cell(row_number, column_number), value)
     workbook.save(path)

@@ -6,3 +6,4 @@ from .forms import has_cue as has_cue
 from .forms import has_form as has_form
 from .forms import sentence_form as sentence_form
 from .normalising import sentence_key as sentence_key
+from .prose import is_prose as is_prose

@@ -15,8 +15,9 @@ import numpy as np
 import pandas as pd
 
 from ifonly.columns import FINDING_ID, IS_COUNTERFACTUAL
-from ifonly.corpus.study.findings import Findings, open_table
+from ifonly.corpus.study.findings import Findings
 from ifonly.corpus.study.strata import FORMAT_1_STRATA, STRATA, stratify_format_1
+from ifonly.corpus.table_files import open_table
 from ifonly.errors import IfonlyError
 from ifonly.tables.header import column_key
 from ifonly.tables.label_column import CHECKED

@@ -2,11 +2,9 @@
 
 import hashlib
 import math
-import re
 from array import array
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,16 +26,14 @@ from ifonly.columns import (
 from ifonly.corpus.counting import describe_left_out, reason_to_leave_out
 from ifonly.corpus.repeats import RepeatFinder, sentence_hash
 from ifonly.corpus.study.groups import merge_spellings, number_groups
-from ifonly.corpus.study.metadata import join_metadata
+from ifonly.corpus.study.metadata import join_metadata, read_metadata
 from ifonly.corpus.study.strata import cue_strength, stratify
+from ifonly.corpus.table_files import open_table
 from ifonly.errors import IfonlyError
 from ifonly.tables.column_choice import column_named
-from ifonly.tables.escapes import unescaped
 from ifonly.tables.records import as_text
-from ifonly.tables.rows import DELIMITED, Rows, read_rows
-from ifonly.tables.sources import only_file
-from ifonly.tables.table import LABELS, whole_table
-from ifonly.tables.workbooks import SAMPLE_SHEET
+from ifonly.tables.rows import Rows
+from ifonly.tables.table import LABELS
 
 # These order the sentences of a file. `page` does not, as a PDF's footnotes come after its last page.
 _ORDER = (ROW, "turn", "paragraph", "line", "start")
@@ -73,26 +69,6 @@ class Findings:
         return number_groups(self.keys if by is None else self.keys[list(by)])
 
 
-@contextmanager
-def open_table(path: Path, known: Collection[str], is_escaped: bool = True) -> Iterator[Rows]:
-    """Open a table whose header may hold the `known` names. In our own CSV, undo the escape of formulas."""
-    source = only_file(path)
-    with source.open() as stream:
-        try:
-            rows = read_rows(stream, str(source), source.suffix, known)
-        except IfonlyError as error:  # `ifonly sample` and `ifonly rates` have no --sheet.
-            advice = f"Save the one to read in a file of its own, or in a sample name it {SAMPLE_SHEET!r}."
-            raise IfonlyError(re.sub("Name one with --sheet.*", advice, str(error))) from None
-        if is_escaped and source.suffix in DELIMITED:
-            header, escaped = [*map(unescaped, rows.header)], rows.records
-            records = (
-                (number, dict(zip(header, map(unescaped, record.values()), strict=True)))
-                for number, record in escaped
-            )
-            rows = Rows(rows.name, header, records)
-        yield rows
-
-
 def read_findings(
     path: Path,
     by: Sequence[str] | None = (),
@@ -106,12 +82,7 @@ def read_findings(
     A document is a file or, where the findings come from one table, a row of it. Each document is a cluster,
     unless `cluster` names a column. The columns may be those of the findings or of the `metadata`.
     """
-    described = pd.DataFrame()
-    if metadata:
-        with open_table(metadata, [FILE, metadata_key or "filename", *(by or ())], is_escaped=False) as rows:
-            described = whole_table(rows, ()).cells.map(str.strip)
-    elif metadata_key:
-        raise IfonlyError("--metadata-key names a column of --metadata, which is not given.")
+    described, key = read_metadata(metadata, metadata_key, by or ())
     with open_table(path, FINDING_COLUMNS) as rows:
         _require_findings(rows, needs_files=bool(metadata))
         available = list(dict.fromkeys([*rows.header, *described]))
@@ -126,18 +97,14 @@ def read_findings(
     documents = _number_values(columns[[document]])
     repeats_warning = _find_repeats(columns[document], sentences["hash"])
 
+    about = join_metadata(described, list(columns[FILE].cat.categories), key, say) if metadata else described
     if by is None:
-        keys = [column for column in (FILE, ROW) if column in rows.header][:1]
-    from_metadata = pd.DataFrame()
-    if metadata:
-        key = column_named(list(described), str(metadata), metadata_key) if metadata_key else None
-        from_metadata = join_metadata(described, columns[FILE].cat.categories.tolist(), key, say)
-        keys += list(from_metadata) if by is None else []
-    for column in dict.fromkeys([*keys, cluster] if cluster else keys):
-        if column in from_metadata and column != FILE:
+        keys = [column for column in (FILE, ROW) if column in rows.header][:1] + list(about)
+    for column in dict.fromkeys(filter(None, [*keys, cluster])):
+        if column in about and column != FILE:
             if column in rows.header:
                 say(f"Both tables have the column {column!r}. The metadata's is used.")
-            columns[column] = pd.Categorical(from_metadata[column]).take(columns[FILE].cat.codes.to_numpy())
+            columns[column] = pd.Categorical(about[column]).take(columns[FILE].cat.codes.to_numpy())
         if column not in columns:  # This is the metadata's own column of file names.
             columns[column] = columns[FILE]
         elif column not in (FILE, ROW):

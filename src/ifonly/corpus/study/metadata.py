@@ -2,13 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
+from ifonly.columns import FILE
 from ifonly.corpus.study.groups import list_some
+from ifonly.corpus.table_files import open_table
 from ifonly.errors import IfonlyError
+from ifonly.tables.column_choice import column_named
 from ifonly.tables.header import caseless
+from ifonly.tables.table import whole_table
+
+
+def read_metadata(path: Path | None, key: str | None, by: Sequence[str]) -> tuple[pd.DataFrame, str | None]:
+    """Return the table, which is empty without a `path`, and its own spelling of the column `key`."""
+    if path is None:
+        if key:
+            raise IfonlyError("--metadata-key names a column of --metadata, which is not given.")
+        return pd.DataFrame(), None
+    with open_table(path, [FILE, key or "filename", *by], is_escaped=False) as rows:
+        metadata = whole_table(rows, ()).cells.map(str.strip)
+    return metadata, column_named(list(metadata), rows.name, key) if key else None
 
 
 def join_metadata(

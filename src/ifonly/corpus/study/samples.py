@@ -24,10 +24,10 @@ from ifonly.corpus.study.checks import (
     locate,
     read_draws,
 )
-from ifonly.corpus.study.findings import Findings, open_table
+from ifonly.corpus.study.findings import Findings
 from ifonly.corpus.study.intervals import corrected_rates
 from ifonly.corpus.study.strata import STRATA, USUAL_SHARES, drawing_order
-from ifonly.corpus.table_files import TABLE_SUFFIXES, put_cell, write_table
+from ifonly.corpus.table_files import TABLE_SUFFIXES, open_table, put_cell, put_header, write_table
 from ifonly.errors import IfonlyError
 from ifonly.files import staged_file
 from ifonly.tables.header import column_key
@@ -261,13 +261,8 @@ def _blank_workbook(header: list[str]) -> Any:
     check, guideline, key = workbook.active, *map(workbook.create_sheet, ["guideline", KEY_SHEET])
     check.title = SAMPLE_SHEET
     hidden = [name for name in header if name in (FINDING_ID, SENTENCE) or name not in _BLIND_COLUMNS]
-    for sheet, names in ((check, list(_BLIND_COLUMNS)), (key, hidden)):
-        sheet.freeze_panes = "A2"
-        for column, name in enumerate(names, start=1):
-            put_cell(cell := sheet.cell(1, column), name)
-            cell.font = Font("Calibri", 11, bold=True)
-            width = 22 if name == STRATUM else max(10, len(name) + 2)
-            sheet.column_dimensions[cell.column_letter].width = _BLIND_COLUMNS.get(name, width)
+    put_header(check, list(_BLIND_COLUMNS), _BLIND_COLUMNS)
+    put_header(key, hidden, _BLIND_COLUMNS | {STRATUM: 22})
     guideline.column_dimensions["A"].width = _GUIDELINE_WIDTH
     for number, line in enumerate(GUIDELINE.read_text(encoding="utf-8").splitlines(), start=1):
         put_cell(cell := guideline.cell(number, 1), line)
