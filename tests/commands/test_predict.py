@@ -1,35 +1,24 @@
-"""Test `ifonly predict`, `ifonly.load` and the spaCy component, with a tiny model."""
+"""Test `ifonly predict` with a tiny trained model."""
 
 import csv
 import io
-import itertools
 import json
 import re
 import shutil
 import subprocess
 import sys
 
-import numpy as np
 import pandas as pd
 import pytest
 from helpers.commands import in_process
 from hypothesis import given
 from hypothesis import strategies as st
 
-import ifonly
 from ifonly import places
 from ifonly.columns import FINDING_COLUMNS
-from ifonly.errors import IfonlyError
-from ifonly.inference.saved_model import load_model
-from ifonly.tables.escapes import spreadsheet_safe
 from ifonly.text.sentences import split_text
 
 YES, NO = "If we had left earlier, we would have caught the train.", "The shop opens at nine."
-
-
-@pytest.fixture(scope="module")
-def finder(own_model):
-    return ifonly.load(own_model)
 
 
 @pytest.fixture
@@ -122,13 +111,6 @@ def test_text_is_never_run_as_a_formula_html_or_a_terminal_command(predict, tmp_
     assert "\x1b" not in predict("a.jsonl", line, "--format", "text").stdout
 
 
-@given(st.text(st.sampled_from(list("'=+-@ \t\r1a."))))
-def test_the_documented_rule_undoes_the_formula_escape(cell):
-    escaped = spreadsheet_safe(cell)
-    assert re.sub(r"^'(?='*(\s*[=+\-@]|[\t\r]))", "", escaped) == cell
-    assert not escaped.lstrip().startswith(("=", "@"))
-
-
 def test_the_page_highlights_spans(predict, tmp_path):
     predict("a.txt", YES, "--output", tmp_path / "page.html")
     assert re.search(r'title="antecedent"[^>]*>If we had', (tmp_path / "page.html").read_text())
@@ -163,44 +145,6 @@ def test_the_input_is_never_overwritten(predict, tmp_path):
     assert (tmp_path / "a.csv").read_text() == "text\nx\n"
 
 
-def test_results_know_their_text_and_display_in_jupyter(finder):
-    results = finder(iter([NO, f"{NO} {YES}"]))
-    assert [(result.text_index, result.start, result.is_counterfactual) for result in results] == [
-        (0, 0, False),
-        (1, 0, False),
-        (1, len(NO) + 1, True),
-    ]
-    assert 'title="antecedent"' in results._repr_html_()
-    assert finder(YES, spans=False)[0].antecedent is None
-    with pytest.raises(TypeError, match="Text 1 is None"):
-        finder([NO, None])
-
-
-def test_the_form_of_accents_and_spaces_does_not_change_the_probability(finder):
-    first, second = finder(["The café is shut.", "The  cafe\u0301\xa0is shut."])
-    assert first.probability == second.probability
-
-
-def test_it_streams_an_endless_input(finder):
-    assert len(list(itertools.islice(finder.stream(itertools.repeat(YES)), 3))) == 3
-
-
-@pytest.mark.usefixtures("predictions_in_float32")
-def test_the_graphs_and_a_model_without_them_agree_with_torch(finder, own_model, sample, tmp_path):
-    sentences = sample.splits[1].test["sentence"]
-    bare = shutil.copytree(
-        own_model, tmp_path / "bare", ignore=shutil.ignore_patterns("*.onnx", "speed.json")
-    )
-    expected = load_model(own_model).predict(sentences)
-    for candidate in (finder, ifonly.load(bare)):
-        found = pd.DataFrame(result.as_dict() for result in candidate(sentences, split=False))
-        assert np.allclose(found["probability"], expected["probability"], atol=1e-3)
-        assert found["antecedent"].tolist() == expected["antecedent"].tolist()
-    assert "ifonly accelerate" in in_process("predict", "--model", bare, input=b"Text.").stderr
-    assert in_process("accelerate", bare).returncode == 0
-    assert (bare / "spans" / "graph.onnx").is_file()
-
-
 def test_a_moved_model_needs_neither_the_network_nor_torch(own_model, tmp_path):
     moved = shutil.copytree(own_model, tmp_path / "moved")
     command = [sys.executable, "-X", "importtime", "-m", "ifonly", "predict", "--model", moved]
@@ -209,27 +153,3 @@ def test_a_moved_model_needs_neither_the_network_nor_torch(own_model, tmp_path):
     result = subprocess.run(command, input=YES, capture_output=True, text=True, env=bare)
     assert rows_of(result)[0]["antecedent"].startswith("If we")
     assert not re.search(r"\| +(torch|transformers|huggingface_hub)$", result.stderr, re.MULTILINE)
-
-
-@pytest.mark.parametrize("name", ["graph.onnx", "encoder/model.safetensors", "encoder/tokenizer.json"])
-def test_a_model_that_was_cut_short_is_called_damaged(own_model, tmp_path, name):
-    path = shutil.copytree(own_model, tmp_path / "model") / "detector" / name
-    path.write_bytes(path.read_bytes()[:500])
-    with pytest.raises(IfonlyError, match="incomplete or damaged"):
-        ifonly.load(tmp_path / "model")(YES)
-
-
-@pytest.mark.parametrize("has_sentences", [False, True])
-def test_the_spacy_component_fills_doc_spans(own_model, finder, has_sentences):
-    import spacy
-
-    nlp = spacy.blank("en")
-    if has_sentences:
-        nlp.add_pipe("sentencizer")
-    nlp.add_pipe("ifonly", config={"model": str(own_model)})
-    doc, empty = nlp(f"{NO}  {YES}"), nlp("")
-    found = {span.label_: span.text for span in doc.spans["ifonly"]}
-    assert {label: text.strip() for label, text in found.items()} == {
-        label: span.text for label, span in finder(YES)[0].marks().items()
-    }
-    assert len(found) == 3 and not empty.spans["ifonly"]
