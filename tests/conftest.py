@@ -95,3 +95,31 @@ def own_model(tmp_path_factory, tiny_backbone, own_rows):
     result = in_process("train", root / "labels.csv", "--out", root / "model", *options)
     assert result.returncode == 0, result.stderr
     return root / "model"
+
+
+@pytest.fixture(scope="session")
+def implied_joint(tiny_backbone):
+    """A joint model that has memorised the two sentences of helpers/implied.py."""
+    from helpers.implied import ROWS
+
+    from ifonly import models, training
+
+    training.seed_everything(0)
+    model = models.Joint(models.Encoder(tiny_backbone()), {"head": "mean"}, {"marks_implied": True})
+    examples = model.pointers.examples(ROWS) + model.detector.examples(ROWS["sentence"], [1, 1])
+    training.train(model, [examples * 40], recipe=training.Recipe(5e-3, 2e-2, 2))
+    return model
+
+
+@pytest.fixture(scope="session")
+def implied_model(implied_joint, tmp_path_factory):
+    """That model, saved with its graph."""
+    from ifonly.inference.record import Part, write_model
+
+    root = tmp_path_factory.mktemp("implied")
+    implied_joint.save(root / "weights")
+    part = Part(root / "weights", "joint", {}, {}, "")
+    write_model(root / "model", {"detector": part, "spans": part}, "own")
+    assert in_process("accelerate", root / "model").returncode == 0
+    assert (root / "model" / "joint" / "graph.onnx").is_file()
+    return root / "model"

@@ -11,11 +11,14 @@ import sys
 import pandas as pd
 import pytest
 from helpers.commands import in_process
+from helpers.implied import AS_FINDING, CONSEQUENT, IN_TASK, LONE
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ifonly import places
+import ifonly
+from ifonly import places, task
 from ifonly.columns import FINDING_COLUMNS
+from ifonly.tables.labels import read_labelled_rows
 from ifonly.text.sentences import split_text
 
 YES, NO = "If we had left earlier, we would have caught the train.", "The shop opens at nine."
@@ -153,3 +156,25 @@ def test_a_moved_model_needs_neither_the_network_nor_torch(own_model, tmp_path):
     result = subprocess.run(command, input=YES, capture_output=True, text=True, env=bare)
     assert rows_of(result)[0]["antecedent"].startswith("If we")
     assert not re.search(r"\| +(torch|transformers|huggingface_hub)$", result.stderr, re.MULTILINE)
+
+
+def test_each_format_shows_the_consequent_alone(implied_model):
+    def predict(kind):
+        return in_process("predict", "--model", implied_model, "--format", kind, input=LONE.encode()).stdout
+
+    table = pd.read_csv(io.StringIO(predict("csv")), keep_default_na=False)
+    for row in (json.loads(predict("jsonl")), table.iloc[0]):
+        found = [row[column] for column in (*task.ROLES, *task.OFFSETS)]
+        assert found == ["", CONSEQUENT, *AS_FINDING[LONE]]
+    assert [line.strip() for line in predict("text").splitlines()[1:]] == [f"consequent: {CONSEQUENT}"]
+    for page in (predict("html"), ifonly.load(implied_model)(LONE)._repr_html_()):
+        assert re.search(f'By then <em [^>]+><span title="consequent"[^>]+>{CONSEQUENT}</span></em>[.]', page)
+
+
+def test_findings_and_their_samples_are_read_back(implied_model, tmp_path):
+    found, text = tmp_path / "found.csv", "\n".join(IN_TASK).encode()
+    in_process("predict", "--model", implied_model, "--output", found, input=text)
+    assert read_labelled_rows(found).rows[task.OFFSETS].values.tolist() == [*map(list, AS_FINDING.values())]
+    assert in_process("sample", found, "--size", "20", "--output", tmp_path / "sample.xlsx").returncode == 0
+    assert in_process("rates", found).returncode == 0
+    assert json.loads(in_process("evaluate", found, "--model", implied_model, "--json").stdout)["recall"] == 1

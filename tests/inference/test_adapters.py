@@ -1,21 +1,17 @@
-"""Adapters and the joint model, from the notebook to `ifonly predict` and `ifonly train --from`."""
-
-import json
+import os
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from functools import partial
 from types import SimpleNamespace
 
-import numpy as np
 import pandas as pd
 import pytest
 import torch
 from helpers.agreement import assert_same_spans, assert_same_verdicts
 from helpers.by_hand import run_by_hand
 from helpers.commands import in_process
-from helpers.notebook_cells import definitions
-from huggingface_hub import constants
+from helpers.saved_models import YES, contents
 from scipy.special import expit
 
 import ifonly
@@ -26,14 +22,9 @@ from ifonly.inference.backbones import Backbone
 from ifonly.inference.record import write_model
 from ifonly.inference.saved_model import load_model
 from ifonly.models import predict_logits
-from ifonly.models.batching import collate, shuffled_batches
-from ifonly.models.detector import Detector
-from ifonly.models.encoder import Encoder
+from ifonly.models.batching import collate
 from ifonly.runs.folders import SECOND_SUBTASK, RunFolder
-from ifonly.task.splits import has_copy
 from ifonly.training.acceleration import accelerate
-
-YES = "If we had left earlier, we would have caught the train."
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +50,19 @@ def joint(tmp_path_factory, tiny_backbone):
 @pytest.fixture(autouse=True)
 def own_cache(joint, tmp_path, monkeypatch):
     monkeypatch.setenv("IFONLY_CACHE", str(tmp_path / "cache"))
+
+
+def test_any_file_of_an_assembled_model_is_made_again_if_it_is_cut_off_or_missing(adapter):
+    expected = {exact: ifonly.load(adapter, exact)(YES) for exact in (False, True)}
+    folder = assemble_if_needed(adapter / "joint")
+    whole = contents(folder)
+    assert {"int8.onnx", "graph.onnx", "encoder/model.safetensors"} < whole.keys()
+    for name in sorted(whole, key="int8.onnx".__ne__):  # only the first needs the slow quantiser
+        for damage in (partial(os.truncate, length=len(whole[name]) // 2), os.unlink):
+            damage(folder / name)
+            exact = name != "int8.onnx"
+            assert ifonly.load(adapter, exact)(YES) == expected[exact]
+            assert (folder / name).stat().st_size == len(whole[name])
 
 
 def test_the_joint_model_gives_the_labels_and_spans_of_its_run(joint, sample):
@@ -92,50 +96,6 @@ def test_no_sentence_that_either_subtask_scores_is_trained_on(joint, sample):
     scored = set(pd.concat([*scored, *joint.variables["folds"].values()])["sentence"])
     assert trained and not trained & scored
     assert set(sample.splits[1].train["sentence"]) & scored  # so there was something to leave out
-
-
-def test_near_copies_are_found_despite_garbling_and_small_edits():
-    scored = pd.Series(
-        ["“If the council had mended the bridge in spring, we’d have been on time,” she said."]
-    )
-    offered = [
-        "â€œIf the council had mended the bridge in spring, weâ€™d have been on time,â€ she said.",
-        "If the town council had mended the bridge in spring, we'd have been on time.",
-        "If the council had listened, we would have moved.",
-    ]
-    assert has_copy(pd.Series(offered), scored).tolist() == [True, True, False]
-
-
-def test_a_batch_holds_one_subtask():
-    examples = [
-        {"input_ids": [0] * size, field: 1} for size in range(1, 30) for field in ("label", "allowed")
-    ]
-    batches = shuffled_batches(examples, 4, np.random.default_rng(0))
-    assert sum(map(len, batches)) == len(examples)
-    assert all(len({tuple(example) for example in batch}) == 1 for batch in batches)
-
-
-def test_the_threshold_rises_where_counterfactuals_are_rare():
-    notebook = definitions("14_joint")
-    text = pd.DataFrame({"gold_label": [1, 1, 0, 0], "probability": [0.9, 0.6, 0.7, 0.1]})
-    texts = [
-        text.assign(weight=notebook.weights_at_rate(text["gold_label"], [1, 1, 1, 9], rate))
-        for rate in (0.5, 0.01)
-    ]
-    assert [notebook.shared_threshold([text]) for text in texts] == pytest.approx([0.35, 0.8])
-
-
-def test_each_text_has_an_equal_say_in_the_threshold_whatever_its_size():
-    shared_threshold = definitions("14_joint").shared_threshold
-    bold = pd.DataFrame({"gold_label": [1, 1, 0, 0], "probability": [0.99, 0.9, 0.8, 0.7], "weight": 1.0})
-    shy = bold.assign(probability=[0.4, 0.3, 0.2, 0.1])
-    assert shared_threshold([bold, shy]) == pytest.approx(0.55)
-    assert shared_threshold([bold.assign(weight=100.0), shy]) == pytest.approx(0.55)
-
-
-def test_teachers_share_a_labelled_target_and_decide_an_unlabelled_one():
-    targets = definitions("14_joint").mix_targets(np.array([1, 0, np.nan]), np.log([1, 3, 3]), 0.4)
-    assert targets == pytest.approx([0.8, 0.3, 0.75])
 
 
 def test_a_student_learns_from_the_teachers_of_its_fold_alone(joint, tmp_path, monkeypatch):
@@ -179,42 +139,6 @@ def test_assembly_survives_an_interruption_happens_once_and_then_needs_no_backbo
     assert len(ifonly.load(joint.model)(YES)) == 1
 
 
-def test_without_a_network_a_backbone_can_be_brought_as_a_folder_and_is_checked(
-    tiny_backbone, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    backbone = Backbone("us/tiny", Backbone.as_loaded(str(tiny_backbone())).sha256)
-    with pytest.raises(IfonlyError, match="in DIR/tiny/, and set IFONLY_BACKBONES=DIR"):
-        backbone.fetch()
-    brought = Path(shutil.copytree(tiny_backbone(), tmp_path / "tiny"))
-    monkeypatch.setenv("IFONLY_BACKBONES", str(tmp_path))
-    assert backbone.fetch() == brought
-    with (brought / "model.safetensors").open("ab") as file:
-        file.write(b"more")
-    with pytest.raises(IfonlyError, match="is not the file of us/tiny"):
-        backbone.fetch()
-
-
-def test_an_adapter_keeps_its_backbones_revision_when_the_branch_moves_on(
-    tiny_backbone, tmp_path, monkeypatch
-):
-    cached = tmp_path / "models--us--tiny"
-    for family, revision in (("bert", "a" * 40), ("roberta", "b" * 40)):
-        shutil.copytree(tiny_backbone(family), cached / "snapshots" / revision)
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    (cached / "refs").mkdir()
-    (cached / "refs" / "main").write_text("a" * 40)
-    Detector(Encoder("us/tiny", lora_rank=2)).save(tmp_path / "first")
-    (cached / "refs" / "main").write_text("b" * 40)
-    again = Detector.load(tmp_path / "first")
-    again.save(tmp_path / "second")
-    first, second = (json.loads((tmp_path / name / "head.json").read_text()) for name in ("first", "second"))
-    assert again.encoder.transformer.config.model_type == "bert"
-    assert first["backbone"] == second["backbone"] and first["backbone"]["revision"] == "a" * 40
-
-
 @pytest.mark.parametrize("name", ["head.safetensors", "adapter/adapter_model.safetensors", "unbound.onnx"])
 def test_an_adapter_that_was_cut_short_is_called_damaged(joint, tmp_path, name):
     path = shutil.copytree(joint.model, tmp_path / "model") / "joint" / name
@@ -241,23 +165,3 @@ def test_training_goes_on_from_a_joint_model_and_keeps_its_spans(joint, own_rows
     before, after = (ifonly.load(model, threshold=1e-12)(YES)[0] for model in (joint.model, tmp_path / "new"))
     assert before.offsets == after.offsets and before.probability != after.probability
     assert not list((tmp_path / "new").glob("*/encoder"))
-
-
-def test_train_makes_an_adapter_on_request(own_rows, tiny_backbone, tmp_path):
-    own_rows[["text", "label"]].to_csv(tmp_path / "labels.csv", index=False)
-    options = [
-        "--backbone",
-        tiny_backbone("bert"),
-        "--lora-rank",
-        "2",
-        "--learning-rate",
-        "1e-2",
-        "--epochs",
-        "2",
-    ]
-    assert in_process("train", tmp_path / "labels.csv", "--out", tmp_path / "new", *options).returncode == 0
-    assert (
-        json.loads((tmp_path / "new" / "detector" / "adapter" / "adapter_config.json").read_text())["r"] == 2
-    )
-    with pytest.warns(UserWarning, match="sample"):
-        assert ifonly.load(tmp_path / "new")(YES)[0].is_counterfactual

@@ -5,6 +5,7 @@ import pytest
 import torch
 import transformers
 from helpers.backbones import DECODERS, FAMILIES
+from helpers.tiny_training import trained
 
 from ifonly.columns import OFFSETS
 from ifonly.errors import IfonlyError
@@ -77,3 +78,27 @@ def test_dropout_reaches_every_family(tiny_backbone, family, dropout):
     encoder = Encoder(tiny_backbone(family), dropout=dropout).train()
     batch = collate(Detector(encoder).examples(SAME_START), torch.device("cpu"))
     assert torch.equal(encoder(batch), encoder(batch)) == (dropout == 0)
+
+
+def test_frozen_layers_do_not_move(tiny_backbone):
+    before = Encoder(tiny_backbone()).transformer.state_dict()
+    after = trained(tiny_backbone(), frozen_layers=1)[0].encoder.transformer.state_dict()
+    moved = [name for name in before if not torch.equal(before[name], after[name].cpu())]
+    assert moved
+    assert all(name.startswith("encoder.layer.1.") for name in moved)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_classification_token_is_found(tiny_backbone, family):
+    model = Detector(Encoder(tiny_backbone(family)))
+    [example] = model.examples(["It rained."])
+    assert example["input_ids"][example["cls_index"]] == model.encoder.tokenizer.cls_token_id
+
+
+def test_bad_settings_are_named(tiny_backbone, tmp_path):
+    with pytest.raises(IfonlyError, match="Cannot load the backbone"):
+        Encoder(tmp_path)
+    with pytest.raises(IfonlyError, match="has 2 layers"):
+        Encoder(tiny_backbone(), frozen_layers=4)
+    with pytest.raises(IfonlyError, match="nothing to train on"):
+        trained(tiny_backbone(), epochs=0)

@@ -139,17 +139,17 @@ def test_static_vectors_do_not_move(vocabulary, fine_tune):
     assert np.array_equal(cnn.embeddings.weight.detach().cpu(), vocabulary.matrix) != fine_tune
 
 
-@pytest.mark.parametrize("cure", notebook.IMBALANCE_METHODS)
-def test_each_cure_evens_the_classes_for_the_cnn(vocabulary, sample, cure):
+@pytest.mark.parametrize("method", notebook.IMBALANCE_METHODS)
+def test_each_imbalance_method_evens_the_classes_for_the_cnn(vocabulary, sample, method):
     train, cnn = sample.splits[1].train, notebook.WordCnn(vocabulary)
-    cured = notebook.balance_classes(
-        cnn.examples(train["sentence"], train["gold_label"]), cure, vocabulary, seed=0
+    balanced = notebook.balance_classes(
+        cnn.examples(train["sentence"], train["gold_label"]), method, vocabulary, seed=0
     )
     totals = [
-        sum(example.get("weight", 1) for example in cured if example["label"] == label) for label in (0, 1)
+        sum(example.get("weight", 1) for example in balanced if example["label"] == label) for label in (0, 1)
     ]
-    assert (totals[0] == pytest.approx(totals[1])) == (cure != "none")
-    blended = [example for example in cured if example.get("partner_share")]
-    assert {example["label"] for example in blended} == ({1} if cure == "smote" else set())
+    assert (totals[0] == pytest.approx(totals[1])) == (method != "none")
+    blended = [example for example in balanced if example.get("partner_share")]
+    assert {example["label"] for example in blended} == ({1} if method == "smote" else set())
     assert all(example["partner_ids"] != example["input_ids"] for example in blended)
-    assert training.train(cnn, [cured], recipe=training.Recipe(1e-3, batch_size=200))["loss"].notna().all()
+    assert training.train(cnn, [balanced], recipe=training.Recipe(1e-3, batch_size=200))["loss"].notna().all()

@@ -1,10 +1,14 @@
 import json
 
+import pandas as pd
 import pytest
+from helpers.implied import AS_FINDING, LONE
 from helpers.labels import NO, NONE, SPANS, YES, labels_of
 
+from ifonly import task
 from ifonly.columns import OFFSETS
 from ifonly.errors import IfonlyError
+from ifonly.tables import with_empty_antecedents
 from ifonly.tables.labels import read_labelled_rows
 
 
@@ -99,3 +103,10 @@ def test_offsets_that_fit_the_words_in_either_unit_are_refused(saved):
     record = {"text": "😩😩😩 if we go up to it", "label": [[7, 12, "antecedent"]]}
     with pytest.raises(IfonlyError, match=r"row 1: .*UTF-16"):
         read_labelled_rows(saved([record], ".jsonl"))
+
+
+def test_an_implied_antecedent_scores_as_a_span_without_words():
+    gold = pd.DataFrame([AS_FINDING[LONE]] * 2, columns=task.OFFSETS).assign(sentence=LONE)
+    found = pd.DataFrame([AS_FINDING[LONE], (0, 6, 8, 37)], columns=task.OFFSETS)
+    scores = task.span_scores_by_row(with_empty_antecedents(gold), with_empty_antecedents(found))
+    assert scores[["precision", "recall", "exact_match"]].values.tolist() == [[1, 1, 1], [6 / 8, 1, 0]]

@@ -78,3 +78,15 @@ def test_near_copies_are_found_in_every_batch(monkeypatch):
     assert has_copy(posts, posts[::20]).nonzero()[0].tolist() == sorted(
         [*range(0, 200, 20), *range(1, 200, 20)]
     )
+
+
+def test_near_copies_are_found_despite_garbling_and_small_edits():
+    scored = pd.Series(
+        ["“If the council had mended the bridge in spring, we’d have been on time,” she said."]
+    )
+    offered = [
+        "â€œIf the council had mended the bridge in spring, weâ€™d have been on time,â€ she said.",
+        "If the town council had mended the bridge in spring, we'd have been on time.",
+        "If the council had listened, we would have moved.",
+    ]
+    assert has_copy(pd.Series(offered), scored).tolist() == [True, True, False]

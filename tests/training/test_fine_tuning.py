@@ -1,5 +1,3 @@
-"""Test how `ifonly train` reads a user's labels, and the model that it saves."""
-
 import json
 import os
 import re
@@ -10,17 +8,23 @@ import sys
 import pandas as pd
 import pytest
 from helpers.commands import in_process
+from helpers.implied import AS_FINDING, IN_TASK, LONE, offsets_found
+from helpers.saved_models import YES
 from safetensors.numpy import load_file
 
 import ifonly
+from ifonly import task
 from ifonly.columns import OFFSETS
 from ifonly.errors import IfonlyError
 from ifonly.tables.labels import read_own_labels
 from ifonly.text import sentence_key
 from ifonly.training import fine_tuning
 
-YES = "If we had left earlier, we would have caught the train."
 pytestmark = pytest.mark.filterwarnings("ignore::ifonly.inference.finder.SampleModelWarning")
+
+
+def record(model):
+    return json.loads((model / "model.json").read_text())
 
 
 @pytest.fixture
@@ -32,8 +36,17 @@ def saved(tmp_path):
     return save
 
 
-def record(model):
-    return json.loads((model / "model.json").read_text())
+def train(folder, spans, *options):
+    """Train on variants of the sentences in `spans`."""
+    rows = [
+        [f"{sentence} {ending}", *offsets]
+        for sentence, offsets in spans.items()
+        for ending in ("", "So it goes.", "Ah well.", "Who knew?", "That is all.", "Never mind.")
+    ]
+    pd.DataFrame(rows, columns=["text", *task.OFFSETS]).to_csv(folder / "labels.csv", index=False)
+    result = in_process("train", folder / "labels.csv", "--out", folder / "new", *options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
 
 
 def test_the_model_learned_and_its_card_says_from_what(own_model):
@@ -211,3 +224,41 @@ def test_train_says_why_a_gpu_is_unused(own_rows, tiny_backbone, saved, tmp_path
     train = ["train", saved(own_rows[["text", "label"]][::4]), "--out", tmp_path / "new", "--epochs", "1"]
     result = in_process(*train, "--backbone", tiny_backbone())
     assert result.stderr.count("The driver is old. The CPU is used") == 1
+
+
+def test_train_learns_implied_antecedents_from_a_table(tiny_backbone, tmp_path):
+    rows = AS_FINDING | {"It rains.": [-1] * 4}
+    train(tmp_path, rows, "--backbone", tiny_backbone(), "--learning-rate", "5e-3", "--epochs", "20")
+    assert offsets_found(tmp_path / "new") == AS_FINDING
+    assert ifonly.load(tmp_path / "new").record["spans"]["dev_scores"]["exact_match"] == 1
+
+
+def test_a_table_in_the_tasks_convention_is_scored_so_and_unteaches_nothing(implied_model, tmp_path):
+    train(tmp_path, IN_TASK, "--from", implied_model, "--learning-rate", "2e-3", "--epochs", "15")
+    assert offsets_found(tmp_path / "new") == AS_FINDING
+    assert ifonly.load(tmp_path / "new").record["spans"]["dev_scores"]["exact_match"] == 1
+
+
+def test_a_model_with_four_pointers_goes_on_marking_antecedents(own_model, tmp_path):
+    assert "always marks an antecedent" in train(tmp_path, AS_FINDING, "--from", own_model, "--epochs", "1")
+    assert ifonly.load(tmp_path / "new", threshold=1e-6)(LONE)[0].antecedent
+
+
+def test_train_makes_an_adapter_on_request(own_rows, tiny_backbone, tmp_path):
+    own_rows[["text", "label"]].to_csv(tmp_path / "labels.csv", index=False)
+    options = [
+        "--backbone",
+        tiny_backbone("bert"),
+        "--lora-rank",
+        "2",
+        "--learning-rate",
+        "1e-2",
+        "--epochs",
+        "2",
+    ]
+    assert in_process("train", tmp_path / "labels.csv", "--out", tmp_path / "new", *options).returncode == 0
+    assert (
+        json.loads((tmp_path / "new" / "detector" / "adapter" / "adapter_config.json").read_text())["r"] == 2
+    )
+    with pytest.warns(UserWarning, match="sample"):
+        assert ifonly.load(tmp_path / "new")(YES)[0].is_counterfactual
