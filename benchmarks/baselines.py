@@ -20,7 +20,7 @@ from ifonly.models.detector import Detector
 from ifonly.models.heads import POOLINGS
 
 _FIELDS = ["input_ids", "attention_mask"]
-_PEER_BATCH_TOKENS = 512
+_ONNX_BATCH_TOKENS = 512
 
 
 class Classifier(transformers.RobertaForSequenceClassification):
@@ -33,7 +33,7 @@ class Classifier(transformers.RobertaForSequenceClassification):
 
 
 class Baselines:
-    """Each baseline takes sentences and returns their verdicts. Making them ready is not timed."""
+    """Each baseline takes sentences and returns their labels. Preparing them is not timed."""
 
     def __init__(self, model: Path, scratch: Path) -> None:
         transformers.logging.set_verbosity(logging.CRITICAL)
@@ -58,11 +58,11 @@ class Baselines:
         found = self._pipeline(sentences, batch_size=32, **self._limit)
         return np.array([result["score"] >= self._threshold for result in found])
 
-    def peer(self, sentences: list[str]) -> np.ndarray:
+    def onnx_runtime(self, sentences: list[str]) -> np.ndarray:
         """Run ONNX Runtime, with its transformer optimiser and its dynamic int8, on sorted batches."""
         examples = [{"input_ids": ids} for ids in self._tokenizer(sentences, **self._limit)["input_ids"]]
         logits = np.zeros(len(examples))
-        for rows in sorted_batches(examples, _PEER_BATCH_TOKENS):
+        for rows in sorted_batches(examples, _ONNX_BATCH_TOKENS):
             logits[rows] = self._session.run(None, padded_arrays([examples[row] for row in rows]))[0][:, 0]
         return 1 / (1 + np.exp(-logits)) >= self._threshold
 

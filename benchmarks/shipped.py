@@ -1,4 +1,4 @@
-"""Derive a model's published scores again, from its weights, at its own threshold.
+"""Recompute a model's published scores from its weights, at its own threshold.
 
     python benchmarks/shipped.py [--model base] [--reviews EN_valid.tsv] [--only PART ...]
 
@@ -41,7 +41,7 @@ def report_detection(title: str, rows: pd.DataFrame) -> None:
 def report_check_set(finder: Finder, rows: pd.DataFrame) -> None:
     rows = add_verdicts(finder, rows)
     report_detection("Speeches and a novel, final half (model-labelled)", rows)
-    # A row without a cue stands for so many sentences that its unseen errors swamp the intervals.
+    # A row without a cue represents so many sentences that it would dominate the intervals.
     report_detection("  Those with a cue", rows[~rows["stratum"].str.startswith("no cue")])
     addresses = rows[rows["genre"] == "addresses"]
     false_alarms = addresses[addresses["is_flagged"] & (addresses["gold_label"] == 0)]
@@ -50,15 +50,15 @@ def report_check_set(finder: Finder, rows: pd.DataFrame) -> None:
 
 
 def report_modern(finder: Finder, rows: pd.DataFrame) -> None:
-    rows = add_verdicts(finder, rows[rows["drawn"] == "cue"])  # the others are no random sample
+    rows = add_verdicts(finder, rows[rows["drawn"] == "cue"])  # the others are not a random sample
     report_detection("Modern check set (model-labelled, and rich in counterfactuals)", rows)
     report_detection("  Without the doubtful rows", rows[rows["is_doubtful"] == 0])
-    for genre, its_rows in rows.groupby("genre"):
-        report_detection(f"  {genre}", its_rows)
+    for genre, genre_rows in rows.groupby("genre"):
+        report_detection(f"  {genre}", genre_rows)
 
 
 def report_implied(pointers: Any, rows: pd.DataFrame) -> None:
-    """Score each row's spans as a finding has them, whether or not the detector would flag it."""
+    """Score each row's spans as `ifonly predict` marks them, whether or not the detector would flag it."""
     decoding = pointers.no_consequent_threshold, pointers.clean_up
     pairs = zip(rows["sentence"], pointers.candidates(rows["sentence"]), strict=True)
     found = pd.DataFrame([finding_offsets(*pair, *decoding) for pair in pairs], rows.index, OFFSETS)

@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py [MODEL] [--reviews EN_valid.tsv] [--prose DIR ...] [--only rates quality]
 
-The rivals run in turns, and each rate is the median of three. Measure them on an idle machine: on two cores
+The three alternate, and each rate is the median of three runs. Measure them on an idle machine: on two cores
 that takes up to an hour, and the quality 20 minutes or more.
 Set IFONLY_PROSE to the prose, or let it be downloaded.
 """
@@ -31,18 +31,18 @@ from ifonly.task.dataset import load_dataset, load_test_labels
 from ifonly.task.prose_documents import PROSE_LABELS, fetch_documents
 from ifonly.task.scores import detection_scores, score
 
-# A process counts its parent's memory in its own peak, so a small one in between starts the command.
+# A process's peak memory includes its parent's, so a small launcher starts the command.
 _LAUNCHER = """import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, capture_output=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
-_TURNS = 3
-_PIPELINE_SENTENCES, _PEER_SENTENCES = 160, 600  # in each turn, a baseline reads a new sample of this size
+_REPEATS = 3
+_PIPELINE_SENTENCES, _ONNX_SENTENCES = 160, 600  # in each repeat, a baseline reads a new sample of this size
 _ONE_SENTENCE = "If we had left earlier, we would have caught the train."
-_FLAG_ALL = 1e-12  # at this threshold no sentence is stopped, and each gets its spans
+_FLAG_ALL = 1e-12  # at this threshold no sentence is skipped, and each gets its spans
 _FAR_BELOW = 0.05  # int8 moves no finding to below this share of the threshold
 
 
-def command(model: Path, inputs: list[Path], scratch: Path) -> tuple[float, float, pd.DataFrame]:
+def run_predict(model: Path, inputs: list[Path], scratch: Path) -> tuple[float, float, pd.DataFrame]:
     """Run a whole `ifonly predict`, with spans. Return its seconds, its peak megabytes and its findings."""
     output = scratch / "found.jsonl"
     arguments = ["-m", "ifonly", "predict", *inputs, "--model", model, "--output", output, "--force"]
@@ -66,30 +66,32 @@ def report_rates(model: Path, task_sentences: list[str], addresses: list[Path], 
     from baselines import Baselines  # it loads torch
 
     one = as_table([_ONE_SENTENCE], scratch)
-    print(f"One sentence: {statistics.median(command(model, one, scratch)[0] for _ in range(_TURNS)):.1f} s")
+    print(
+        f"One sentence: {statistics.median(run_predict(model, one, scratch)[0] for _ in range(_REPEATS)):.1f} s"
+    )
     baselines, rng = Baselines(model, scratch), random.Random(0)
-    rivals = {
+    compared = {
         "transformers.pipeline": (baselines.pipeline, _PIPELINE_SENTENCES),
-        "ONNX Runtime in int8": (baselines.peer, _PEER_SENTENCES),
+        "ONNX Runtime in int8": (baselines.onnx_runtime, _ONNX_SENTENCES),
     }
-    for baseline, _ in rivals.values():
+    for baseline, _ in compared.values():
         baseline([_ONE_SENTENCE])  # the first call is slower, and is not timed
     texts = {"The task's sentences": as_table(task_sentences, scratch), "The addresses": addresses}
     for title, inputs in texts.items():
-        ours, theirs = [], {name: [] for name in rivals}
-        for _ in range(_TURNS):
-            seconds, peak, found = command(model, inputs, scratch)
+        ours, theirs = [], {name: [] for name in compared}
+        for _ in range(_REPEATS):
+            seconds, peak, found = run_predict(model, inputs, scratch)
             ours.append(len(found) / seconds)
-            for name, (baseline, size) in rivals.items():
+            for name, (baseline, size) in compared.items():
                 sentences = rng.sample(found["sentence"].tolist(), min(size, len(found)))
                 started = time.perf_counter()
                 baseline(sentences)
                 theirs[name].append(len(sentences) / (time.perf_counter() - started))
         print(f"\n{title}: {len(found):,}, peak {peak:,.0f} MB")
         print(f"  ifonly predict, with spans: {describe_rates(ours)}")
-        for name, (_, size) in rivals.items():
+        for name, (_, size) in compared.items():
             ratio = f"ours is {statistics.median(ours) / statistics.median(theirs[name]):.1f} times that"
-            print(f"  {name}, on {size} random ones a turn: {describe_rates(theirs[name])}; {ratio}")
+            print(f"  {name}, on {size} random ones each time: {describe_rates(theirs[name])}; {ratio}")
 
 
 def describe_rates(rates: list[float]) -> str:
@@ -97,7 +99,7 @@ def describe_rates(rates: list[float]) -> str:
 
 
 def describe_differences(fast: Results, exact: Results) -> str:
-    """Count the findings that the short cuts lose, add, or mark otherwise."""
+    """Count the findings that the short cuts lose, add, or give other spans."""
     ours, theirs = (
         {row: result.offsets for row, result in enumerate(results) if result.is_counterfactual}
         for results in (fast, exact)
@@ -135,7 +137,7 @@ def report_quality(
             print(f"  {title}: exact match {' and '.join(matches)}; {describe_differences(*both)}")
     in_int8 = GraphDetector(assemble_if_needed(part_folder(model, "detector")), int8=True)
     for title, documents in prose.items():
-        sentences = command(model, documents, scratch)[2]["sentence"]
+        sentences = run_predict(model, documents, scratch)[2]["sentence"]
         # Reading every sentence in float32 would take three times as long, to find the same few.
         possible = sentences[in_int8.probabilities(sentences) >= _FAR_BELOW * in_int8.threshold]
         print(f"  {title}, {len(sentences):,} sentences: {describe_differences(*read(possible))}")
@@ -158,7 +160,7 @@ def main() -> None:
     addresses = genres["addresses"] if options.dev else list(fetch_documents("addresses/").values())
     print(f"{options.model}, on {machine.hardware()}")
     if options.dev:
-        print("For tuning, dev stands in for test, and the tuning documents for the rest of the prose.")
+        print("For tuning, dev replaces test, and the tuning documents for the rest of the prose.")
     with tempfile.TemporaryDirectory() as scratch:
         if "rates" in options.only:
             report_rates(model, rows[1]["sentence"].tolist(), addresses, Path(scratch))

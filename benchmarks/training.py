@@ -83,9 +83,9 @@ def stock(rows: pd.DataFrame, epochs: int, dev: pd.DataFrame, options: argparse.
 
 
 def fast(
-    rows: pd.DataFrame, epochs: int, dev: pd.DataFrame, options: argparse.Namespace, pick: bool
+    rows: pd.DataFrame, epochs: int, dev: pd.DataFrame, options: argparse.Namespace, use_svm: bool
 ) -> Result:
-    """Train with 04_transformer's fast recipe. With `pick`, an SVM picks the negatives, which is timed."""
+    """Train with 04_transformer's fast recipe. With `use_svm`, an SVM picks the negatives, which is timed."""
     loop.seed_everything(options.seed)
     encoder = Encoder(options.backbone, dropout=FAST["dropout"])
     encoder.freeze(encoder.depth // 3)
@@ -93,10 +93,11 @@ def fast(
     started = time.perf_counter()
     examples = detector.examples(rows["sentence"], rows["gold_label"])
     by_epoch = [examples] * epochs
-    if pick:
-        gate = SvmPrefilter(rows["sentence"], rows["gold_label"], FAST["gate_share"])
+    if use_svm:
+        prefilter = SvmPrefilter(rows["sentence"], rows["gold_label"], FAST["gate_share"])
         picked = [
-            sample_rows(rows["gold_label"], gate.training_scores, FAST["negatives"], rng) for _ in by_epoch
+            sample_rows(rows["gold_label"], prefilter.training_scores, FAST["negatives"], rng)
+            for _ in by_epoch
         ]
         by_epoch = [[examples[row] for row in epoch] for epoch in picked]
     recipe = loop.Recipe(
@@ -104,8 +105,8 @@ def fast(
     )
     loop.train(detector, by_epoch, recipe=recipe)
     seconds = time.perf_counter() - started
-    if pick:
-        return Result(seconds, dev_f1(dev, gate.probabilities(dev["sentence"], detector.probabilities)))
+    if use_svm:
+        return Result(seconds, dev_f1(dev, prefilter.probabilities(dev["sentence"], detector.probabilities)))
     return Result(seconds, dev_f1(dev, detector.probabilities(dev["sentence"])))
 
 
@@ -114,13 +115,13 @@ def compare_rates(train: pd.DataFrame, options: argparse.Namespace) -> None:
     unscored = rows.head(BATCH_SIZE)
     stock(unscored, 1, unscored, options)  # this warms up, so that neither timing pays for it
     theirs = len(rows) / stock(rows, 1, unscored, options).seconds
-    ours = len(rows) / fast(rows, 1, unscored, options, pick=False).seconds
+    ours = len(rows) / fast(rows, 1, unscored, options, use_svm=False).seconds
     print(f"Sentences a second on the same {len(rows):,} rows: stock {theirs:.2f}, fast {ours:.2f}.")
     print(f"  {ours / theirs:.1f} times the rate.", flush=True)
 
 
 def compare_times(train: pd.DataFrame, dev: pd.DataFrame, options: argparse.Namespace) -> None:
-    ours = fast(train, EPOCHS, dev, options, pick=True)
+    ours = fast(train, EPOCHS, dev, options, use_svm=True)
     print(f"Fast recipe: dev F1 {ours.f1:.1f} in {ours.seconds:.0f} s.", flush=True)
     theirs = stock(train, EPOCHS, dev, options)
     print(f"Stock, {EPOCHS} full epochs: dev F1 {theirs.f1:.1f} in {theirs.seconds:.0f} s.")

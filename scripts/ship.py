@@ -2,7 +2,7 @@
 
 Git keeps every version of the weights, so commit them only when they are final. Then run
 benchmarks/shipped.py, and put its figures in each model's card, which this script keeps as it is.
-benchmarks/speed.py says whether the short cuts keep the findings in documents that had no say in them.
+benchmarks/speed.py says whether the short cuts keep the findings in documents that they were not tuned on.
 """
 
 import argparse
@@ -30,12 +30,12 @@ from ifonly.training.acceleration import accelerate, check_shortcuts
 
 DESCRIPTION = "the SemEval-2020 Task 5 data and model-labelled ordinary text"
 _MOST_CHANGED = 0.01
-# Other kinds of text have findings below the lowest one here, so the exit's bar is only this share of it.
+# Other kinds of text have findings below the lowest one here, so the exit's threshold is this share of it.
 _EXIT_MARGIN = 0.5
 
 
 def load_tuning_sentences(dataset: Dataset) -> list[str]:
-    """Return the sentences of both dev sets and of the prose's tuning documents, which no model learns."""
+    """Return the sentences of both dev sets and of the prose's tuning documents, which no model trains on."""
     documents = pd.read_csv(task.PROSE_LABELS / "documents.csv").query("part == 'tune'")
     texts = (path.read_text("utf-8") for path in task.fetch_documents(*documents["document"]).values())
     prose = [sentence.text for text in texts for sentence in split_text(text)]
@@ -43,7 +43,7 @@ def load_tuning_sentences(dataset: Dataset) -> list[str]:
 
 
 def choose_exit(model: Path, sentences: list[str]) -> float:
-    """Return a bar for the early exit that all findings clear with room to spare, or 0 without an exit."""
+    """Return a threshold for the early exit that is well below every finding's, or 0 without an exit."""
     part = assemble_if_needed(part_folder(model, "detector"))
     whole, early = (GraphDetector(part, int8=True, exit_below=below) for below in (0, 1))
     if not (part / EXIT_GRAPH).is_file():
@@ -51,23 +51,23 @@ def choose_exit(model: Path, sentences: list[str]) -> float:
     cued = pd.Series(filter(has_any_cue, sentences))
     findings = cued[whole.probabilities(cued) >= whole.threshold]
     below = float(f"{_EXIT_MARGIN * early.probabilities(findings).min():.2g}")
-    print(f"By {len(findings):,} findings, a sentence leaves at the exit if it is below {below}.")
+    print(f"The early exit's threshold is {below}, from {len(findings):,} findings.")
     return below
 
 
 def ship(run: RunFolder, dataset: Dataset) -> None:
     target = places.SHIPPED / run.name
-    served = {folder.record.subtask: folder for folder in run.per_subtask()}
-    parts = {part: served[subtask].as_part() for part, subtask in SUBTASK_OF_PART.items()}
+    by_subtask = {folder.record.subtask: folder for folder in run.per_subtask()}
+    parts = {part: by_subtask[subtask].as_part() for part, subtask in SUBTASK_OF_PART.items()}
     write_model(target, parts, dataset.kind, DESCRIPTION)
     accelerate(target, print)
-    further = {}
+    other = {}
     # Whoever picks the large model wants its verdict on every sentence, with a cue or without.
     if run.name == DEFAULT_SHIPPED:
-        further = {"cues": True, "exit_below": choose_exit(target, load_tuning_sentences(dataset))}
-    check = check_shortcuts(target, dataset.splits[1].dev, **further)
+        other = {"cues": True, "exit_below": choose_exit(target, load_tuning_sentences(dataset))}
+    check = check_shortcuts(target, dataset.splits[1].dev, **other)
     is_kept = check["changed"] <= _MOST_CHANGED * check["flagged"]
-    changed = f"on dev they change {check['changed']} verdicts, beside {check['flagged']} findings"
+    changed = f"on dev they change {check['changed']} verdicts, against {check['flagged']} findings"
     print(f"Short cuts {'kept' if is_kept else 'dropped'}: {changed}.")
     write_speed_record(target, check if is_kept else None)
     print(f"Wrote {places.shown(target)}")
