@@ -66,9 +66,8 @@ def report_rates(model: Path, task_sentences: list[str], addresses: list[Path], 
     from baselines import Baselines  # it loads torch
 
     one = as_table([_ONE_SENTENCE], scratch)
-    print(
-        f"One sentence: {statistics.median(run_predict(model, one, scratch)[0] for _ in range(_REPEATS)):.1f} s"
-    )
+    times = [run_predict(model, one, scratch)[0] for _ in range(_REPEATS)]
+    print(f"One sentence: {statistics.median(times):.1f} s")
     baselines, rng = Baselines(model, scratch), random.Random(0)
     compared = {
         "transformers.pipeline": (baselines.pipeline, _PIPELINE_SENTENCES),

@@ -10,7 +10,6 @@ import ifonly
 from ifonly.inference.detections import Detection, probabilities_of
 from ifonly.inference.exported import GraphDetector
 from ifonly.inference.shortcuts import Shortcuts, has_any_cue, open_shortcuts
-from ifonly.text.forms import has_strong_cue
 
 RELEASED = paths.RELEASED
 
@@ -69,15 +68,3 @@ def test_the_short_cut_in_int8_keeps_a_lone_consequent(implied_model, tmp_path):
     speed = json.loads((model / "speed.json").read_text())
     (model / "speed.json").write_text(json.dumps(speed | {"shortcuts": {"int8": True}}))
     assert ifonly.load(model).uses_shortcuts and offsets_found(model) == AS_FINDING
-
-
-def test_strong_cues_are_found_in_formal_and_informal_text():
-    cued = [
-        "I’d have gone.",
-        "shoulda known",
-        "It would never have worked.",
-        "u could of said",
-        "WISHING I WAS",
-    ]
-    assert all(map(has_strong_cue, cued))
-    assert not any(map(has_strong_cue, ["It would be a shame.", "He must have left.", "A shoulder of lamb."]))

@@ -54,6 +54,17 @@ def test_gaps_in_the_heap_go_back_to_the_system_during_training(tiny_backbone):
     assert megabytes[1] < megabytes[0] - 300
 
 
+def megabytes_that_new_shapes_add(backbone):
+    trained(backbone, epochs=1)
+    layer, megabytes = torch.nn.Linear(256, 256).bfloat16(), []
+    for shapes in (range(20, 170), range(170, 1000)):
+        for rows in shapes:
+            layer(torch.ones(rows, 256, dtype=torch.bfloat16))
+        device.release_freed_memory()
+        megabytes.append(megabytes_in_use())
+    return megabytes[1] - megabytes[0]
+
+
 @pytest.mark.skipif(
     sys.platform != "linux" or not torch.cpu._is_avx512_bf16_supported(), reason="needs bfloat16 CPU kernels"
 )

@@ -38,11 +38,10 @@ def saved(tmp_path):
 
 def train(folder, spans, *options):
     """Train on variants of the sentences in `spans`."""
-    rows = [
-        [f"{sentence} {ending}", *offsets]
-        for sentence, offsets in spans.items()
-        for ending in ("", "So it goes.", "Ah well.", "Who knew?", "That is all.", "Never mind.")
-    ]
+    # With more than ten, the variants count as a template, which the split may divide.
+    endings = ["", "So it goes.", "Ah well.", "Who knew?", "That is all.", "Never mind."]
+    endings += ["Too bad.", "Oh dear.", "Indeed.", "Quite so.", "Alas."]
+    rows = [[f"{sentence} {ending}", *offsets] for sentence, offsets in spans.items() for ending in endings]
     pd.DataFrame(rows, columns=["text", *task.OFFSETS]).to_csv(folder / "labels.csv", index=False)
     result = in_process("train", folder / "labels.csv", "--out", folder / "new", *options)
     assert result.returncode == 0, result.stderr
