@@ -15,7 +15,7 @@ import ifonly
 from ifonly.columns import ABSENT, LONE_OFFSETS, OFFSETS
 from ifonly.corpus.study.scores import scores_with_intervals
 from ifonly.inference import finding_offsets, span_predictions
-from ifonly.inference.engines import open_part, open_pointers
+from ifonly.inference.engines import open_part
 from ifonly.inference.finder import Finder
 from ifonly.tables import with_empty_antecedents
 from ifonly.tables.labels import read_labelled_rows
@@ -110,7 +110,7 @@ def main() -> None:
         report_check_set(finder, labelled_prose("final"))
     if "modern" in options.only:
         report_modern(finder, modern_prose("check"))
-    pointers = open_part(finder.folder, "spans", open_pointers) if finder.has_spans else None
+    pointers = open_part(finder.folder, "spans") if finder.has_spans else None
     if "implied" in options.only and pointers:
         report_implied(pointers, prose_spans("check"))
     if "reviews" in options.only and options.reviews:

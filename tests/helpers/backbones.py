@@ -5,6 +5,7 @@ import json
 import tokenizers
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
 
 FAMILIES = ["bert", "roberta", "albert", "xlnet"]
 DECODERS = ["llama", "gpt2"]
@@ -45,3 +46,9 @@ def _xlnet_tokenizer():
     special = ["<unk>", "<s>", "</s>", "<cls>", "<sep>", "<pad>", "<mask>", "<eod>", "<eop>"]
     vocabulary = [(token, 0.0) for token in special] + [tuple(piece) for piece in pieces]
     return transformers.XLNetTokenizer(vocab=vocabulary, do_lower_case=True)
+
+
+def rename_weights(backbone, rename):
+    weights = load_file(backbone / "model.safetensors")
+    renamed = {rename(name): tensor.clone() for name, tensor in weights.items()}
+    save_file(renamed, backbone / "model.safetensors", {"format": "pt"})

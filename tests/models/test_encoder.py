@@ -68,8 +68,14 @@ def test_a_backbone_that_needs_a_decoders_input_is_refused(tiny_backbone, tmp_pa
 
 @pytest.mark.parametrize(("family", "layer"), [("xlnet", "XLNetRelativeAttention"), ("gpt2", "Conv1D")])
 def test_an_adapter_that_would_skip_attention_is_refused(tiny_backbone, family, layer):
-    with pytest.raises(IfonlyError, match=f"is a {layer}, .* Set lora_rank to 0"):
+    with pytest.raises(IfonlyError, match=f"would skip each {layer}. Set lora_rank to 0"):
         Encoder(tiny_backbone(family), lora_rank=2)
+
+
+@pytest.mark.parametrize("family", ["albert", "llama"])
+def test_an_adapter_reaches_attention(tiny_backbone, family):
+    names = [name for name, _ in Encoder(tiny_backbone(family), lora_rank=2).named_parameters()]
+    assert any("lora_A" in name and ("query" in name or "q_proj" in name) for name in names)
 
 
 @pytest.mark.parametrize("family", FAMILIES + DECODERS)

@@ -4,7 +4,7 @@ import shutil
 import pytest
 import torch
 import transformers
-from safetensors.torch import load_file, save_file
+from helpers.backbones import rename_weights
 
 from ifonly.errors import IfonlyError
 from ifonly.models.encoder import Encoder
@@ -13,12 +13,6 @@ from ifonly.models.encoder import Encoder
 @pytest.fixture
 def backbone(tiny_backbone, tmp_path):
     return shutil.copytree(tiny_backbone("bert"), tmp_path / "backbone")
-
-
-def rename_weights(backbone, rename):
-    weights = load_file(backbone / "model.safetensors")
-    renamed = {rename(name): tensor.clone() for name, tensor in weights.items()}
-    save_file(renamed, backbone / "model.safetensors", {"format": "pt"})
 
 
 def test_an_encoder_for_cuda_takes_no_fused_attention_and_no_kernels_from_the_hub(tiny_backbone, monkeypatch):

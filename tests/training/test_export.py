@@ -2,9 +2,8 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers.backbones import DECODERS, FAMILIES
+from helpers.backbones import DECODERS, FAMILIES, rename_weights
 from helpers.saved_models import OF_ALL_LENGTHS
-from safetensors.torch import load_file, save_file
 
 from ifonly.inference.detections import probabilities_of
 from ifonly.inference.engines import detect
@@ -18,12 +17,6 @@ from ifonly.training.export import ExportError, export
 @pytest.fixture
 def backbone(tiny_backbone, tmp_path):
     return shutil.copytree(tiny_backbone("bert"), tmp_path / "backbone")
-
-
-def rename_weights(backbone, rename):
-    weights = load_file(backbone / "model.safetensors")
-    renamed = {rename(name): tensor.clone() for name, tensor in weights.items()}
-    save_file(renamed, backbone / "model.safetensors", {"format": "pt"})
 
 
 @pytest.mark.parametrize("lora_rank", [0, 2])

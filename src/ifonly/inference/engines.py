@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from importlib.util import find_spec
@@ -35,29 +35,21 @@ def has_cuda() -> bool:
     return device_type() == "cuda"
 
 
-def open_detector(folder: Path) -> Any:
-    """Open a model that has a `threshold`, and that `detect` can run."""
-    folder = assemble_if_needed(folder)
-    if (folder / GRAPH).is_file() and not has_cuda():
-        return GraphDetector(folder)
+def _open_model(folder: Path, part: str, on_torch: bool) -> Any:
+    if not on_torch:
+        folder = assemble_if_needed(folder)
+        if (folder / GRAPH).is_file() and not has_cuda():
+            return (GraphDetector if part == "detector" else GraphPointers)(folder)
     from ifonly.models.detector import Detector  # it loads torch
-
-    return Detector.load(folder)
-
-
-def open_pointers(folder: Path) -> Any:
-    """Open a model that has `candidates(sentences)`, `no_consequent_threshold` and `clean_up`."""
-    folder = assemble_if_needed(folder)
-    if (folder / GRAPH).is_file() and not has_cuda():
-        return GraphPointers(folder)
     from ifonly.models.pointers import Pointers
 
-    return Pointers.load(folder)
+    return (Detector if part == "detector" else Pointers).load(folder)
 
 
-def open_part(folder: Path, part: str, open_one: Callable[[Path], Any]) -> Any:
-    """Open the "detector" or the "spans" of the saved model in `folder`, as one model or as a vote."""
-    record, models = read_model_record(folder), [open_one(path) for path in part_folders(folder, part)]
+def open_part(folder: Path, part: str, on_torch: bool = False) -> Any:
+    """Open the "detector" (for `detect`) or the "spans" (for `find_candidates`) of a saved model."""
+    record = read_model_record(folder)
+    models = [_open_model(path, part, on_torch) for path in part_folders(folder, part)]
     if not is_vote(record, part):
         return models[0]
     return (VotingDetector if part == "detector" else VotingPointers)(models, **record[part]["settings"])

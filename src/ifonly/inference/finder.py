@@ -56,7 +56,7 @@ class Finder:
         self._absolute_folder = folder.resolve()  # the working directory may change before it is read again
         self.has_spans = "spans" in self.record
         self.is_accelerated = (folder / SPEED_RECORD).is_file()
-        self._detector = engines.open_part(folder, "detector", engines.open_detector)
+        self._detector = engines.open_part(folder, "detector")
         self.threshold: float = self._detector.threshold if threshold is None else threshold
         # On a GPU the model runs on torch, where the short cuts would be no faster.
         has_graph = isinstance(self._detector, GraphDetector)
@@ -128,7 +128,7 @@ class Finder:
 
     @cached_property
     def _pointers(self) -> Any:
-        return engines.open_part(self._absolute_folder, "spans", engines.open_pointers)
+        return engines.open_part(self._absolute_folder, "spans")
 
 
 def _reopen(model: str | Path, exact: bool, threshold: float) -> Finder:

@@ -39,5 +39,5 @@ def load_model(folder: str | Path | None = None) -> SavedModel:
     if record.get("joint"):
         joint = Joint.load(part_folder(folder, "detector"))
         return SavedModel(record, joint.detector, joint.pointers)
-    spans = open_part(folder, "spans", Pointers.load) if "spans" in record else None
-    return SavedModel(record, open_part(folder, "detector", Detector.load), spans)
+    spans = open_part(folder, "spans", on_torch=True) if "spans" in record else None
+    return SavedModel(record, open_part(folder, "detector", on_torch=True), spans)

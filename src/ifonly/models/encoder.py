@@ -1,6 +1,7 @@
 """Wrap a Hugging Face encoder or decoder, and its tokenizer, as a plain torch module."""
 
 import inspect
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -86,17 +87,23 @@ class Encoder(nn.Module):
             for name, module in self.transformer.named_modules()
             if isinstance(module, nn.Linear) and module.weight.requires_grad and not name.startswith("pooler")
         ]
-        # XLNet's attention and GPT-2's layers hold their weights in other classes.
-        for name, module in self.transformer.named_modules():
-            sizes = [weights.numel() for weights in module.parameters(recurse=False) if weights.requires_grad]
-            is_large = sum(sizes) > 2 * self.width**2
-            if is_large and not isinstance(module, nn.Linear | nn.Embedding):
-                raise IfonlyError(
-                    f"An adapter cannot train this backbone: its {name} is a {type(module).__name__}, and "
-                    "not a linear layer. Set lora_rank to 0, or choose another backbone."
-                )
+        self._check_adapter_reaches_layers()
         config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets)
         self.transformer = peft.get_peft_model(self.transformer, config)
+
+    def _check_adapter_reaches_layers(self) -> None:
+        """Refuse a backbone that has many weights outside linear layers, as XLNet and GPT-2 have."""
+        sizes = Counter[str]()  # the trainable weights in each class of module
+        for module in self.transformer.modules():
+            own = (weights for weights in module.parameters(recurse=False) if weights.requires_grad)
+            if not isinstance(module, nn.Embedding):
+                kind = "Linear" if isinstance(module, nn.Linear) else type(module).__name__
+                sizes[kind] += sum(weights.numel() for weights in own)
+        if sizes.pop("Linear", 0) < 5 * sizes.total():
+            raise IfonlyError(
+                f"An adapter cannot train this backbone: it reaches only linear layers, and would skip each "
+                f"{sizes.most_common(1)[0][0]}. Set lora_rank to 0, or choose another backbone."
+            )
 
     def save_adapter(self, folder: Path) -> Backbone:
         """Write the adapter alone, in peft's format and in float16. Return how to find its backbone again."""
