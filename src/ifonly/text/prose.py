@@ -25,7 +25,7 @@ _CITATION = re.compile(
 )
 # A note such as "(emphasis added)" is part of a citation. A longer one says something of its own.
 _SHORT_NOTE = re.compile(r"\((?:[^\s()]+\s+){0,5}[^\s()]+\)")
-_NUMBER = re.compile(r"(?<!\S)\W*\d\S*")
+_NUMBER = re.compile(r"(?<!\S)[^\w\s]*\d")
 _NUMBERED_HEADING = re.compile(rf"\W*{ITEM_NUMBER}[.)]\s")
 _ROMAN_NUMERAL = re.compile(r"\W*(?:[IVX]+|[ivx]+)[.)]*")
 

@@ -115,3 +115,8 @@ def test_text_with_tabs_is_no_table(start):
 def test_a_format_that_is_not_read_is_refused_by_its_name(content, suffix, name):
     with pytest.raises(IfonlyError, match=name):
         items(content, suffix)
+
+
+def test_a_csv_that_is_named_as_text_is_a_table():
+    assert texts(f'id,comment\n1,"{YES}"\n2,{NO}\n', ".txt") == [YES, NO]
+    assert "line" in items(f"Please read, comment, and reply\n{YES}\n{YES}\n", ".txt")[0].fields

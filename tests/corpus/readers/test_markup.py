@@ -147,3 +147,8 @@ def test_a_transcript_in_a_table_has_speakers_in_any_column(header):
     ]
     cells = ("".join(f"<tc><p><r><t>{cell}</t></r></p></tc>" for cell in row) for row in rows)
     assert said(word_file(f"<tbl><tr>{'</tr><tr>'.join(cells)}</tr></tbl>"), ".docx") == HEARD
+
+
+def test_a_table_within_a_turn_is_read_once():
+    page = "<table><tr><td>Speaker<td>Text<tr><td>Ann<td>{}</table>"
+    assert texts(page.format(page.format(YES)), ".html").count(YES) == 1

@@ -168,3 +168,8 @@ def test_a_name_is_the_same_however_its_accent_was_typed():
 def test_a_late_speakers_short_first_line_is_no_field(ann, bob, cy):
     talk = f"{ann}: Why?\n{bob}: Rain.\n" * 600 + f"{cy}: Had Jo run,\nthe others would have won.\n"
     assert said(talk, ".txt")[-1] == (cy, "Had Jo run, the others would have won.")
+
+
+def test_a_name_may_have_a_no_break_space():
+    talk = "".join(f"{name}: {words}\n" for name, words in TALK)
+    assert said(talk.replace(" ", "\xa0", 1), ".txt") == HEARD

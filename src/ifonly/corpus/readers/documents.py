@@ -119,7 +119,7 @@ def _read_plain_text(stream: IO[bytes], name: str, options: ReadOptions) -> Docu
     for suffix, first_line in _FIRST_LINES.items():
         if head and re.match(first_line, head[0]):
             refuse_unread_format(name, suffix)
-    if stream.seekable() and _is_table(head[:LOOK_AHEAD]):
+    if stream.seekable() and any(_is_table(head[:LOOK_AHEAD], delimiter) for delimiter in "\t;,"):
         stream.seek(0)
         return read_document(stream, name, ".tsv", options)
     lines = chain(head, lines)
@@ -146,15 +146,15 @@ def _read_plain_text(stream: IO[bytes], name: str, options: ReadOptions) -> Docu
     return Document(name, ["line", "start", "end"], items)
 
 
-def _is_table(lines: list[str]) -> bool:
-    """Say whether text has tabs between cells under a header, as Excel's "Unicode Text" has."""
-    rows = [line.rstrip("\r\n").split("\t") for line in lines if "\t" in line.strip()]
-    grid = [cells for cells in rows if len(cells) == len(rows[0])]
-    if len(grid) < max(2, sum(bool(line.strip()) for line in lines) / 2):
+def _is_table(lines: list[str], delimiter: str) -> bool:
+    """Say whether text has rows of cells under a header, as Excel's "Unicode Text" has."""
+    rows = [line.rstrip("\r\n").split(delimiter) for line in lines if delimiter in line.strip()]
+    if len(rows) < max(2, sum(bool(line.strip()) for line in lines) / 2) or is_like_data(rows[0]):
         return False
-    names_text = any(column_key(cell) in map(column_key, TEXT_NAMES) for cell in grid[0])
-    is_header = not is_like_data(grid[0]) and all(cells[0] != grid[0][0] for cells in grid[1:])
-    return names_text or (is_header and len(grid[0]) > 2)
+    names_text = any(column_key(cell) in map(column_key, TEXT_NAMES) for cell in rows[0])
+    is_grid = all(len(cells) == len(rows[0]) > 2 and cells[0] != rows[0][0] for cells in rows[1:])
+    is_punctuation = any(cell.startswith(" ") for cell in rows[0])  # "Answer, as filed"
+    return names_text or is_grid if delimiter == "\t" else names_text and not is_punctuation
 
 
 def _line_passages(lines: Iterable[str]) -> Iterator[Passage]:

@@ -176,10 +176,12 @@ def _table_turns(table: Any) -> list[Any]:
     """If a table's header names a speaker and a text, put each row in the usual order: "0:03 Ann: text"."""
     from bs4 import NavigableString
 
-    header = table.tr.find_all(["td", "th"], recursive=False) if table.tr else []
+    groups = [table, *table.find_all(["thead", "tbody", "tfoot"], recursive=False)]
+    rows = [row for group in groups for row in group.find_all("tr", recursive=False)]
+    header = rows[0].find_all(["td", "th"], recursive=False) if rows else []
     names = [_TURN_COLUMN.fullmatch(next(cell.stripped_strings, "")) for cell in header]
     kinds, contents = [name and name.lastgroup for name in names], []
-    for row in table.find_all("tr")[1:] if "speaker" in kinds and "text" in kinds else []:
+    for row in rows[1:] if "speaker" in kinds and "text" in kinds else []:
         cells = dict(zip(kinds, row.find_all(["td", "th"], recursive=False), strict=False))
         time, name = (cells[kind].text.strip(": \n") if kind in cells else "" for kind in ("time", "speaker"))
         label = NavigableString(f"{time} {name}:" if name else time)

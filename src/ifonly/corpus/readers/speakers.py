@@ -28,7 +28,7 @@ _PARAGRAPH_TITLE = (
 # "Ann Lee", "Speaker 2" or "Ann (host)". The hour of "Ann 1:00:14" is no part of the name.
 _NAME = (
     rf"(?!{_PARAGRAPH_TITLE}|Q\s+[A-Z])\[?(?P<speaker>[^\W\da-z]{_LETTERS}"
-    rf"(?:,? (?!\d+:\d)(?:[^\Wa-z]{_LETTERS}|van|von|de|der)){{0,3}}?(?: \([^()\d]{{1,30}}\))?)\]?"
+    rf"(?:,?[ \xa0](?!\d+:\d)(?:[^\Wa-z]{_LETTERS}|van|von|de|der)){{0,3}}?(?: \([^()\d]{{1,30}}\))?)\]?"
 )
 # This may follow a full name, as in "Ann Lee, Head of Sales, Acme & Co.:".
 _JOB_TITLE = rf"(?:,| --?| [\u2013\u2014])(?:,? (?:[A-Z&]{_LETTERS}|of|and|for|the)){{1,12}}"
@@ -99,7 +99,8 @@ def _match_lines(pattern: re.Pattern[str], lines: Sequence[Passage]) -> Labels:
 
 
 def _name_in(label: re.Match[str]) -> str:
-    return unicodedata.normalize("NFC", label["speaker"] or label.groupdict().get("side") or "")
+    name = label["speaker"] or label.groupdict().get("side") or ""
+    return unicodedata.normalize("NFC", name.replace("\xa0", " "))
 
 
 def _is_exchange(labels: Labels, lines: Sequence[Passage]) -> bool:
