@@ -100,3 +100,8 @@ def test_repeated_captions_count_once(cues):
 
 def test_what_is_said_twice_counts_twice():
     assert texts(captions("No.", "No.", YES, NO), ".vtt") == ["No.", "No.", YES, NO]
+
+
+def test_one_recurring_word_before_a_colon_is_no_speaker():
+    cues = [f"Remember: {NO}", YES] * 2
+    assert said(captions(*cues), ".vtt") == [("", cue) for cue in cues]

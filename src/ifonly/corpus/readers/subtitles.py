@@ -61,7 +61,7 @@ def format_time(seconds: float) -> str:
 
 
 def _with_names(cues: list[_Cue]) -> list[_Cue]:
-    """Take "Name:" for the speaker if most cues begin so, or else if that name recurs or is in capitals."""
+    """Take "Name:" for a speaker if most cues begin so, if it is in capitals, or if it takes turns."""
     first_lines = [cue.lines[0][1] for cue in cues if cue.lines]
     is_zoom = sum(bool(_ANY_NAME.match(line)) for line in first_lines) > max(1, 0.7 * len(first_lines))
 
@@ -74,7 +74,8 @@ def _with_names(cues: list[_Cue]) -> list[_Cue]:
     for cue, labels in zip(cues, found, strict=True):
         for at, label in enumerate(labels):
             name = label["speaker"] if label and not cue.lines[at][0] else None
-            if label and name and (counts[name] > 1 or name.isupper() or (is_zoom and not at)):
+            takes_turns = counts[name] > 1 and len(counts) > 1
+            if label and name and (takes_turns or name.isupper() or (is_zoom and not at)):
                 cue.lines[at] = (name, label.string[label.end() :])
     return cues
 
