@@ -91,7 +91,8 @@ def read_findings(
         cluster = column_named(available, name, cluster) if cluster else None
         own = [column for column in rows.header if column in (*keys, cluster, *MADE_BY)]
         sentences, columns, left_out = _scan(rows, [FILE, ROW, *own])
-    sentences, columns = _in_text_order(sentences, columns)
+    order = _text_order(sentences, columns)
+    sentences, columns = (table.take(order).reset_index(drop=True) for table in (sentences, columns))
     texts = _number_values(columns[[FILE, ROW]])
     document = ROW if columns[FILE].nunique() == 1 and columns[ROW].nunique() > 1 else FILE
     documents = _number_values(columns[[document]])
@@ -177,7 +178,7 @@ def _scan(rows: Rows, wanted: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame
             codes.append(codes_of.setdefault(cells.get(column, "").strip(), len(codes_of)))
     if not numbers["id"]:
         raise IfonlyError(f"{rows.name} holds no sentences{' of English prose' if left_out else ''}.")
-    sentences = pd.DataFrame({name: np.asarray(values) for name, values in numbers.items()})
+    sentences = pd.DataFrame({name: np.asarray(values) for name, values in numbers.items()}, copy=False)
     sentences["id"] += sentences.groupby("id").cumcount().astype("uint64")  # Equal rows get different ids.
     columns = {
         column: pd.Categorical.from_codes(codes, [*codes_of])
@@ -217,14 +218,17 @@ def _read_number(cell: str) -> float:
         return math.nan
 
 
-def _in_text_order(sentences: pd.DataFrame, columns: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _text_order(sentences: pd.DataFrame, columns: pd.DataFrame) -> np.ndarray:
     """Undo any sorting of the rows. A text in which two rows have the same place keeps their order."""
-    places = sentences.filter(_ORDER)
-    places.insert(0, FILE, columns[FILE].cat.codes)
-    is_ambiguous = places.duplicated().groupby(_number_values(columns[[FILE, ROW]])).transform("any")
-    places.loc[is_ambiguous, places.columns.difference([FILE, ROW])] = 0
-    order = places.sort_values(list(places), kind="stable").index
-    return sentences.loc[order].reset_index(drop=True), columns.loc[order].reset_index(drop=True)
+    texts = _number_values(columns[[FILE, ROW]])
+    places = {FILE: columns[FILE].cat.codes.to_numpy()}
+    places |= {name: np.nan_to_num(sentences[name]) for name in _ORDER if name in sentences}
+    order = np.lexsort([*places.values()][::-1])
+    has_same_place = np.all([np.diff(values[order]) == 0 for values in places.values()], axis=0)
+    is_ambiguous = np.isin(texts, texts[order[1:][has_same_place]])
+    for name in places.keys() - {FILE, ROW}:
+        places[name][is_ambiguous] = 0
+    return np.lexsort([*places.values()][::-1])
 
 
 def _number_values(columns: pd.DataFrame) -> np.ndarray:
@@ -240,6 +244,7 @@ def _number_clusters(columns: pd.DataFrame, cluster: str, documents: np.ndarray)
 
 def _find_repeats(documents: pd.Series, hashes: pd.Series) -> str:
     finder, prefix = RepeatFinder(), "row " if documents.name == ROW else ""
-    for document, hashed in zip(documents, hashes, strict=True):
-        finder.add(prefix + document, hashed)
+    names = [prefix + name for name in documents.cat.categories]
+    for code, hashed in zip(documents.cat.codes, hashes, strict=True):
+        finder.add(names[code], hashed)
     return finder.finish()
