@@ -52,6 +52,25 @@ def test_a_short_line_a_gap_and_a_bullet_each_end_a_line_without_a_stop():
     assert read(column([f"\u2022 {long}", f"\u2022 {other}"])) == [long, other]
 
 
+def test_the_items_of_a_list_or_of_a_table_of_contents_stay_apart():
+    lead = "These things went wrong in the winter of that year."
+    listed = ["The shaft was not inspected", "Nobody had ordered a spare"]
+    assert read([(72, 720, lead), *column(listed, step=20)]) == [lead, *listed]
+    contents = ["What happened ............... 1", "What it cost ................ 7"]
+    assert read(column(contents)) == contents
+
+
+def test_a_line_without_a_stop_does_not_run_on_past_the_text_below_it():
+    page = [*column(LINES[:2]), *column(["Ann Lee", "Corrin", YES], y=664, step=24)]
+    assert read(page) == [" ".join(LINES[:2]), "Ann Lee", "Corrin", YES]
+
+
+def test_a_table_may_interrupt_a_sentence_within_a_column():
+    table = [(72, 664, "Year"), (172, 664, "Trips"), (72, 640, "Table 1: Trips.")]
+    page = [*column(LINES[:2]), *table, *column(LINES[2:], y=610)]
+    assert read(page) == [WHOLE, "Year", "Trips", "Table 1: Trips."]
+
+
 def test_a_short_last_line_may_end_left_of_the_indent():
     assert read([(160, 700, "The letter would have gone to"), (72, 676, "Corrin.")]) == [
         "The letter would have gone to Corrin."

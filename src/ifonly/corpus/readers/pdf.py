@@ -16,6 +16,7 @@ from ifonly.tables.sources import read_whole, warn
 _BULLET = re.compile(r"[\u2022\u25a0-\u25ff\ue000-\uf8ff]\s*|\ufffd\s+")
 _ITEM = re.compile(r"(?!v\.)\(?(?:\d{1,2}|[a-z]|[ivx]+)[.)] |[-\u2013*] |[QA]\. ")  # "(a) The", "Q. Why"
 _CAPTION = re.compile(r"(?i:table|figure|fig\.) [\dIVX.]+(?:[:.]| [A-Z]|$)")  # "Table 2: Homes visited"
+_LEADER = re.compile(r"(?:\. ?){6}")  # "Costs . . . . . . 7", in a table of contents
 _NOTE_NUMBER = re.compile(r"(?:\d{1,3}\.?|[*\u2020\u2021]) ?(?=[A-Z][a-z ]|[\u201c\"])")  # "7 See above."
 _PAGE_NUMBER = re.compile(r"\W*(?:[Pp]age )?(?:\d{1,4}|[ivx]{1,6})(?: ?(?:of|/) ?\d+)?[-\u2013\] ]*")
 _KEEPS_HYPHEN = re.compile(r"well|self|non|half|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|\d+")
@@ -99,8 +100,9 @@ def _mark_lines(page: list[Line], body_size: float) -> None:
         # What stands above may be a caption across two columns, so the next line's edge counts too.
         is_even = following is not line and abs(following.right - line.right) < 0.2 * line.size
         edge = line.right if is_even or _is_mid_sentence(line, following) else max(column, default=line.right)
-        next_word = 0.55 * line.size * (len(following.text.partition(" ")[0]) + 1)
-        has_room = edge - line.right > next_word + 0.1 * (edge - line.left)
+        next_word = re.split(r"(?<!\.) ", following.text)[0]  # "Mr. Lee" is often kept on one line.
+        needed = (len(next_word) + 4) * (line.right - line.left) / len(line.text)
+        has_room = edge - line.right > needed or _LEADER.search(line.text)
         line.is_full = not has_room and edge - line.left > 12 * line.size  # Narrower columns are a table's.
     for above, line in pairwise(page):
         is_small, is_below_note = line.size < body_size, above.is_note and _is_below(above, line)
@@ -117,7 +119,7 @@ def _paragraphs(lines: list[Line], body_size: float) -> list[list[Line]]:
     steps = [upper.y - lower.y if _is_below(upper, lower) else math.inf for upper, lower in pairwise(lines)]
     for at, line in enumerate(lines):
         bullet = _BULLET.match(line.text)
-        if bullet or line.has_mark or not at:
+        if bullet or line.has_mark or _LEADER.search(line.text) or not at:
             paragraph = []
         else:
             # A gap is evidence of a break if it is wider than those beside it, or than double spacing.
@@ -150,10 +152,12 @@ def _interrupted(paragraphs: list[list[Line]], line: Line, is_small: bool) -> li
             continue
         if is_alike and _is_running_text(paragraph):
             follows_heading = not is_note and any(other.size > 1.07 * last.size for other in passed)
-            is_set_apart = _is_below(last, line) and last.y - line.y < 4 * line.size
+            # Other text follows closely below it, and is no table or figure.
+            close_below = (_is_below(last, low) and last.y - low.y < 4 * low.size for low in [line, *passed])
+            is_set_apart = any(close_below) and not any(_CAPTION.match(other.text) for other in passed)
             has_ended = follows_heading or is_set_apart or not last.is_full or (last.has_stop and passed)
             return paragraph if _is_mid_sentence(last, line) or not has_ended else None
-        passed.append(last)
+        passed.append(paragraph[0])
     return None
 
 
