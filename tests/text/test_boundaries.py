@@ -29,6 +29,7 @@ WITHIN_A_LINE = {
     "numbers that are no footnotes": "Roy et al.12 put 3.5 Euros in Fig.2 Left, v2.12 Beta or No.5 Road.",
     "a case": "It lost.| See Ott v. Vale Elec. Co., 9 F. Supp. 3d 1, 4 (D. Mass. 2014).| Id. at 5.| True.",
     "a rule": "Had Fed. R. Civ. P. 56 or Pub. L. No. 9-1, 80 Stat. 7 applied, it would have won.| So be it.",
+    "a record": "It conceded, Tr. of Oral Arg. 41, that Treas. Reg. 4 and 9 Fed. Appx. 7 apply.| So be it.",
     "a subsection": "It is barred by Rule 8(b).| Ott agrees (see part I).| Vale does not.",
     "a history": "Ott, 2 F.3d 8 (1st Cir.) (en banc), cert. denied, 5 S. Ct. 9 (Mass. App. 1994), differs.",
     "a paper": "If Roy et al. (2020) had used Eqs. 2 and 3 (Fig. S1), S. aureus would have grown.| It died.",

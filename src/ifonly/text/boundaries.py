@@ -35,7 +35,8 @@ _CITATION_ABBREVIATION = re.compile(
     "Acad|Admin|Aff|Am|Amend|App|Assn|Assoc|Auth|Bankr|Bd|Biol|Br|Bros|Bull|Chem|Cir|Civ|Clin|Cmty|Comm|Cong"
     "|Const|Constr|Crim|Ct|Ctr|Cty|Def|Dept|Dev|Dist|Div|Econ|Educ|Elec|Eng|Engl|Envtl|Evid|Ex|Exec|Exh|Fed"
     "|Fin|Hosp|Hous|Ins|Inst|Indus|Int|Intl|Med|Mem|Mfg|Mgmt|Mot|Mun|Mut|Natl|Op|Pet|Pharm|Phys|Proc|Prods"
-    "|Psychol|Pub|Rec|Regs?|Res|Resp|Ry|Sav|Sch|Sci|Sec|Servs?|Sess|Soc|Stat|Sup|Super|Supp|Sys|Tech|Transp|Univ"
+    "|Psychol|Pub|Rec|Regs?|Res|Resp|Ry|Sav|Sch|Sci|Sec|Servs?|Sess|Soc|Stat|Sup|Super|Supp|Sys|Tech|Transp"
+    "|Treas|Univ"
 )
 _US_STATE = re.compile(
     "Ala|Ariz|Ark|Cal|Colo|Conn|Del|Fla|Ga|Ill|Ind|Kan|Ky|La|Mass|Md|Me|Mich|Minn|Miss|Mo|Mont|Neb|Nev|Okla"
@@ -43,8 +44,8 @@ _US_STATE = re.compile(
 )
 # These end no sentence before a number or a word in lower case: "Fig. 2", "et al. found".
 _ABBREVIATION_BEFORE_NUMBER = re.compile(
-    "(?i:al|ann|art|ca|cert|ch|chap|cl|cmt|co|col|corp|doc|dkt|eds?|eqn?s?|est|ex|figs?|fn|ibid|id|inc|ltd"
-    "|misc|nn|nos|op|paras?|pp|pt|refs?|rev|sect?|seq|spp?|suppl?|tab|tbl|tit|tr|var|vols?|[a-hj-z]"
+    "(?i:al|ann|appx|arg|art|ca|cert|ch|chap|cl|cmt|co|col|corp|doc|dkt|eds?|eqn?s?|est|ex|figs?|fn|ibid|id"
+    "|inc|ltd|misc|nn|nos|op|paras?|pp|pt|refs?|rev|sect?|seq|spp?|suppl?|tab|tbl|tit|tr|var|vols?|[a-hj-z]"
     f"|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)|{_CITATION_ABBREVIATION.pattern}|{_US_STATE.pattern}"
 )
 ITEM_NUMBER = r"(?:\d{1,3}(?:\.\d{1,2}){0,3}|[A-Za-z]|[IVX]{2,5}|[ivx]{2,5})"

@@ -26,6 +26,13 @@ def test_captions_without_punctuation_are_cut_round_their_conditions_with_a_warn
     assert found[1:3] == wanted and " ".join(found).split() == words
 
 
+def test_a_very_long_spoken_sentence_with_commas_stays_whole():
+    long = (
+        "If we had run, " + "and the tide had turned, so that the boat was late, " * 12 + "we would have won."
+    )
+    assert texts(captions(long), ".vtt") == [long]
+
+
 def test_a_deposition_runs_on_over_its_pages():
     lines = ["Q Did you see it?", "A    I did."] * 12 + [
         "THE WITNESS:  Had we run, we",

@@ -21,6 +21,7 @@ _BACKCHANNEL = re.compile(rf"(?i)(?:\b(?:{_AGREEMENT})\b\W*){{1,3}}")
 _FIRST_WORDS = re.compile(r"(?i)(?:if|i wish|anyway|okay|now|so|but|and (?:i|we|they|then))\b")
 _MODAL = re.compile(r"(?i)\b(?:would|could|might|should)|['\u2019]d\b")
 _FEWEST_WORDS, _MOST_WORDS = 6, 40  # in such a sentence
+_MOST_WORDS_WITH_COMMAS = 300  # A court's stenographer may write so many without a stop.
 _LONGEST_RUNNING_HEAD = 15  # words
 _SHORTEST_WRAPPED_LINE = 30  # characters
 _HIGHEST_FIRST_NUMBER = 999  # Higher numbers at the start of a line are likelier to be years.
@@ -91,7 +92,7 @@ def split_speech(text: str) -> Iterator[Sentence]:
     """Split speech at its stops. Automatic captions have none, and are cut where sentences often begin."""
     words = list(re.finditer(r"\S+", text))
     has_punctuation = len(re.findall(r"[.!?]\W*\s|\n", f"{text} ")) > len(words) // 100
-    if has_punctuation or len(words) <= _MOST_WORDS:
+    if has_punctuation or len(words) <= (_MOST_WORDS_WITH_COMMAS if ", " in text else _MOST_WORDS):
         yield from split_text(text)
         return
     warn(
