@@ -9,6 +9,7 @@ from ifonly import places
 from ifonly.inference.candidates import from_columns, span_predictions
 from ifonly.models.thresholds import choose_threshold
 from ifonly.runs.folders import RunFolder
+from ifonly.runs.plan import list_all_runs
 from ifonly.runs.profiles import load_profile
 from ifonly.runs.reference import of_subtask, saved_runs
 from ifonly.task.scores import Scores, detection_scores, score
@@ -18,7 +19,7 @@ from ifonly.task.splits import Split, without_fold
 def recipes(split: Split) -> pd.DataFrame:
     """Score each recipe of the `ingredients` profile, out of fold and on dev, as the mean over its folds."""
     folders = {run.name: run for run in _runs("ingredients", split)}
-    on_folds = [run for run in load_profile("ingredients").runs if run.parameters["fold"]]
+    on_folds = [run for run in list_all_runs(load_profile("ingredients")) if run.parameters["fold"]]
     by_recipe = defaultdict(list)
     for run in [folders[entry.name] for entry in on_folds if entry.name in folders]:
         fold = without_fold(split.train, run.record.parameters["fold"])[1]

@@ -19,6 +19,7 @@ from matplotlib.axes import Axes
 from ifonly import places
 from ifonly.runs import results
 from ifonly.runs.folders import RunFolder, on_split, to_submit
+from ifonly.runs.plan import list_all_runs
 from ifonly.runs.profiles import load_profile, with_needs
 from ifonly.runs.reference import saved_runs
 from ifonly.show import plots
@@ -172,9 +173,14 @@ def draw(reference: Reference, folder: Path) -> None:
 def draw_against_time(axes: Axes, reference: Reference, subtask: int) -> None:
     """The time is each profile's estimate, since the runs were made on different machines."""
     for profile, colour in PROFILE_COLOURS.items():
-        runs, measured = {run.name: run for run in load_profile(profile).runs}, reference[profile, subtask]
+        runs, measured = (
+            {run.name: run for run in list_all_runs(load_profile(profile))},
+            reference[profile, subtask],
+        )
         rows = measured.rows[measured.rows["f1"] >= LOWEST_F1_DRAWN]
-        costs = {name: sum(need.minutes for need in with_needs([run], runs)) for name, run in runs.items()}
+        costs = {
+            name: sum(need.minutes for need in with_needs([run], runs.get)) for name, run in runs.items()
+        }
         minutes = rows["name"].map(costs)
         axes.plot(minutes, rows["f1"], "o", color=colour, alpha=0.45, label=profile)
         is_submitted = rows["name"] == measured.submitted

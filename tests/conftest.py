@@ -10,6 +10,7 @@ from helpers.commands import in_process
 from hypothesis import settings
 
 from ifonly import places, resuming
+from ifonly.runs import user_code
 from ifonly.task.dataset import load_dataset
 
 gc.set_threshold(20_000)  # The default spends seconds on looking through torch's objects for garbage.
@@ -26,14 +27,15 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 
 def pytest_collection_modifyitems(items):
     """The slow files first, so that both workers end at about the same time."""
-    slow = ["test_smoke", "test_paper_profiles", "test_runner", "test_by_hand"]
+    slow = ["test_smoke", "test_paper_profiles", "test_runner", "test_worker", "test_by_hand"]
     items.sort(key=lambda item: slow.index(item.path.stem) if item.path.stem in slow else len(slow))
 
 
 @pytest.fixture(autouse=True)
-def no_checkpoints_from_another_test():
+def no_state_from_another_test():
     yield
     resuming.keep_checkpoints_in(None)
+    user_code.executed.clear()
 
 
 @pytest.fixture
@@ -55,6 +57,13 @@ def task_data():
 @pytest.fixture(scope="session")
 def sample():
     return load_dataset("sample")
+
+
+@pytest.fixture
+def by_hand_on_sample(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("IFONLY_OUT", str(tmp_path / "outputs"))
+    monkeypatch.setenv("IFONLY_DATA", "sample")
 
 
 @pytest.fixture

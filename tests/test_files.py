@@ -1,9 +1,9 @@
 """What a killed writer leaves is cleared away, and nothing else is."""
 
-import os
+import pytest
 
 from ifonly import files
-from ifonly.runs.outputs import Outputs
+from ifonly.files import staged_folder
 
 
 def test_a_sweep_leaves_the_hidden_files_of_others(tmp_path):
@@ -14,15 +14,20 @@ def test_a_sweep_leaves_the_hidden_files_of_others(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == theirs
 
 
-def test_a_command_spares_what_a_notebook_in_jupyter_is_saving(tmp_path):
-    outputs = Outputs.of(out=tmp_path)
-    (abandoned := outputs.runs / ".0123456789ab.partial").mkdir(parents=True)
-    os.utime(abandoned, (0, 0))
-    run, checkpoint = outputs.runs / "mine", outputs.unfinished / "step.pt"
-    outputs.unfinished.mkdir()
-    with files.staged_folder(run) as run_draft, files.staged_file(checkpoint) as checkpoint_draft:
-        (run_draft / "dev.csv").write_text("predictions")
-        checkpoint_draft.write_text("weights")
-        with outputs.locked():
-            assert not abandoned.exists()
-    assert ((run / "dev.csv").read_text(), checkpoint.read_text()) == ("predictions", "weights")
+def test_a_folder_is_whole_or_as_it_was(tmp_path):
+    with staged_folder(tmp_path / "run") as draft:
+        (draft / "file").write_text("old")
+    with pytest.raises(KeyboardInterrupt), staged_folder(tmp_path / "run") as draft:
+        (draft / "file").write_text("new")
+        raise KeyboardInterrupt
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]
+    assert (tmp_path / "run" / "file").read_text() == "old"
+
+
+def test_what_a_killed_writer_left_is_cleared_or_put_back(tmp_path):
+    for name in (".run.previous", ".done.previous", "done", ".0123456789ab.partial"):
+        (tmp_path / "runs" / name).mkdir(parents=True)
+        (tmp_path / "runs" / name / "file").write_text(name)
+    with files.locked(tmp_path, "Busy."):
+        found = {path.parent.name: path.read_text() for path in tmp_path.glob("runs/*/file")}
+    assert found == {"run": ".run.previous", "done": "done"}

@@ -1,4 +1,4 @@
-"""What releases stored still opens. 8b7a187 wrote `released/`, and 67bc6ac its own folder there.
+"""What releases stored still opens. 8b7a187 wrote `released/`, and each later one its own folder there.
 
 The models are tiny and random. The one edit is that the adapters name their backbone by a relative path.
 """
@@ -10,9 +10,11 @@ import pandas as pd
 import pytest
 from helpers import paths
 from helpers.commands import in_process
+from helpers.in_process_runs import without_kernels
 
 import ifonly
 from ifonly.inference.saved_model import load_model
+from ifonly.runs.folders import open_whole_run
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import load_profile
 from ifonly.task.dataset import load_test_labels
@@ -120,3 +122,42 @@ def test_findings_and_a_checked_sample_give_their_rates_and_scores(second):
         assert rates[column].tolist() == pytest.approx(expected[column].tolist(), rel=0.05)
     scores = json.loads(in_process("evaluate", "check.csv", "--model", "model", "--json").stdout)
     assert EXPECTED_OF_SECOND["evaluation"].items() <= scores.items()
+
+
+def run_released(folder, *options):
+    with without_kernels():
+        result = in_process("run", folder / "profile.toml", "--out", folder.parent, *options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def read_files(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("release", "only"), [(".", "svm+c=0.01"), ("67bc6ac", "joint*"), ("abb2362", "svm")]
+)
+def test_runs_of_every_release_are_outdated_until_accepted_and_keep_every_byte(tmp_path, release, only):
+    folder = shutil.copytree(FIRST / release, tmp_path / "profile")
+    before, options = read_files(folder / "runs"), ["--data", "sample", "--only", only]
+    assert "made by an earlier version of ifonly" in run_released(folder, *options, "--dry-run")
+    assert "\n0 of " in run_released(folder, *options, "--accept", "--dry-run")
+    screen = run_released(folder, *options, "--accept")
+    assert ": up to date" in screen and ": running" not in screen
+    assert "\n0 of " in run_released(folder, *options, "--dry-run")
+    assert before.items() <= read_files(folder / "runs").items()
+
+
+def test_the_replaced_and_other_data_folders_of_releases_are_earlier_versions(tmp_path, sample_copy):
+    folder = shutil.copytree(FIRST / "abb2362", tmp_path / "profile")
+    other, replaced = map(open_whole_run, Outputs(folder).earlier_versions("svm"))
+    assert (other.record.data, replaced.record.parameters["c"]) == ("other", 0.01)
+    compared = in_process("compare", folder / "runs" / "svm", replaced.path, "--json")
+    assert json.loads(compared.stdout)["f1s"][1] == replaced.record.dev_scores["f1"]
+
+    with (sample_copy / "Subtask-1" / "subtask1_test.csv").open("a") as file:
+        file.write("1,0,One more sentence.\n")
+    assert "svm: up to date" in run_released(folder, "--data", sample_copy, "--accept")
+    assert Outputs(folder).folder("svm").record == other.record
+    assert "svm+c=0.5: up to date" in run_released(folder, "--set", "c=0.5", "--accept")

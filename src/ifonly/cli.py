@@ -16,6 +16,7 @@ from ifonly.commands.list_runs import list_runs
 from ifonly.commands.predict import predict
 from ifonly.commands.rates import rates
 from ifonly.commands.reference import reference
+from ifonly.commands.remove import remove
 from ifonly.commands.run import run
 from ifonly.commands.sample import sample
 from ifonly.commands.score import score
@@ -27,7 +28,7 @@ _LIST_OPTIONS = ("--only", "--set", "--by")
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "The competition": [run, list_runs, compare, add, score, reference],
+    "The competition": [run, list_runs, compare, add, remove, score, reference],
     "Your own text": [predict, sample, evaluate, rates, train, accelerate],
 }
 for _panel, _commands in _COMMANDS.items():

@@ -7,7 +7,6 @@ import hashlib
 import json
 import os
 import shutil
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -86,7 +85,7 @@ def staged_folder(target: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def locked(folder: Path, refusal: str, option: str = "--out", spare_seconds: float = 0) -> Iterator[None]:
+def locked(folder: Path, refusal: str, option: str = "--out") -> Iterator[None]:
     """Lock `folder` and `sweep` it. If another command has the lock, raise an error with `refusal`."""
     from filelock import FileLock, Timeout  # It is slow to import.
 
@@ -97,30 +96,25 @@ def locked(folder: Path, refusal: str, option: str = "--out", spare_seconds: flo
     except Timeout:
         raise IfonlyError(f"{refusal} Wait, or use another {option}.") from None
     try:
-        sweep(folder, spare_seconds)
+        sweep(folder)
         yield
     finally:
         lock.release()
 
 
-def sweep(folder: Path, spare_seconds: float = 0) -> None:
-    """Remove the drafts that a killed command left under `folder`, and undo its unfinished replacements.
-
-    Drafts that changed in the last `spare_seconds` are kept, since a notebook may still be writing them.
-    """
-    for path in sorted(folder.rglob(".*.previous/")):
+def sweep(folder: Path, is_recursive: bool = True) -> None:
+    """Remove the drafts that a killed command left in `folder`, and undo its unfinished replacements."""
+    find = folder.rglob if is_recursive else folder.glob
+    for path in sorted(find(".*.previous/")):
         target = path.with_name(path.name[1:].removesuffix(".previous"))
         if path.exists() and not target.exists():
             path.rename(target)
         shutil.rmtree(path, ignore_errors=True)
-    for path in sorted(folder.rglob(_DRAFTS)):
-        with suppress(FileNotFoundError):  # Its writer has just finished.
-            if spare_seconds and time.time() - path.stat().st_mtime < spare_seconds:
-                continue
-            if path.is_dir():
-                shutil.rmtree(path, ignore_errors=True)
-            else:
-                path.unlink()
+    for path in sorted(find(_DRAFTS)):
+        if path.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            path.unlink(missing_ok=True)
 
 
 def link_or_copy(source: str, target: str) -> None:

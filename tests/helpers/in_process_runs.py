@@ -8,6 +8,7 @@ from unittest import mock
 
 from helpers.commands import in_process
 from ifonly import places
+from ifonly.runs import user_code
 from ifonly.runs.notebooks import read_notebook
 from ifonly.runs.outputs import Outputs
 from ifonly.task.dataset import SAMPLE, load_dataset
@@ -26,13 +27,14 @@ def load_dataset_once(data_dir, **options):
 class WithoutKernel:
     """This stands in for `Execution`. It leaves out the set-up cell and the display cells."""
 
-    def __init__(self, assignment, parameters, executed, gpu):
+    def __init__(self, assignment, text, parameters, executed, gpu):
         executed.parent.mkdir(parents=True, exist_ok=True)
         executed.write_text("{}")
+        user_code.executed.clear()  # as in a new kernel
         self._error, namespace = None, dict(parameters)
         with mock.patch.dict(os.environ, assignment.as_environment()):
             try:
-                for cell in read_notebook(Path(assignment.notebook)).code:
+                for cell in read_notebook(Path(assignment.notebook), text).code:
                     if cell.computes:
                         exec(cell.source, namespace)
             except Exception as error:
@@ -52,7 +54,7 @@ class WithoutKernel:
 def without_kernels():
     with (
         mock.patch("ifonly.runs.runner.Execution", WithoutKernel),
-        mock.patch("ifonly.runs.command.load_dataset", load_dataset_once),
+        mock.patch("ifonly.commands.running.steps.load_dataset", load_dataset_once),
         mock.patch("ifonly.runs.current.load_dataset", load_dataset_once),
     ):
         yield

@@ -70,6 +70,18 @@ def predict(rows):
 
 run.save(predict(run.split.dev), predict(run.split.test))
 """
+OTHER_RECIPE = RECIPE.replace("* rate", "* rate / 2")
+WITH_WEIGHTS = RECIPE.replace(
+    "run.split.test))", "run.split.test), None if os.getenv('TOY_WITHOUT_WEIGHTS') else Model())"
+).replace(
+    "def predict",
+    "class Model:\n"
+    "    def save(self, folder):\n"
+    "        (folder / 'encoder').mkdir(parents=True)\n"
+    "        (folder / 'encoder' / 'model.safetensors').write_text('weights')\n\n\n"
+    "def predict",
+)
+WEAK, STRONG = 'parameters = { cue = "the" }', 'parameters = { cue = "have" }'
 # It remembers the sentences that it has trained on, and is sure of their labels. It serves both subtasks.
 FOLD_PARAMETERS = 'data_dir = None\nrun_name = ""\nfold = 0\ncue = "have"\nloud = False\n'
 FOLD_RECIPE = """import pandas as pd
@@ -81,8 +93,8 @@ run = runs.start_run("toy", globals(), subtask=1)
 
 def detect(rows, train):
     guess = rows["sentence"].str.contains(cue) * 0.6 + 0.01 * fold + 0.2 * loud
-    chances = rows["sentence"].map(dict(zip(train["sentence"], train["gold_label"]))).fillna(guess)
-    return pd.DataFrame({"pred_label": (chances >= 0.5).astype(int), "probability": chances})
+    probabilities = rows["sentence"].map(dict(zip(train["sentence"], train["gold_label"]))).fillna(guess)
+    return pd.DataFrame({"pred_label": (probabilities >= 0.5).astype(int), "probability": probabilities})
 
 
 def point(rows, train):

@@ -1,10 +1,14 @@
+""""""
+
 import sqlite3
 from contextlib import closing
 
 import pytest
 
+from ifonly import places
 from ifonly.errors import IfonlyError
 from ifonly.models import parses
+from ifonly.models.parses import _pipeline, parse
 
 
 def test_each_sentence_is_parsed_once(tmp_path, monkeypatch):
@@ -44,3 +48,16 @@ def test_another_run_can_write_to_the_cache_while_this_one_parses(tmp_path, monk
     monkeypatch.setattr(parses, "_run_spacy", parse_beside_a_writer)
     monkeypatch.setattr(parses, "_COMMIT_EVERY", 2)
     assert [parsed.words for parsed in parses.parse("abcde")] == [[letter] for letter in "abcde"]
+
+
+def test_a_damaged_parse_is_made_again_and_a_damaged_cache_is_named(tmp_path, monkeypatch):
+    _pipeline()  # spaCy's model would otherwise be installed into the new cache
+    monkeypatch.setenv("IFONLY_CACHE", str(tmp_path))
+    expected = parse(["It left at six."])
+    [path] = places.cache_dir().iterdir()
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE parses SET parse = '[[1'")
+    assert parse(["It left at six."]) == expected
+    path.write_bytes(b"not a database" * 100)
+    with pytest.raises(IfonlyError, match="safe to delete"):
+        parse(["It left at six."])

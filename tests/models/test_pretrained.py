@@ -1,3 +1,5 @@
+""""""
+
 import json
 import shutil
 
@@ -5,6 +7,7 @@ import pytest
 import torch
 import transformers
 from helpers.backbones import rename_weights
+from huggingface_hub import constants
 
 from ifonly.errors import IfonlyError
 from ifonly.models.encoder import Encoder
@@ -70,3 +73,27 @@ def test_an_unknown_kind_of_model_and_a_missing_library_are_not_called_damage(ba
     (backbone / "config.json").write_text(json.dumps({"model_type": "not-invented-yet"}))
     with pytest.raises(IfonlyError, match="does not know its kind"):
         Encoder(backbone)
+
+
+def test_a_mistyped_backbone_is_named_and_a_damaged_one_fetched_again(tiny_backbone, tmp_path, monkeypatch):
+    tiny_backbone("bert")  # its tokenizer comes from the real cache
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(IfonlyError, match="Check the name and the connection"):
+        Encoder("us/tiny")
+    cached = tmp_path / "models--us--tiny"
+    snapshot = shutil.copytree(tiny_backbone("bert"), cached / "snapshots" / ("a" * 40))
+    (cached / "refs").mkdir()
+    (cached / "refs" / "main").write_text("a" * 40)
+    assert Encoder("us/tiny").depth == 2
+    (snapshot / "model.safetensors").unlink()
+    (snapshot / "model.safetensors").write_bytes(b"cut short")
+    with pytest.raises(IfonlyError, match="damaged, and cannot be fetched again"):
+        Encoder("us/tiny")
+
+    def download(name, file, revision, force_download):
+        assert force_download
+        shutil.copy(tiny_backbone("bert") / file, cached / "snapshots" / revision)
+
+    monkeypatch.setattr("ifonly.models.pretrained.hf_hub_download", download)
+    assert Encoder("us/tiny").depth == 2

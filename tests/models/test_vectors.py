@@ -3,6 +3,7 @@ import hashlib
 import numpy as np
 import pytest
 from helpers.notebook_cells import definitions
+from helpers.plans import plan
 from helpers.toy import write_profile
 from helpers.vectors import WORDS, write_vectors
 
@@ -12,9 +13,9 @@ from ifonly.models import vector_sources, vectors
 from ifonly.models.parses import parse
 from ifonly.models.vector_sources import find_source, resolve_vectors
 from ifonly.models.vectors import Vocabulary, load_vectors, read_vectors
+from ifonly.runs.inputs import hash_downloads
+from ifonly.runs.plan import choose, with_available_vectors
 from ifonly.runs.profiles import load_profile
-from ifonly.runs.selection import select
-from ifonly.runs.vector_runs import has_other_vectors, with_available_vectors
 
 notebook = definitions("03_cnn_word_vectors")
 
@@ -107,7 +108,8 @@ def test_trained_vectors_are_never_called_glove(offline):
     profile = load_profile(
         write_profile(offline, **runs, vote=f'notebook = "06_ensemble"\nneeds = {list(runs)}')
     )
-    (cnn_run, vote), _, notices = with_available_vectors(profile.runs, is_finished=lambda name: False)
+    planned = with_available_vectors(choose(profile), is_finished=lambda name: False)
+    (cnn_run, vote), notices = planned.runs, planned.notices
     assert (cnn_run.name, cnn_run.parameters["vectors"], cnn_run.paper_row) == (
         "cnn-trained-vectors",
         "trained",
@@ -115,16 +117,16 @@ def test_trained_vectors_are_never_called_glove(offline):
     )
     assert vote.needs == ("cnn-trained-vectors",)
     assert len(notices) == 2
-    assert "glove" not in select(profile, ["cnn-glove"], ["vectors=trained"]).runs[0].name
+    assert "glove" not in plan(profile, ["cnn-glove"], ["vectors=trained"]).runs[0].name
 
 
 def test_another_file_of_vectors_makes_a_run_out_of_date(offline):
     [run] = load_profile(write_profile(offline, cnn='notebook = "03_cnn_word_vectors"')).runs
     write_vectors(offline / "glove.txt")
     used = find_source("glove").identity
-    assert not has_other_vectors(run, used)
+    assert hash_downloads(run.parameters)["vectors"] == used
     write_vectors(offline / "glove.txt", seed=1)
-    assert has_other_vectors(run, used)
+    assert hash_downloads(run.parameters)["vectors"] != used
 
 
 def test_an_unknown_word_stands_in_as_its_tag(vocabulary):

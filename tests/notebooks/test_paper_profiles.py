@@ -9,6 +9,7 @@ import pytest
 from helpers.commands import in_process
 from helpers.in_process_runs import load_dataset_once
 from helpers.notebook_cells import definitions
+from helpers.plans import plan
 from helpers.vectors import write_vectors
 
 import ifonly
@@ -19,9 +20,9 @@ from ifonly.models.heads import build_head
 from ifonly.runs.assignment import Assignment
 from ifonly.runs.current import start_run
 from ifonly.runs.model_parts import as_part_or_vote
+from ifonly.runs.notebooks import recorded
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import load_profile
-from ifonly.runs.selection import select
 from ifonly.task.published import PAPER_ROWS
 from ifonly.task.splits import without_fold
 
@@ -54,7 +55,7 @@ def test_paper_uses_no_part_of_the_fast_recipe():
 
 
 def test_only_picks_one_paper_with_its_settings():
-    iitk, iscas = select(PAPER, ["iitk-*"]).runs, select(PAPER, ["iscas-*"]).runs
+    iitk, iscas = plan(PAPER, ["iitk-*"]).runs, plan(PAPER, ["iscas-*"]).runs
     assert len(iitk) + len(iscas) + 1 == len(PAPER.runs)  # and the report
     spans = [run for run in with_backbones(PAPER.runs) if "spans" in run.notebook.name]
     settings = {
@@ -107,13 +108,13 @@ def test_without_the_dense_layer_a_head_has_only_the_papers_weights(head, weight
 
 
 def test_the_part_of_best_for_a_laptop_fits_a_night_and_makes_the_saved_model():
-    runs = select(BEST, ["ensemble", "ensemble-spans", "adapter-spans"]).runs
+    runs = plan(BEST, ["ensemble", "ensemble-spans", "adapter-spans"]).runs
     assert sum(run.minutes for run in runs) <= 600
     assert set(BEST.model.values()) <= {run.name for run in runs}
 
 
 def test_every_model_of_best_is_short_and_votes():
-    runs = select(BEST).runs
+    runs = plan(BEST).runs
     assert not any(run.on_request for run in runs)
     assert max(run.minutes for run in runs) <= 120
     assert {need for run in runs for need in run.needs} == {run.name for run in with_backbones(runs)}
@@ -126,7 +127,7 @@ def test_every_model_that_best_has_on_request_votes_or_stands_for_a_papers_row()
 
 
 def test_the_saved_model_of_best_is_adapters_over_one_backbone():
-    members = with_backbones(select(BEST, list(BEST.model.values())).runs)
+    members = with_backbones(plan(BEST, list(BEST.model.values())).runs)
     assert {run.parameters["backbone"] for run in members} == {"FacebookAI/roberta-large"}
     assert all(run.parameters["lora_rank"] and run.parameters["keep_weights"] for run in members)
 
@@ -140,15 +141,16 @@ def test_without_a_gpu_paper_warns_with_an_estimate(tmp_path, monkeypatch):
     assert " days" in result.stdout
 
 
-def assign(run, needs, outputs, monkeypatch):
-    assignment = Assignment(str(run.notebook.path), str(outputs.runs / run.name), "", time.time(), needs)
+def assign(run, parameters, needs, outputs, monkeypatch):
+    folder, needs = outputs.runs / run.name, {need: [] for need in needs}
+    assignment = Assignment(str(run.notebook.path), str(folder), time.time(), recorded(parameters), needs)
     for variable, value in assignment.as_environment().items():
         monkeypatch.setenv(variable, value)
 
 
 def run_in_this_process(run, parameters, needs, outputs, monkeypatch):
     """Run the notebook's own cells here, which spares starting a kernel for each of some sixty runs."""
-    assign(run, needs, outputs, monkeypatch)
+    assign(run, parameters, needs, outputs, monkeypatch)
     monkeypatch.setattr("ifonly.runs.current.load_dataset", load_dataset_once)
     namespace = dict(parameters)
     for cell in run.notebook.code:
@@ -207,7 +209,7 @@ def test_every_code_path_of_paper_runs(tmp_path, monkeypatch, tiny_backbone, sam
 
 @pytest.mark.notebooks
 def test_the_floor_marks_the_whole_sentence_as_both_spans(tmp_path, monkeypatch, sample):
-    outputs, [run] = Outputs(tmp_path / "survey"), select(SURVEY, ["whole-sentence"]).runs
+    outputs, [run] = Outputs(tmp_path / "survey"), plan(SURVEY, ["whole-sentence"]).runs
     run_in_this_process(run, run.parameters | {"data_dir": "sample"}, [], outputs, monkeypatch)
     whole = [[0, len(text) - 1] * 2 for text in sample.splits[2].test["sentence"]]
     assert outputs.folder(run.name).predictions("test")[OFFSETS].values.tolist() == whole
@@ -219,7 +221,7 @@ def test_the_tuned_runs_of_best_vote_and_a_span_model_predicts_its_fold(
 ):
     outputs, done = Outputs(tmp_path / "best"), []
     votes = [run for run in BEST.runs if run.name in ("tuned-ensemble", "ensemble-spans")]
-    for run in select(BEST, ["*seed=1", "large-borrowed+fold=2", "questions-roberta"]).runs + votes:
+    for run in plan(BEST, ["*seed=1", "large-borrowed+fold=2", "questions-roberta"]).runs + votes:
         parameters = run.parameters | {
             "data_dir": "sample",
             "epochs": 1,
@@ -251,7 +253,7 @@ def test_best_saves_a_vote_that_answers_as_its_ensembles_did(tmp_path, monkeypat
     outputs = Outputs(tmp_path / "best")
     tiny = {"data_dir": "sample", "backbone": str(tiny_backbone()), "frozen_layers": 1, "epochs": 1}
     tiny |= {"learning_rate": 1e-2, "head_learning_rate": 1e-2, "tolerance": 1.0}
-    for run in select(BEST, list(BEST.model.values())).runs:
+    for run in plan(BEST, list(BEST.model.values())).runs:
         run_in_this_process(run, run.parameters | tiny, list(run.needs), outputs, monkeypatch)
 
     folders = {folder.name: folder for folder in outputs.folders()}
@@ -278,7 +280,7 @@ def test_a_fold_places_the_threshold_where_dev_cannot(
     def judged(rows, no, yes):
         return label_predictions(np.where(rows["gold_label"], yes, no), 0.5)
 
-    assign(member, [], outputs, monkeypatch)
+    assign(member, member.parameters, [], outputs, monkeypatch)
     start_run(member.notebook.name, member.parameters | {"data_dir": "sample"}, subtask=1).save(
         judged(split.dev, 0.1, 0.9),
         label_predictions(np.zeros(len(split.test)), 0.5),

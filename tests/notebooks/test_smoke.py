@@ -18,9 +18,9 @@ from rich.console import Console
 
 from ifonly import places, show
 from ifonly.columns import OFFSETS
+from ifonly.commands.running.steps import Options, run_profile
 from ifonly.errors import NoDataError
 from ifonly.inference.saved_model import load_model
-from ifonly.runs.command import Options, run_profile
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import load_profile
 from ifonly.task import download

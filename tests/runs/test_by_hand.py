@@ -1,5 +1,6 @@
 """Notebooks as a reader runs them: in Jupyter, on Colab, with papermill, or by `ifonly run NOTEBOOK`."""
 
+import json
 import re
 import subprocess
 import sys
@@ -8,8 +9,6 @@ import pytest
 from helpers.commands import in_process
 from helpers.in_process_runs import load_dataset_once, without_kernels
 from helpers.toy import FOLD_PARAMETERS, FOLD_RECIPE, write_notebook
-from IPython.core.interactiveshell import InteractiveShell
-from traitlets.config import Config
 
 from ifonly import places
 from ifonly.errors import IfonlyError
@@ -20,30 +19,7 @@ from ifonly.task.submissions import score_files
 
 PARAMETERS = FOLD_PARAMETERS.replace("None", '"sample"')
 OTHER_RECIPE = FOLD_RECIPE.replace("0.6", "0.7")
-
-
-@pytest.fixture(autouse=True)
-def by_hand(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("IFONLY_OUT", str(tmp_path))
-    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
-    monkeypatch.delenv("JPY_SESSION_NAME", raising=False)
-    monkeypatch.setattr("ifonly.runs.current.load_dataset", load_dataset_once)
-    return Outputs(tmp_path / "interactive")
-
-
-@pytest.fixture
-def execute(monkeypatch):
-    """Run cells in one IPython shell, which is what a kernel holds."""
-    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # the shell replaces it
-    shell = InteractiveShell(config=Config({"HistoryManager": {"enabled": False}}))
-
-    def execute(*cells):
-        for cell in cells:
-            shell.run_cell(cell, store_history=True).raise_error()
-        return shell.user_ns.get("saved")
-
-    return execute
+pytestmark = pytest.mark.usefixtures("by_hand")
 
 
 def save_copy(folder, recipe=FOLD_RECIPE, parameters=PARAMETERS):
@@ -54,15 +30,17 @@ def states():
     return {status.name: str(status) for status in run_statuses(None)}
 
 
-def test_in_jupyter_an_unsaved_edit_makes_another_run(execute, tmp_path, monkeypatch):
+def test_in_jupyter_an_unsaved_edit_makes_a_new_version_that_is_marked(
+    execute, tmp_path, monkeypatch, capsys
+):
     monkeypatch.setenv("JPY_SESSION_NAME", str(save_copy(tmp_path)))
-    first = execute(PARAMETERS, FOLD_RECIPE, "print('a plot')")
-    assert execute(PARAMETERS, FOLD_RECIPE).name == first.name == "my_idea"
-    assert execute(OTHER_RECIPE).name == "my_idea-2"
-    # Other code is another run, even where it predicts the same.
-    assert execute(FOLD_RECIPE + "pass").name == "my_idea-3"
-    assert Outputs.of().folder("my_idea").csv("test") == first.csv("test")
-    assert [name for name, state in states().items() if state == "current"] == ["my_idea"]
+    first = execute(PARAMETERS, FOLD_RECIPE, "print('a plot')").csv("test")
+    assert execute(PARAMETERS, FOLD_RECIPE).name == "my_idea" and states() == {"my_idea": "current"}
+    assert "outdated" not in capsys.readouterr().out
+    assert execute(OTHER_RECIPE).name == "my_idea"
+    assert states() == {"my_idea": "outdated: its code has changed"} and "outdated" in capsys.readouterr().out
+    [earlier] = Outputs.of().history.iterdir()
+    assert earlier.name == "my_idea@1" and (earlier / "test.csv").read_bytes() == first
 
 
 def test_a_run_of_unsaved_code_is_current_once_the_notebook_is_saved(execute, tmp_path, monkeypatch):
@@ -80,7 +58,9 @@ def test_the_name_says_what_differs_even_after_the_edit_is_saved(execute, tmp_pa
     assert execute(edited, FOLD_RECIPE).name == "my_idea+cue=would"
     assert execute("fold = 2", FOLD_RECIPE).name == "my_idea+cue=would+fold=2"
     assert execute(edited, "run_name = 'best'", FOLD_RECIPE).name == "best"
-    assert execute("cue = 'if'", FOLD_RECIPE).name == "best-2"
+    assert execute("cue = 'if'", FOLD_RECIPE).record.parameters["cue"] == "if"
+    assert Outputs.of().names() == ["best", "my_idea", "my_idea+cue=would", "my_idea+cue=would+fold=2"]
+    assert set(states().values()) == {"current"}
     with pytest.raises(IfonlyError, match="cannot be named"):
         execute("run_name = '../best'", FOLD_RECIPE)
 
@@ -90,7 +70,7 @@ def test_on_colab_a_copy_without_a_file_records_its_own_parameters_and_code(exec
     first = execute(PARAMETERS + "pooling = 'mean'", recipe)
     assert first.record.parameters == {"fold": 0, "cue": "have", "loud": False, "pooling": "mean"}
     second = execute(recipe.replace("0.6", "0.7"))
-    assert second.name != first.name and second.record.code != first.record.code
+    assert second.inputs.hashes["code"] != first.inputs.hashes["code"]
     assert execute(FOLD_RECIPE.replace('"toy"', '"unheard_of"')).record.notebook == "unheard_of"
 
 
@@ -119,17 +99,18 @@ def run_notebook(*arguments):
     return result.stdout
 
 
-def test_ifonly_run_takes_a_notebook_and_an_edit_makes_another_run(tmp_path, by_hand):
+def test_ifonly_run_takes_a_notebook_and_an_edit_makes_a_new_version(tmp_path, by_hand):
     save_copy(tmp_path)
     assert "Subtask 1: interactive/runs/my_idea/subtask1.zip" in run_notebook("my_idea.ipynb")
     assert "my_idea: up to date" in run_notebook("my_idea.ipynb")
     save_copy(tmp_path, FOLD_RECIPE + "pass")
     assert "my_idea: up to date" in run_notebook("my_idea.ipynb", "--accept")
     save_copy(tmp_path, OTHER_RECIPE)
-    screen = run_notebook("my_idea.ipynb", "--folds")
-    assert "my_idea-2+cv: done" in screen and "--accept" in screen
+    screen = run_notebook("my_idea.ipynb")
+    assert "my_idea: done" in screen and "--accept" in screen
+    assert by_hand.folder("my_idea").predictions("test")["probability"].max() >= 0.7
     assert "named: done" in run_notebook("my_idea.ipynb", "--set", "run_name=named", "cue=if")
-    assert not by_hand.replaced.exists()
+    assert [path.name for path in by_hand.history.iterdir()] == ["my_idea@1"]
 
 
 def test_a_notebook_without_data_dir_still_runs_on_the_data_that_was_named(tmp_path, by_hand, monkeypatch):
@@ -140,15 +121,15 @@ def test_a_notebook_without_data_dir_still_runs_on_the_data_that_was_named(tmp_p
     assert by_hand.folder("my_idea").record.data == "table"
 
 
-def test_runs_by_hand_are_stacked_and_other_members_make_another_run(tmp_path, by_hand):
+def test_runs_by_hand_are_stacked_and_a_new_member_makes_a_new_version(tmp_path, by_hand):
     save_copy(tmp_path)
     vote = [places.notebooks_dir() / "06_ensemble.ipynb", "--data", "sample", "--folds"]
     run_notebook("my_idea.ipynb", "--folds")
     run_notebook(*vote)
+    assert list(by_hand.folder("06_ensemble+cv").record.needs) == ["my_idea+cv"]
     run_notebook("my_idea.ipynb", "--folds", "--set", "run_name=other", "cue=would")
     run_notebook(*vote)
-    assert list(by_hand.folder("06_ensemble+cv").record.needs) == ["my_idea+cv"]
-    assert list(by_hand.folder("06_ensemble-2+cv").record.needs) == ["my_idea+cv", "other+cv"]
+    assert list(by_hand.folder("06_ensemble+cv").record.needs) == ["my_idea+cv", "other+cv"]
     run_notebook(*vote, "--set", "members=[other]")
     assert list(by_hand.folder("06_ensemble+members=other+cv").record.needs) == ["other+cv"]
     assert "Did you mean 'other+cv'" in in_process("run", *vote, "--set", "members=[othr]").stderr
@@ -180,3 +161,41 @@ def test_two_backbones_by_hand_then_the_ensemble_give_a_zip(execute, by_hand, ti
     assert vote.record.choices["members"] == [member.name for member in members]
     assert score_files(places.SAMPLE, vote.submission).scores["f1"] > 0.7
     assert set(states().values()) == {"current"}
+
+
+VOTE = [places.notebooks_dir() / "06_ensemble.ipynb", "--data", "sample", "--set", "tolerance=1.0"]
+
+
+def test_a_name_means_the_newest_version_and_an_outdated_run_is_never_used_silently(tmp_path, by_hand):
+    save_copy(tmp_path)
+    write_notebook(tmp_path, FOLD_RECIPE, parameters=PARAMETERS.replace("have", "would"), name="other")
+    for notebook in ("my_idea.ipynb", "other.ipynb"):
+        run_notebook(notebook)
+    save_copy(tmp_path, FOLD_RECIPE.replace("contains(cue)", "contains('the')"))
+    assert "my_idea is outdated: its code has changed" in in_process("compare", "my_idea", "other").stderr
+    for expected in (": done", ": up to date"):
+        screen = run_notebook(*VOTE, "run_name=vote")
+        assert f"vote{expected}" in screen and "my_idea is outdated: its code has changed" in screen
+    assert "vote is outdated: it uses my_idea" in in_process("compare", "vote", "other").stderr
+    run_notebook(places.notebooks_dir() / "12_report.ipynb", "--data", "sample")
+    assert "Shown, although outdated: my_idea, vote" in by_hand.report.read_text(encoding="utf-8")
+
+    run_notebook("my_idea.ipynb")
+    compared = in_process("compare", "my_idea", "my_idea@1", "--json")
+    assert compared.stderr == "Warning: my_idea@1 is an earlier version.\n"
+    assert json.loads(compared.stdout)["difference"] < 0
+    assert "outdated" not in run_notebook(*VOTE, "run_name=vote").partition("vote: done")[2]
+
+
+def test_a_distilled_run_votes_but_an_ensemble_does_not(tmp_path, by_hand):
+    save_copy(tmp_path)
+    distilled = OTHER_RECIPE.replace("detection = ", "teachers = run.members()\ndetection = ")
+    write_notebook(tmp_path, distilled, parameters=PARAMETERS, name="student")
+    run_notebook("my_idea.ipynb")
+    run_notebook("student.ipynb")
+    run_notebook("student.ipynb", "--set", "run_name=student2")
+    run_notebook("student.ipynb", "--force")
+    assert list(by_hand.folder("student").record.needs) == ["my_idea"]
+    for name in ("first", "second"):
+        run_notebook(*VOTE, f"run_name={name}")
+        assert by_hand.folder(name).record.choices["members"] == ["my_idea", "student", "student2"]

@@ -11,10 +11,8 @@ from scipy.special import expit, logit
 from ifonly import task
 from ifonly.errors import IfonlyError
 from ifonly.runs import Predictions
-from ifonly.runs.folds import with_folds
 from ifonly.runs.outside import add_run
 from ifonly.runs.profiles import load_profile
-from ifonly.runs.selection import select
 
 FOLDS = [f"toy+fold={fold}" for fold in range(1, 6)]
 
@@ -37,20 +35,20 @@ def folder(template, tmp_path):
     return shutil.copytree(template, tmp_path / "copy")
 
 
-def test_the_pool_has_every_training_row_from_the_fold_that_did_not_see_it(template, sample):
+def test_the_average_has_every_training_row_from_the_fold_that_did_not_see_it(template, sample):
     assert outputs(template).names() == ["toy+cv", *FOLDS]
-    pool, train = outputs(template).folder("toy+cv"), sample.splits[1].train
-    oof = pool.predictions("oof")
-    assert pool.is_cross_validated and oof["sentenceID"].tolist() == train["sentenceID"].tolist()
+    average, train = outputs(template).folder("toy+cv"), sample.splits[1].train
+    oof = average.predictions("oof")
+    assert average.is_cross_validated and oof["sentenceID"].tolist() == train["sentenceID"].tolist()
     guesses = train["sentence"].str.contains("have")
-    assert pool.record.oof_scores == task.detection_scores(train["gold_label"], guesses)
+    assert average.record.oof_scores == task.detection_scores(train["gold_label"], guesses)
     third = task.without_fold(train, 3)[1]
     on_third = task.detection_scores(third["gold_label"], third["sentence"].str.contains("have"))
-    assert pool.record.fold_f1s[2] == on_third["f1"]
+    assert average.record.fold_f1s[2] == on_third["f1"]
     assert not outputs(template).folder(FOLDS[0]).is_cross_validated
 
 
-def test_the_pool_is_the_folds_mean_in_both_subtasks_and_is_submitted_in_their_place(template, sample):
+def test_the_average_is_the_folds_mean_in_both_subtasks_and_is_submitted_in_their_place(template, sample):
     detection, spans = outputs(template).folder("toy+cv").per_subtask()
     guesses = sample.splits[1].test["sentence"].str.contains("have") * 0.6
     expected = expit(sum(logit(guesses + 0.01 * fold) for fold in range(1, 6)) / 5)
@@ -63,7 +61,7 @@ def test_the_pool_is_the_folds_mean_in_both_subtasks_and_is_submitted_in_their_p
 
 def test_a_finished_fold_is_not_trained_again(folder):
     shutil.rmtree(outputs(folder).runs / FOLDS[1])
-    assert "toy+cv is outdated" in run(folder)
+    shutil.rmtree(outputs(folder).runs / "toy+cv")
     screen = run(folder, "--folds")
     assert screen.count(": running") == 1 and "outdated" not in screen.partition(FOLDS[1])[2]
 
@@ -87,13 +85,13 @@ def test_the_score_says_when_the_fold_chose_something(tmp_path):
         ("detection = ", "assert fold != 4\ndetection = ", "it needs toy+fold=4, which failed"),
     ],
 )
-def test_faulty_folds_make_no_pool(tmp_path, old, new, message):
+def test_faulty_folds_make_no_average(tmp_path, old, new, message):
     write(tmp_path, FOLD_RECIPE.replace(old, new))
     assert message in run(tmp_path, "--folds", status=1)
     assert outputs(tmp_path).folder("toy+cv") is None
 
 
-def test_an_ensemble_takes_the_pools_and_an_added_run(folder, sample):
+def test_an_ensemble_takes_the_averages_and_an_added_run(folder, sample):
     path = write(folder, vote='notebook = "06_ensemble"\nneeds = ["toy", "mine"]')
     split = sample.splits[1]
     dev, test, oof = (
@@ -109,22 +107,6 @@ def test_an_ensemble_takes_the_pools_and_an_added_run(folder, sample):
     assert list(outputs(folder).folder("vote+cv").record.needs) == ["toy+cv", "mine"]
 
 
-def test_how_the_runs_of_a_real_profile_are_folded():
-    smoke, best = load_profile("smoke"), load_profile("best")
-    selection, notices = with_folds(select(smoke), smoke.runs)
-    runs = {run.name: run for run in selection.runs}
-    assert runs["leaders+fold=2"].needs == ("svm+fold=2", "joint+fold=2")
-    assert all(
-        need.endswith("+cv") for name in ("ensemble+cv", "ensemble-spans+cv") for need in runs[name].needs
-    )
-    assert not runs["minilm+fold=1"].parameters["keep_weights"]
-    assert {"eda", "report"} < set(runs) and "own-text is left out" in " ".join(notices)
-    # A fold that the profile lists is not made a second time.
-    [listed] = select(best, ["large-joint*"]).runs
-    first, *_, pool = with_folds(select(best, ["large-joint*"]), best.runs)[0].runs
-    assert first == listed and pool.name == "large-joint+cv"
-
-
 def test_a_table_without_spans_leaves_out_the_runs_of_subtask_2(tmp_path, sample):
     sample.labelled[1][["sentence", "gold_label"]].to_csv(tmp_path / "mine.csv", index=False)
     others = {"rule": 'notebook = "10_spans_deptree"', "joint": 'notebook = "14_joint"'}
@@ -134,13 +116,7 @@ def test_a_table_without_spans_leaves_out_the_runs_of_subtask_2(tmp_path, sample
     assert [path.name for path in outputs(tmp_path).submission(1).parent.iterdir()] == ["subtask1.zip"]
 
 
-def test_a_fold_never_reads_a_vote_of_models_that_saw_it(tmp_path):
-    path = write(tmp_path, vote='notebook = "06_ensemble"\nneeds = ["toy"]', pupil='needs = ["vote"]')
-    runs = {run.name: run for run in with_folds(select(load_profile(path)))[0].runs}
-    assert runs["pupil+fold=2"].needs == ("vote+cv",)
-
-
-def test_a_pool_of_other_parameters_than_the_profile_now_has_is_not_submitted(folder):
+def test_an_average_of_other_parameters_than_the_profile_now_has_is_not_submitted(folder):
     write_profile(folder, toy='parameters = { cue = "the" }')
     screen = run(folder)
     assert "toy+fold=1 is outdated: its parameters have changed" in screen
@@ -168,7 +144,7 @@ def test_a_profile_cross_validates_a_run_that_asks_for_it(tmp_path):
     assert [name for name, folder in folders.items() if folder.record.paper_row] == ["toy+cv"]
     assert run(tmp_path, "--folds").count(": up to date") == len(folders)
     run(tmp_path, "--only", "toy*", "--set", "loud=true")
-    assert outputs(tmp_path).folder("toy+cv+loud=true").is_cross_validated
+    assert outputs(tmp_path).folder("toy+loud=True+cv").is_cross_validated
     assert "outdated" not in run(tmp_path)
 
 
@@ -183,7 +159,7 @@ def restored(tmp_path):
     return tmp_path
 
 
-def test_a_restored_pool_stands_for_its_folds(restored):
+def test_a_restored_average_stands_for_its_folds(restored):
     assert outputs(restored).names() == ["toy+cv", "vote"]
     screen = run(restored)
     assert screen.count(": up to date") == 2 and ": running" not in screen
@@ -192,7 +168,7 @@ def test_a_restored_pool_stands_for_its_folds(restored):
     assert outputs(restored).names() == ["toy+cv", *FOLDS, "vote"]
 
 
-def test_a_restored_pool_is_outdated_by_an_edit_to_its_notebook(restored):
+def test_a_restored_average_is_outdated_by_an_edit_to_its_notebook(restored):
     write_notebook(restored, FOLD_RECIPE + "pass", parameters=FOLD_PARAMETERS)
     assert "7 of 7 runs" in run(restored, "--dry-run")
 
@@ -205,6 +181,24 @@ def test_a_fold_that_is_needed_alone_stays_in_the_reference(tmp_path):
     assert outputs(tmp_path, "new").names() == ["toy+cv", "toy+fold=2", "vote"]
 
 
-def test_a_listed_fold_needs_the_same_fold_of_a_cross_validated_run(tmp_path):
-    path = write(tmp_path, teacher="folds = true", pupil='folds = true\nneeds = ["teacher"]')
-    assert {run.name: run for run in load_profile(path).runs}["pupil+fold=2"].needs == ("teacher+fold=2",)
+def test_a_setting_for_the_cross_validated_run_trains_its_folds_with_that_value(tmp_path):
+    write_notebook(tmp_path, FOLD_RECIPE, parameters=FOLD_PARAMETERS)
+    write_profile(tmp_path, toy="folds = true")
+    run(tmp_path)
+    assert run(tmp_path, "--only", "toy+cv", "--set", "loud=true").count(": running") == 5
+    plain, loud = (outputs(tmp_path).folder(name) for name in ("toy+cv", "toy+loud=True+cv"))
+    assert loud.record.parameters["loud"]
+    assert (
+        loud.predictions("test")["probability"].min() > plain.predictions("test")["probability"].min() + 0.15
+    )
+
+
+@pytest.mark.parametrize("flags", [[], ["--set", "loud=true"]])
+def test_an_ensemble_names_its_members_as_the_profile_does(tmp_path, flags):
+    write_notebook(tmp_path, FOLD_RECIPE, parameters=FOLD_PARAMETERS)
+    vote = 'notebook = "06_ensemble"\nneeds = ["toy", "many"]\nparameters = { members = ["toy", "many"] }'
+    write_profile(tmp_path, toy="folds = true", many='grid = { cue = ["if", "had"] }', vote=vote)
+    run(tmp_path, *flags)
+    [made] = [folder for folder in outputs(tmp_path).folders() if folder.name.startswith("vote")]
+    ending = "+loud=True" if flags else ""
+    assert list(made.record.needs) == [f"toy{ending}+cv", f"many+cue=if{ending}", f"many+cue=had{ending}"]

@@ -2,10 +2,11 @@
 
 import pandas as pd
 import pytest
+from helpers.in_process_runs import run
+from helpers.toy import PARAMETERS, RECIPE, write_notebook, write_profile
 
 from ifonly import places
 from ifonly.errors import IfonlyError
-from ifonly.runs.fingerprints import MORE_ROWS, identify_downloads
 from ifonly.runs.more_rows import with_more_rows
 from ifonly.runs.notebooks import read_notebook
 
@@ -46,7 +47,16 @@ def test_subtask_2_takes_the_rows_with_spans(table, sample):
         with_more_rows(split.train, str(table), [split.dev])
 
 
-def test_an_edited_table_outdates_the_run(table):
-    before = identify_downloads({"more_rows": str(table)})[MORE_ROWS]
-    table.write_text("text,label\nThe ferry never waits.,0\n")
-    assert identify_downloads({"more_rows": str(table)})[MORE_ROWS] != before
+def test_the_table_counts_as_it_was_when_the_notebook_read_it(table, tmp_path):
+    original = table.read_bytes()
+    read_then_edit = (
+        "from ifonly.runs import with_more_rows\n"
+        "with_more_rows(run.split.train, more_rows, [run.split.dev])\n"
+        "Path(more_rows).write_text('text,label\\nThe ferry never waits.,0\\n')\n\n\n"
+    )
+    recipe = RECIPE.replace("def predict", f"{read_then_edit}def predict")
+    write_notebook(tmp_path, recipe, parameters=f"{PARAMETERS}more_rows = {str(table)!r}")
+    write_profile(tmp_path, toy="")
+    assert "toy is outdated: its table of more rows has changed" in run(tmp_path)
+    table.write_bytes(original)
+    assert "0 of 1 runs" in run(tmp_path, "--dry-run")

@@ -8,13 +8,16 @@ import sys
 import pandas as pd
 import pytest
 from helpers.commands import in_process
+from helpers.in_process_runs import outputs, reference, run
+from helpers.toy import OTHER_RECIPE, STRONG, write_notebook, write_profile
 
 from ifonly import places
-from ifonly.runs import reference
 from ifonly.runs.folders import RunFolder
 from ifonly.runs.outputs import Outputs
+from ifonly.runs.plan import list_all_runs
 from ifonly.runs.profiles import load_profile
-from ifonly.runs.status import has_parameters_of
+from ifonly.runs.reference import has_parameters_of, restore
+from ifonly.runs.status import Judge
 from ifonly.task.dataset import load_dataset, load_test_labels
 from ifonly.task.published import PAPER_ROW_BY_NAME
 from ifonly.task.scores import score
@@ -40,11 +43,11 @@ def test_no_record_names_a_path_on_the_machine_that_made_it():
 
 @pytest.mark.parametrize("profile", ["quick", "survey", "best", "ingredients", "shipped"])
 def test_a_saved_run_has_its_profiles_parameters_so_that_restoring_it_spares_the_training(profile):
-    runs = [run for run in load_profile(profile).runs if (REFERENCE / profile / run.name).is_dir()]
+    runs = [run for run in list_all_runs(load_profile(profile)) if (REFERENCE / profile / run.name).is_dir()]
     assert runs
-    for run in runs:
-        saved = RunFolder.open(REFERENCE / profile / run.name).record
-        assert has_parameters_of(saved, run), run.name
+    for listed in runs:
+        saved = RunFolder.open(REFERENCE / profile / listed.name).record
+        assert has_parameters_of(saved, listed), listed.name
 
 
 def test_every_figure_follows_from_its_predictions(results, task_data):
@@ -63,7 +66,7 @@ def test_each_submission_is_that_of_the_preferred_run_or_the_best_on_dev(results
     frozen = results[results["split"].isin(["11500/1500", "3200/351"])]
     for (profile, subtask), rows in frozen.groupby(["profile", "subtask"]):
         verdict = score_files(task_data, REFERENCE / profile / f"subtask{subtask}.zip")
-        preferred = [run.name for run in load_profile(profile).runs if run.preferred]
+        preferred = [run.name for run in list_all_runs(load_profile(profile)) if run.preferred]
         rows = rows.assign(preferred=rows["run"].isin(preferred))
         best = rows.sort_values(["preferred", "dev_f1", "run"], ascending=[False, False, True]).iloc[0]
         assert 100 * verdict.scores["f1"] == pytest.approx(best["test_f1"], abs=0.006)
@@ -80,8 +83,8 @@ def test_a_run_older_than_a_parameter_stands_for_its_default_only(
     record.write(saved)
     profile, outputs = load_profile("survey"), Outputs(tmp_path / "out")
     next(run for run in profile.runs if run.name == "pointers").parameters["layer_decay"] = layer_decay
-    reference.restore(profile, outputs, load_dataset(task_data), tmp_path / "saved")
-    assert bool(outputs.folder("pointers").record.restored_for) == is_up_to_date
+    restore(profile, outputs, load_dataset(task_data), tmp_path / "saved")
+    assert bool(Judge(outputs, profile).status("pointers").current_folder) == is_up_to_date
 
 
 def test_the_closing_lines_set_a_run_beside_its_paper(results, task_data, tmp_path):
@@ -95,7 +98,8 @@ def test_the_closing_lines_set_a_run_beside_its_paper(results, task_data, tmp_pa
 
 def test_best_restored_needs_no_training(task_data, tmp_path):
     options = ["best", "--data", task_data, "--out", tmp_path]
-    assert in_process("reference", "restore", *options).returncode == 0
+    restored = in_process("reference", "restore", *options)
+    assert restored.returncode == 0 and len(restored.stdout.splitlines()) <= 3
     plan = in_process("run", *options, "--dry-run").stdout
     assert re.findall(r"^ (\S+) +\S+ +run ", plan, re.MULTILINE) == ["report"]
 
@@ -106,3 +110,29 @@ def test_the_tables_in_the_docs_are_those_of_the_reference(task_data):
         [sys.executable, script, "--check", "--data", task_data], capture_output=True, text=True
     )
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_saving_the_reference_keeps_what_it_replaces_and_what_left_the_profile(finished):
+    assert reference("save", finished).returncode == 0
+    write_profile(finished, weak=STRONG)
+    run(finished)
+    assert reference("save", finished).returncode == 0
+    assert [path.name for path in (finished / "reference" / "mine").glob("*/")] == ["weak"]
+    kept = outputs(finished).history.glob("*/test.csv.gz")
+    assert sorted(path.parent.name for path in kept) == ["strong@1", "weak@2"]
+
+
+def test_saving_an_unfinished_run_names_it_and_not_the_finished_ones(finished):
+    shutil.rmtree(outputs(finished).runs / "weak")
+    assert "has no finished run of 'weak'." in reference("save", finished, "--only", "weak").stderr
+    assert "has no finished run of the profile mine." in reference("save", finished, out="empty").stderr
+
+
+def test_restore_says_in_one_line_when_the_code_has_changed(finished):
+    assert reference("save", finished, "--only", "weak").returncode == 0
+    assert "changed" not in reference("restore", finished, out="fresh").stdout
+    write_notebook(finished, OTHER_RECIPE)
+    assert "weak is outdated: its code has changed" in reference("save", finished).stderr
+    assert "nothing, as the runs are there" in reference("restore", finished).stdout  # they were trained here
+    restored = reference("restore", finished, out="fresh").stdout
+    assert restored.count("The code has changed") == 1

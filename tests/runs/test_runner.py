@@ -1,25 +1,13 @@
-import json
 import os
-import signal
 import subprocess
 import sys
-import threading
-import time
 
-import psutil
 import pytest
 from helpers.commands import in_process
 from helpers.in_process_runs import outputs, without_kernels
-from helpers.toy import write_notebook, write_profile
-
-from ifonly.errors import IfonlyError
-from ifonly.files import staged_folder
-from ifonly.runs.folders import RunFolder
-from ifonly.runs.worker import wait_for_end_of
+from helpers.toy import FOLD_PARAMETERS, FOLD_RECIPE, STRONG, WEAK, write_notebook, write_profile
 
 pytestmark = pytest.mark.notebooks
-
-WEAK, STRONG = 'parameters = { cue = "the" }', 'parameters = { cue = "have" }'
 
 
 def run(folder, *arguments):
@@ -58,7 +46,7 @@ def test_runs_are_skipped_forced_and_compete_on_dev(tmp_path):
     assert run(tmp_path, "--only", "weak").returncode == 0
     assert submitted(tmp_path) == ["weak"]
     files = {path.name for path in (outputs(tmp_path).runs / "weak").iterdir()}
-    assert files == {"run.json", "dev.csv", "test.csv", "subtask1.zip", "notebook.ipynb"}
+    assert files == {"run.json", "inputs.json", "dev.csv", "test.csv", "subtask1.zip", "notebook.ipynb"}
 
     second = run(tmp_path).stdout
     assert "[1/2] weak: up to date" in second and "[2/2] strong: done" in second
@@ -99,19 +87,6 @@ def test_a_failed_run_does_not_stop_the_others(tmp_path):
     assert set(outputs(tmp_path).folder("vote").record.needs) == {"raise", "strong"}
 
 
-def test_a_broken_plot_or_braces_in_a_path_do_not_cost_the_predictions(tmp_path):
-    tmp_path /= "{rate} and {"
-    tmp_path.mkdir()
-    (tmp_path / "beside.py").write_text("")
-    write_notebook(tmp_path, plot="1 / 0", definitions="import beside")
-    write_profile(tmp_path, strong=STRONG)
-    result = run(tmp_path)
-    assert result.returncode == 1
-    assert "ZeroDivisionError" in result.stdout and "so it is kept" in result.stdout
-    assert list(outputs(tmp_path).folder("strong").record.modules) == ["beside.py"]
-    assert submitted(tmp_path) == ["strong"]
-
-
 @without_kernels()
 def test_runs_on_other_data_do_not_compete(tmp_path, sample_copy):
     write_profile(tmp_path, weak=WEAK, strong=STRONG)
@@ -122,61 +97,20 @@ def test_runs_on_other_data_do_not_compete(tmp_path, sample_copy):
     assert submitted(tmp_path) == ["weak"]
 
 
-def test_an_interruption_ends_the_kernel_and_keeps_the_first_zip(tmp_path):
-    path = write_profile(tmp_path, strong=STRONG, slow='parameters = { trouble = "hang" }')
-    pid_file = tmp_path / "pid"
-    command = [sys.executable, "-m", "ifonly", "run", path, "--out", tmp_path / "out"]
-    with subprocess.Popen(command, env=os.environ | {"TOY_PID_FILE": str(pid_file)}) as runner:
-        while runner.poll() is None and not (pid_file.exists() and pid_file.read_text()):
-            time.sleep(0.1)
-        kernel = psutil.Process(int(pid_file.read_text()))
-        second = run(tmp_path)
-        runner.send_signal(signal.SIGTERM)
-    assert "Another ifonly is writing" in second.stderr
-    assert runner.returncode == 130
-    _, alive = psutil.wait_procs([kernel], timeout=10)
-    assert not alive or kernel.status() == psutil.STATUS_ZOMBIE
-    assert submitted(tmp_path) == ["strong"]
-
-
-def test_after_sigkill_the_kernel_ends_and_the_training_goes_on(tmp_path, monkeypatch):
-    path = write_profile(tmp_path, slow='parameters = { trouble = "train" }')
-    pid_file = tmp_path / "pid"
-    monkeypatch.setenv("TOY_PID_FILE", str(pid_file))
-    monkeypatch.setenv("IFONLY_CHECKPOINT_SECONDS", "0")
-    with subprocess.Popen([sys.executable, "-m", "ifonly", "run", path, "--out", tmp_path / "out"]) as runner:
-        while runner.poll() is None and not (pid_file.exists() and pid_file.read_text()):
-            time.sleep(0.1)
-        kernel = psutil.Process(int(pid_file.read_text()))
-        runner.kill()
-    _, alive = psutil.wait_procs([kernel], timeout=10)
-    assert not alive or kernel.status() == psutil.STATUS_ZOMBIE
-    assert run(tmp_path).returncode == 0
-    assert "after step 1 of 3" in (outputs(tmp_path).runs / "slow" / "notebook.ipynb").read_text()
-    assert not outputs(tmp_path).unfinished.exists()
-
-
-def test_the_worker_outlives_a_launcher_but_not_its_runner():
-    """On Windows the runner is not the worker's parent. Here it is not either."""
-    with subprocess.Popen([sys.executable, "-S", "-c", "input()"], stdin=subprocess.PIPE) as runner:
-        watcher = threading.Thread(target=wait_for_end_of, args=(runner.pid,), daemon=True)
-        watcher.start()
-        watcher.join(0.5)
-        assert watcher.is_alive()
-        runner.kill()
-        watcher.join(30)
-        assert not watcher.is_alive()
+def add_fake_gpus(folder, monkeypatch):
+    fake = folder / "nvidia-smi"
+    fake.write_text("#!/bin/sh\necho 'GPU 0: Fake'\necho 'GPU 1: Fake'\n")
+    fake.chmod(0o700)
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    for variable in ("CUDA_VISIBLE_DEVICES", "IFONLY_DEVICE"):
+        monkeypatch.delenv(variable, raising=False)
 
 
 def test_with_several_gpus_each_gets_one_run(tmp_path, monkeypatch):
-    fake = tmp_path / "nvidia-smi"
-    fake.write_text("#!/bin/sh\necho 'GPU 0: Fake'\necho 'GPU 1: Fake'\n")
-    fake.chmod(0o700)
+    add_fake_gpus(tmp_path, monkeypatch)
+    monkeypatch.setattr("ifonly.runs.machine.why_gpu_is_unused", lambda: "")
     (tmp_path / "meeting").mkdir()
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     monkeypatch.setenv("TOY_MEETING", str(tmp_path / "meeting"))
-    for variable in ("CUDA_VISIBLE_DEVICES", "IFONLY_DEVICE"):
-        monkeypatch.delenv(variable, raising=False)
     meet = 'parameters = { trouble = "meet" }'
     write_profile(tmp_path, first=meet, second=meet, last='needs = ["first", "second"]')
     assert run(tmp_path).returncode == 0
@@ -192,17 +126,42 @@ def test_a_mistake_stops_everything_before_it_starts(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_folder_is_whole_or_as_it_was(tmp_path):
-    with staged_folder(tmp_path / "run") as draft:
-        (draft / "file").write_text("old")
-    with pytest.raises(KeyboardInterrupt), staged_folder(tmp_path / "run") as draft:
-        (draft / "file").write_text("new")
-        raise KeyboardInterrupt
-    assert [path.name for path in tmp_path.iterdir()] == ["run"]
-    assert (tmp_path / "run" / "file").read_text() == "old"
+def test_two_commands_share_a_folder_and_make_each_run_once(tmp_path, monkeypatch):
+    (tmp_path / "meeting").mkdir()
+    meet = 'parameters = { trouble = "meet" }'
+    command = [sys.executable, "-m", "ifonly", "run", write_profile(tmp_path, first=meet, second=meet)]
+    environments = [
+        os.environ | {"TOY_MEETING": str(tmp_path / "meeting"), "CUDA_VISIBLE_DEVICES": name} for name in "01"
+    ]
+    processes = [
+        subprocess.Popen(
+            [*command, "--out", tmp_path / "out"], env=environment, stdout=subprocess.PIPE, text=True
+        )
+        for environment in environments
+    ]
+    screens = [process.communicate()[0] for process in processes]
+    assert [process.returncode for process in processes] == [0, 0]
+    assert [(screen.count(": done"), screen.count(": up to date")) for screen in screens] == [(1, 1)] * 2
 
 
-def test_a_run_from_a_newer_ifonly_is_refused(tmp_path):
-    (tmp_path / "run.json").write_text(json.dumps({"format_version": 99}))
-    with pytest.raises(IfonlyError, match="Upgrade ifonly"):
-        RunFolder.open(tmp_path)
+def test_a_notebook_that_is_saved_during_its_folds_runs_as_it_was_at_the_start(tmp_path):
+    edited = write_notebook(
+        tmp_path, FOLD_RECIPE.replace("0.6", "0.7"), parameters=FOLD_PARAMETERS, name="edited"
+    )
+    save_edit = f"import shutil\nshutil.copy({str(edited)!r}, {str(tmp_path / 'toy.ipynb')!r})"
+    write_notebook(tmp_path, FOLD_RECIPE, parameters=FOLD_PARAMETERS, definitions=save_edit)
+    write_profile(tmp_path, toy="folds = true")
+    assert run(tmp_path, "--only", "toy+fold=[12]").returncode == 0
+    highest = [folder.predictions("test")["probability"].max() for folder in outputs(tmp_path).folders()]
+    assert highest == pytest.approx([0.61, 0.62])
+    assert "toy+fold=2 is outdated: its code has changed" in run(tmp_path, "--dry-run").stdout
+
+
+def test_a_gpu_that_torch_cannot_use_is_announced_before_the_first_run(tmp_path, monkeypatch):
+    add_fake_gpus(tmp_path, monkeypatch)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "99")  # so that it also fails on a machine with a real GPU
+    write_profile(tmp_path, toy="minutes = 30")
+    with without_kernels():
+        before_run = run(tmp_path).stdout.partition("toy: running")[0]
+    assert "Training will use the CPU" in before_run and "cannot use this GPU" in before_run
+    assert "about 30 min" in before_run

@@ -23,9 +23,9 @@ def add(
     out: Out = None,
 ) -> None:
     """Make a run from tables with sentenceID and either probability, pred_label or the four offsets."""
+    from ifonly.commands.running.summary import format_scores
     from ifonly.runs.outside import add_run, read_predictions
     from ifonly.runs.profiles import load_profile
-    from ifonly.runs.summary import format_scores
     from ifonly.task.dataset import load_dataset
 
     joined = load_profile(profile) if profile else None

@@ -1,6 +1,7 @@
 """`ifonly compare`: tell whether one run is really better than another."""
 
 import json
+import sys
 from typing import Annotated
 
 import typer
@@ -29,11 +30,14 @@ def compare(
 ) -> None:
     """Give the paired bootstrap of two runs' F1, and the sentences on which they differ."""
     from ifonly.columns import ID, SENTENCE
-    from ifonly.runs.comparison import compare_folders, find_run
+    from ifonly.runs.comparison import compare_folders, find_run, why_not_current
     from ifonly.tables.escapes import terminal_safe
 
     paths = [find_run(name, profile, out) for name in (first, second)]
     found = compare_folders(paths, "test" if test else "dev" if dev else None, data, subtask)
+    for name, path in zip((first, second), paths, strict=True):
+        if reason := why_not_current(path):
+            print(f"Warning: {name} is {reason}.", file=sys.stderr)
     if as_json:
         names = ("difference", "low", "high", "on", "rows", "subtask", "f1s")
         figures = {name: getattr(found, name) for name in names}

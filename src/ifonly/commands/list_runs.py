@@ -16,7 +16,7 @@ def list_runs(
     as_json: Annotated[bool, typer.Option("--json", help="Print fractions, as JSON.")] = False,
 ) -> None:
     """List runs, best first, with their dev and out-of-fold scores. No test score is shown."""
-    from ifonly.runs import listing, summary
+    from ifonly.commands.running import listing, summary
     from ifonly.runs.status import run_statuses
 
     statuses = {status.name: status for status in run_statuses(profile, data, out)}
@@ -24,7 +24,7 @@ def list_runs(
     if as_json:
         print(json.dumps([listing.describe(run, statuses[run.name]) for runs in rankings for run in runs]))
         damaged = {name: str(status) for name, status in statuses.items() if not status.folder}
-        summary.print_faults(console(stderr=True), "Not listed:", damaged)
+        summary.print_reasons(console(stderr=True), "Not listed:", damaged)
         return
     for runs in rankings:
         listing.print_ranking(console(), runs, statuses)
@@ -32,9 +32,9 @@ def list_runs(
         whose = f"of {profile}" if profile else "made by hand. For a profile's, name it: ifonly list quick"
         print(f"There are no runs {whose}")
     shown = {run.name for runs in rankings for run in runs}
-    faults = {
+    reasons = {
         name: str(status)
         for name, status in statuses.items()
         if not status.current_folder and (name in shown or not status.folder)
     }
-    summary.print_faults(console(), "Not current:", faults)
+    summary.print_reasons(console(), "Not current:", reasons)

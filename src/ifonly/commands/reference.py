@@ -37,17 +37,10 @@ def reference(
     arguments = (loaded, outputs, dataset, folder, only or [])
     if direction is Direction.SAVE:
         print(f"Saved to {places.shown(folder)}: {', '.join(evidence.save(*arguments))}")
-        if outputs.replaced.is_dir():
-            print(f"What was replaced is kept in {places.shown(outputs.replaced)}, until you delete it.")
         return
-    with outputs.locked():
-        restored = evidence.restore(*arguments)
-    names = [run.name for run in restored]
-    print(
-        f"Restored into {places.shown(outputs.runs)}: {', '.join(names) or 'nothing, as the runs are there'}"
-    )
-    for commit, changed in evidence.group_by_commit(restored).items():
-        when = f"at commit {commit}" if commit else "at a commit that was not recorded"
-        print(f"The code has changed since these were made, {when}: {', '.join(changed)}")
-        print("  Training them again, with --force, may give other predictions.")
+    restored, is_same_code = evidence.restore(*arguments)
+    names = ", ".join(restored) or "nothing, as the runs are there"
+    print(f"Restored into {places.shown(outputs.runs)}: {names}")
+    if not is_same_code:
+        print("The code has changed since they were made, so training them again may give other predictions.")
     print(f"`ifonly run {profile}` now writes the submissions and the report from them.")

@@ -22,7 +22,7 @@ def run(
         typer.Option("--set", metavar="KEY=VALUE ...", help="Change a parameter, under new run names."),
     ] = None,
     folds: Annotated[
-        bool, typer.Option("--folds", help="Train each model on five folds, and pool them as NAME+cv.")
+        bool, typer.Option("--folds", help="Train each model on five folds, and average them as NAME+cv.")
     ] = False,
     accept: Annotated[
         bool, typer.Option("--accept", help="Count the chosen outdated runs as current, without training.")
@@ -31,7 +31,7 @@ def run(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would run, and stop.")] = False,
 ) -> None:
     """Run a profile's notebooks, and write both submissions and the report. Or run one notebook."""
-    from ifonly.runs.command import Options, run_profile
+    from ifonly.commands.running.steps import Options, run_profile
 
     options = Options(data, out, only or [], settings or [], folds, accept, force, dry_run)
     with interruptible("Finished runs are kept: the same command goes on from them and the last checkpoint."):

@@ -6,7 +6,7 @@ from .folders import Predictions as Predictions
 from .folders import best_on_dev as best_on_dev
 from .folders import on_split as on_split
 from .folders import to_submit as to_submit
-from .folders import without_pooled_folds as without_pooled_folds
+from .folders import without_averaged_folds as without_averaged_folds
 from .more_rows import with_more_rows as with_more_rows
 from .parameters import slug as slug
 from .report import Report as Report

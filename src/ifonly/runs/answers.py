@@ -1,4 +1,4 @@
-"""Help a notebook answer its question, by setting its run beside committed runs on the same dev set."""
+"""Help a notebook answer its question, by comparing its run with committed runs on the same dev set."""
 
 from collections.abc import Mapping
 
@@ -33,7 +33,7 @@ def describe_difference(split: Split, ours: pd.DataFrame, theirs: pd.DataFrame, 
 def beside_reference(
     split: Split, name: str, predictions: pd.DataFrame, rivals: Mapping[str, str]
 ) -> display.Html:
-    """Show the dev scores of this run and of `rivals` from the reference, and a verdict on each."""
+    """Show the dev scores of this run and of `rivals` from the reference, and say which is better."""
     runs, ours = open_reference_runs(split, rivals), score(split.subtask, split.dev, predictions)
     scores = {name: ours} | {rival: run.record.dev_scores for rival, run in runs.items()}
     sentences = [f"On dev, {name} reaches an F1 of {100 * ours['f1']:.1f}."]

@@ -1,4 +1,4 @@
-"""What the runner tells a notebook about the run that it is."""
+"""What the runner tells a notebook about the run that it is to make."""
 
 import dataclasses
 import json
@@ -11,13 +11,16 @@ VARIABLE = "IFONLY_ASSIGNMENT"
 
 @dataclass(frozen=True)
 class Assignment:
-    notebook: str  # paths, as text
+    notebook: str  # the path of the notebook. The kernel runs a copy of it.
     folder: str
-    fingerprint: str  # a report's; any other run works out its own
     started: float
-    needs: list[str] = field(default_factory=list)  # names of folders beside `folder`
-    record: dict[str, Any] = field(default_factory=dict)  # the fields of run.json that the runner knows
-    left_out: dict[str, str] = field(default_factory=dict)  # for a report: the runs not to show, and why
+    parameters: dict[str, Any] = field(default_factory=dict)  # as run.json will record them
+    needs: dict[str, list[str]] = field(default_factory=dict)  # each need's other names in the profile
+    labels: dict[str, Any] = field(default_factory=dict)  # the fields of run.json that come from the profile
+    inputs: dict[str, Any] = field(default_factory=dict)  # the fields of inputs.json
+    not_current: dict[str, str] = field(
+        default_factory=dict
+    )  # the outdated and damaged runs, with the reason
     data: str = ""
 
     def as_environment(self) -> dict[str, str]:

@@ -1,117 +1,85 @@
-"""Name the runs that no profile lists, so that none takes the place of a different one."""
+"""Find the members and the name of a run that is made by hand, and that no profile lists."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ifonly import places
 from ifonly.errors import IfonlyError
 from ifonly.runs import machine
-from ifonly.runs.folders import RunFolder, on_split, without_pooled_folds
-from ifonly.runs.folds import with_folds
+from ifonly.runs.folders import RunFolder, on_split, without_averaged_folds
 from ifonly.runs.notebooks import Notebook, Parameters, read_notebook, recorded
 from ifonly.runs.outputs import Outputs
-from ifonly.runs.parameters import LONGEST_SUFFIX, check_run_name, slug, suffix, unknown
-from ifonly.runs.profiles import POOLED, RunSpec
-from ifonly.runs.selection import Selection
-from ifonly.runs.status import ABOUT_ACCEPT, Freshness, Judge, RunStatus, has_parameters_of
+from ifonly.runs.parameters import slug, unknown
+from ifonly.runs.plan import Plan, name_by_hand
+from ifonly.runs.profiles import CROSS_VALIDATED, list_members
 from ifonly.task.dataset import Dataset
 from ifonly.task.splits import FROZEN, Split
 
 _FIRST_NOTEBOOK = {1: "04_transformer", 2: "09_spans_qa"}
 
 
-def propose_names(notebook: Notebook, parameters: Parameters, outputs: Outputs) -> Iterator[str]:
-    """Yield names such as `my_idea+epochs=3`, then `my_idea-2+epochs=3`, and so on without end."""
-    stem, changes = slug(notebook.name) or "run", ""
-    if parameters.get("run_name"):
-        stem = check_run_name(str(parameters["run_name"]))
-    else:
-        defaults = _find_first_defaults(notebook, outputs)
-        changed = {name: value for name, value in recorded(parameters).items() if value != defaults.get(name)}
-        changed.pop("fold", None)
-        changes = suffix(changed)[:LONGEST_SUFFIX]
-    fold = suffix({"fold": parameters["fold"]}) if parameters.get("fold") else ""
-    for number in itertools.count(1):
-        yield (stem if number == 1 else f"{stem}-{number}") + changes + fold
+def name_in_jupyter(notebook: Notebook, parameters: Parameters, outputs: Outputs) -> str:
+    """Name a run after the parameters that differ from the notebook's original defaults.
+
+    In Jupyter, a reader changes a value by editing the file. So git or an earlier run has the original.
+    """
+    defaults = recorded(notebook.defaults)
+    if notebook.is_bundled and (committed := machine.ask_git("show", f"HEAD:notebooks/{notebook.path.name}")):
+        defaults |= recorded(read_notebook(notebook.path, committed).defaults)
+    elif first := outputs.folder(slug(notebook.name)) or outputs.folder(
+        slug(notebook.name) + CROSS_VALIDATED
+    ):
+        defaults |= first.record.parameters
+    changed = {name: value for name, value in recorded(parameters).items() if value != defaults.get(name)}
+    return name_by_hand(notebook.name, parameters, changed)
 
 
-def _find_first_defaults(notebook: Notebook, outputs: Outputs) -> Parameters:
-    """A reader changes a value by editing the file, so ask git or an earlier run what it was before."""
-    is_ours = (places.notebooks_dir() / notebook.path.name).is_file()
-    if is_ours and (committed := machine.ask_git("show", f"HEAD:notebooks/{notebook.path.name}")):
-        return recorded(notebook.defaults | read_notebook(notebook.path, committed).defaults)
-    first = outputs.folder(slug(notebook.name)) or outputs.folder(slug(notebook.name) + POOLED)
-    return recorded(notebook.defaults) | (first.record.parameters if first else {})
+def find_members(
+    outputs: Outputs,
+    split: Split,
+    names: Sequence[str],
+    own_name: str,
+    own_notebook: str,
+    folds: bool = False,
+) -> list[RunFolder]:
+    """Open the runs in `names`, or else every model's run on `split`.
 
-
-def find_members(outputs: Outputs, split: Split, names: Sequence[str]) -> list[RunFolder]:
-    """Open the runs in `names`, or else all on `split` but the ensembles and the folds that were pooled."""
+    A name stands for NAME+cv with `folds`, or if there is no run of that name itself.
+    """
     by_name = {folder.name: folder for folder in on_split(outputs.folders(), split)}
-    if missing := [name for name in names if name not in by_name]:
-        raise unknown("finished run on this split", missing[0], by_name)
-    models = [
-        folder
-        for folder in without_pooled_folds(list(by_name.values()))
-        if folder.record.is_pooled or not folder.record.needs
-    ]
-    if not names and not models:
+    members = []
+    for name in names:
+        options = [name + CROSS_VALIDATED, name] if folds else [name, name + CROSS_VALIDATED]
+        if not (found := [by_name[option] for option in options if option in by_name]):
+            raise unknown("finished run on this split", name, by_name)
+        members.append(found[0])
+    if not names:
+        finished = without_averaged_folds(list(by_name.values()))
+        members = [run for run in finished if _is_default_member(run, own_name, own_notebook)]
+    if not members:
         raise IfonlyError(
             f"There are no runs on this data to combine in {places.shown(outputs.runs)}: "
             f"run {_FIRST_NOTEBOOK[split.subtask]}.ipynb first."
         )
-    return [by_name[name] for name in names] or models
+    return members
 
 
-def select_by_hand(
-    run: RunSpec, dataset: Dataset, outputs: Outputs, folds: bool, accept: bool
-) -> tuple[Selection, list[str]]:
-    """Give the run of `ifonly run NOTEBOOK` its members, and the first name that no different run has.
-
-    This also returns a notice, if --accept would have spared the training.
-    """
-    names = propose_names(run.notebook, run.parameters, outputs)
-    if run.notebook.is_ensemble and run.notebook.subtasks:
-        run = _with_members(run, dataset, outputs, folds)
-        names = (name + POOLED if folds else name for name in names)
-    outdated: RunSpec | None = None  # the last one that has these parameters, on this data
-    while True:
-        run = replace(run, name=next(names), listed_as="", is_variant=False)
-        # A name stands for one recipe, in the plain run and in its folds alike.
-        family = [run, *(fold for fold in with_folds(_select_only(run))[0].runs if not fold.is_pooled)]
-        judge = Judge(family, dataset, outputs)
-        taken = [member for member in family if judge.status(member.name).state is not Freshness.ABSENT]
-        if not taken:
-            break
-        if all(_is_reusable(judge.status(member.name)) for member in taken):
-            return _select_only(run), []
-        if all(_is_acceptable(judge.status(member.name), member, dataset) for member in taken):
-            outdated = run
-    if outdated is None or accept:
-        return _select_only(outdated or run), []
-    notice = f"{outdated.name} is outdated, and is kept: this is the run {run.name}. {ABOUT_ACCEPT}"
-    return _select_only(run), [notice]
+def _is_default_member(folder: RunFolder, own_name: str, own_notebook: str) -> bool:
+    """Ensembles are no default members. Nor is the run itself, one that learnt from it, or a variant."""
+    record = folder.record
+    is_ensemble = "members" in record.parameters or "members" in record.choices
+    is_variant = record.notebook == own_notebook and record.needs and not record.is_pooled
+    return not (is_ensemble or is_variant or own_name in (folder.name, *record.needs))
 
 
-def _select_only(run: RunSpec) -> Selection:
-    return Selection([run], frozenset([run.name]))
-
-
-def _is_reusable(status: RunStatus) -> bool:
-    return bool(status.current_folder or (status.folder and not status.folder.record.subtask))
-
-
-def _is_acceptable(status: RunStatus, run: RunSpec, dataset: Dataset) -> bool:
-    folder = status.folder
-    return bool(folder and folder.is_on(dataset) and has_parameters_of(folder.record, run))
-
-
-def _with_members(run: RunSpec, dataset: Dataset, outputs: Outputs, folds: bool) -> RunSpec:
-    names = run.parameters["members"]
-    if folds:
-        names = [name + POOLED if outputs.folder(name + POOLED) else name for name in names]
+def with_members(plan: Plan, dataset: Dataset, outputs: Outputs, folds: bool) -> Plan:
+    """Give the ensemble of `ifonly run NOTEBOOK` its members. With `folds`, they must be cross-validated."""
+    [run] = plan.runs
+    if not (run.notebook.is_ensemble and run.notebook.subtasks):
+        return plan
+    names, name = list_members(run.parameters), run.name + (CROSS_VALIDATED if folds else "")
     split = dataset.split(min(run.notebook.subtasks), run.parameters.get("split", FROZEN))
-    members = find_members(outputs, split, names)
+    members = find_members(outputs, split, names, name, run.notebook.name, folds)
     if folds:
         plain = [member.name for member in members if not member.is_cross_validated]
         members = [member for member in members if member.is_cross_validated]
@@ -119,5 +87,5 @@ def _with_members(run: RunSpec, dataset: Dataset, outputs: Outputs, folds: bool)
             raise IfonlyError(
                 f"{plain[0]} is not cross-validated: run it with --folds, or add it with --oof."
             )
-    needs = tuple(member.name for member in members)
-    return replace(run, parameters=run.parameters | {"members": names}, needs=needs)
+    run = replace(run, name=name, needs=tuple(member.name for member in members))
+    return replace(plan, runs=[run], chosen=[name])

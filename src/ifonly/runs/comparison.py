@@ -12,7 +12,9 @@ from ifonly import places
 from ifonly.columns import GOLD_LABEL, ID, OFFSETS, PRED_LABEL, SENTENCE
 from ifonly.errors import IfonlyError
 from ifonly.runs.folders import OUT_OF_FOLD, RECORD, RunFolder
-from ifonly.runs.outputs import BY_HAND, Outputs
+from ifonly.runs.outputs import Outputs
+from ifonly.runs.profiles import BY_HAND
+from ifonly.runs.status import Judge
 from ifonly.task.dataset import SAMPLE, load_dataset, load_test_labels
 from ifonly.task.intervals import paired_bootstrap
 from ifonly.task.scores import score, span_scores_by_row
@@ -38,32 +40,32 @@ class Comparison:
     is_optimistic: tuple[bool, ...]  # for each run, whether the out-of-fold rows also chose something for it
 
 
-def compare_runs(first: RunFolder, second: RunFolder, gold: pd.DataFrame, half: str) -> Comparison:
+def compare_runs(first: RunFolder, second: RunFolder, gold: pd.DataFrame, subset: str) -> Comparison:
     """Compare two runs of one subtask on `gold`, the labelled rows of their "dev", "test" or "oof"."""
     subtask = 1 if GOLD_LABEL in gold else 2
     ours, theirs = (
-        run.predictions(half).set_index(ID).loc[gold[ID]].set_axis(gold.index) for run in (first, second)
+        run.predictions(subset).set_index(ID).loc[gold[ID]].set_axis(gold.index) for run in (first, second)
     )
     if subtask == 1:
         answers = [PRED_LABEL]
-        merits = [(rows[PRED_LABEL] == gold[GOLD_LABEL]).astype(float) for rows in (ours, theirs)]
+        row_scores = [(rows[PRED_LABEL] == gold[GOLD_LABEL]).astype(float) for rows in (ours, theirs)]
     else:
         answers = OFFSETS
-        merits = [span_scores_by_row(gold, rows)["f1"] for rows in (ours, theirs)]
+        row_scores = [span_scores_by_row(gold, rows)["f1"] for rows in (ours, theirs)]
     differs = (ours[answers] != theirs[answers]).any(axis=1)
-    differing = gold[[ID, SENTENCE]].assign(gain=merits[0] - merits[1])[differs]
+    differing = gold[[ID, SENTENCE]].assign(gain=row_scores[0] - row_scores[1])[differs]
     f1s = score(subtask, gold, ours)["f1"], score(subtask, gold, theirs)["f1"]
     low, high = paired_bootstrap(subtask, gold, ours, theirs)
     is_optimistic = tuple(
-        half == OUT_OF_FOLD and "fold_chose" in run.record.choices for run in (first, second)
+        subset == OUT_OF_FOLD and "fold_chose" in run.record.choices for run in (first, second)
     )
-    return Comparison(subtask, half, len(gold), f1s, f1s[0] - f1s[1], low, high, differing, is_optimistic)
+    return Comparison(subtask, subset, len(gold), f1s, f1s[0] - f1s[1], low, high, differing, is_optimistic)
 
 
 def find_run(name: str, profile: str | None, out: Path | None) -> Path:
     """Take `name` for a folder, else for a run of `profile`, else for one made by hand or in any profile."""
     outputs = Outputs.of(Path(profile or BY_HAND).stem, out)
-    for path in (Path(name), outputs.runs / name):
+    for path in (Path(name), outputs.runs / name, outputs.history / name):
         if (path / RECORD).is_file():
             return path
     is_name = Path(name).name == name and not profile
@@ -77,12 +79,23 @@ def find_run(name: str, profile: str | None, out: Path | None) -> Path:
     return found[0]
 
 
+def why_not_current(path: Path) -> str:
+    """Say why the run in `path` is not current, or return "". The reference's runs are not judged."""
+    folder = path.resolve()
+    if folder.parent.name == "history":
+        return "an earlier version"
+    if folder.parent.name != "runs":
+        return ""
+    status = Judge(Outputs(folder.parents[1])).status(folder.name)
+    return "" if status.current_folder else str(status)
+
+
 def compare_folders(
-    paths: Sequence[Path], half: str | None = None, data: str | None = None, subtask: int | None = None
+    paths: Sequence[Path], subset: str | None = None, data: str | None = None, subtask: int | None = None
 ) -> Comparison:
     """Compare two run folders, by default on the first subtask that both serve.
 
-    Without `half`, the rows are those that both predicted out of fold, or if there are none, dev.
+    Without `subset`, the rows are those that both predicted out of fold, or if there are none, dev.
     """
     served = [
         {part.record.subtask: part for part in RunFolder.open(path).per_subtask() if part.record.subtask}
@@ -101,12 +114,12 @@ def compare_folders(
     dataset = load_dataset(data or (SAMPLE if first.record.data == SAMPLE else None))
     split = first.find_split(dataset)
     if split is None or second.find_split(dataset) is None:
-        stranger = second if split else first
-        raise IfonlyError(f"{stranger.path} was not made on {dataset.description}. Name its data in --data.")
-    if half == "test":
+        other = second if split else first
+        raise IfonlyError(f"{other.path} was not made on {dataset.description}. Name its data in --data.")
+    if subset == "test":
         if subtask not in (labels := load_test_labels(dataset)):
             raise IfonlyError(f"The test set in {dataset.location} has no labels. Leave out --test.")
-        return compare_runs(first, second, labels[subtask], half)
+        return compare_runs(first, second, labels[subtask], subset)
     if first.record.split_hash != second.record.split_hash:
         sizes = f"{first.record.split} and {second.record.split}"
         raise IfonlyError(f"The runs split train and dev differently, {sizes}, so they share only --test.")
@@ -114,6 +127,6 @@ def compare_folders(
     for folder in (first, second):
         ids = folder.predictions(OUT_OF_FOLD)[ID] if OUT_OF_FOLD in folder.tables() else []
         shared_rows = shared_rows[shared_rows[ID].isin(ids)]
-    if half == "dev" or shared_rows.empty:
+    if subset == "dev" or shared_rows.empty:
         return compare_runs(first, second, split.dev, "dev")
     return compare_runs(first, second, shared_rows, OUT_OF_FOLD)

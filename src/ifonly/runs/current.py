@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -11,12 +12,11 @@ import pandas as pd
 
 from ifonly import places, resuming
 from ifonly.errors import IfonlyError, NoDataError
-from ifonly.files import digest
+from ifonly.files import digest, sweep
 from ifonly.inference.record import SUBTASK_OF_PART, write_model
-from ifonly.runs import machine
+from ifonly.runs import inputs, machine, more_rows, user_code
 from ifonly.runs.assignment import Assignment
-from ifonly.runs.by_hand import find_members, propose_names
-from ifonly.runs.fingerprints import hash_imported_modules, hash_package, identify_downloads
+from ifonly.runs.by_hand import find_members, name_in_jupyter
 from ifonly.runs.folders import (
     REPORT,
     Contents,
@@ -26,14 +26,19 @@ from ifonly.runs.folders import (
     on_split,
     prepare_contents,
 )
-from ifonly.runs.notebooks import Kernel, read_notebook, recorded
-from ifonly.runs.outputs import BY_HAND, Outputs, Saveable
-from ifonly.runs.parameters import check_parameters, check_run_name, parse_value, unknown
+from ifonly.runs.hashing import hash_package
+from ifonly.runs.inputs import Hashes, Inputs, Request, hash_downloads, name_checkpoints
+from ifonly.runs.kernel import Kernel
+from ifonly.runs.notebooks import Notebook, Parameters, recorded
+from ifonly.runs.outputs import Outputs, Saveable
+from ifonly.runs.parameters import check_parameters, parse_value, unknown
+from ifonly.runs.profiles import RunSpec
+from ifonly.runs.status import Judge
 from ifonly.task.dataset import SAMPLE, Dataset, load_dataset
 from ifonly.task.splits import FROZEN, Split
 
-# A kernel goes on with the code that it has imported, whatever happens to the files.
-_hash_package_once = cache(hash_package)
+# A kernel keeps the code that it has imported, whatever happens to the files.
+_hash_imported_package = cache(hash_package)
 
 
 def start_run(
@@ -51,6 +56,8 @@ def start_run(
 
 
 class Run:
+    """The runner gives a notebook its `assignment`. In Jupyter, the notebook works one out for itself."""
+
     def __init__(
         self,
         notebook: str,
@@ -60,39 +67,24 @@ class Run:
         assignment: Assignment | None,
     ) -> None:
         self.dataset, self.subtask = dataset, subtask
-        self._given_name, self._namespace, self._assignment = notebook, namespace, assignment
-        if assignment:
-            self._outputs = Outputs(Path(assignment.folder).parents[1])
-            self._notebook = read_notebook(Path(assignment.notebook))
-            self._defaults = self._notebook.defaults
-        else:
-            self._outputs, kernel = Outputs.of(BY_HAND), Kernel(namespace)
-            self._notebook = kernel.find_notebook(notebook)
-            self._defaults = kernel.read_defaults(self._notebook)
-            self._parse_text_values()
-        self._parameters = {name: namespace.get(name, default) for name, default in self._defaults.items()}
-        self._commit = machine.commit()  # now, since the checkout may move on during a training
-        self._members = (
-            [RunFolder.open(self.siblings_dir / name) for name in assignment.needs] if assignment else []
-        )
-        self._saved: RunFolder | None = None
+        self._given_name, self._namespace, self._kernel = notebook, namespace, Kernel(namespace)
+        self._is_in_jupyter = assignment is None
+        self._outputs = Outputs(Path(assignment.folder).parents[1]) if assignment else Outputs.of()
+        self._parameters: Parameters = {}
+        self._assignment = assignment or self._assign_in_jupyter(is_saving=False)
+        self._members = [RunFolder.open(self.siblings_dir / name) for name in self._assignment.needs]
+        self._commit = machine.commit()  # now, since the checkout may change during a training
+        self._first_parameters = self._assignment.parameters
+        self._first_downloads = hash_downloads(self._first_parameters)
+        user_code.start_tracking()
+        more_rows.hashes_read.clear()
 
         # Each version of a run has its own checkpoints, so an edit neither resumes nor deletes another's.
-        name = Path(assignment.folder).name if assignment else self._notebook.name
-        self._checkpoints = self._outputs.checkpoints(name, self._describe_inputs().hash_inputs())
-        self._started = assignment.started if assignment else time.time()
-        self._started -= resuming.seconds_before(self._checkpoints)
+        version = name_checkpoints(self._name, self._describe_inputs().hashes)
+        self._checkpoints = self._outputs.unfinished / f"{version}.{digest(self._hash_modules())}.checkpoints"
+        sweep(self._checkpoints)
+        self._started = self._assignment.started - resuming.seconds_before(self._checkpoints)
         resuming.keep_checkpoints_in(self._checkpoints, self._started)
-
-    def _parse_text_values(self) -> None:
-        """papermill's `-p flag false` gives the text "false", which Python would take for True."""
-        for name, default in self._defaults.items():
-            value = self._namespace.get(name)
-            if isinstance(value, str) and isinstance(default, bool | int | float | list):
-                notebook = replace(self._notebook, defaults=self._defaults)
-                self._namespace |= check_parameters(notebook, {name: parse_value(value, default)})
-        if self._namespace.get("run_name"):
-            check_run_name(str(self._namespace["run_name"]))  # now, and not after the training
 
     @cached_property
     def split(self) -> Split:
@@ -103,44 +95,51 @@ class Run:
             )
         return self._split_of(self.subtask)
 
-    def _split_of(self, subtask: int) -> Split:
-        return self.dataset.split(subtask, str(self._parameters.get("split", FROZEN)))
-
     @property
     def is_by_hand(self) -> bool:
-        return self._assignment is None
+        return self._is_in_jupyter
 
     @property
     def siblings_dir(self) -> Path:
         """The folder that holds this run's folder and those of its profile."""
         return self._outputs.runs
 
-    def siblings(self) -> list[RunFolder]:
-        """List the finished runs beside this one, for a report. An ensemble declares its `members`."""
-        return [folder for folder in self._outputs.folders() if folder.name not in self.left_out]
+    @property
+    def not_current(self) -> dict[str, str]:
+        """The outdated and damaged runs beside this one, each with the reason."""
+        return Judge(self._outputs).not_current() if self._is_in_jupyter else self._assignment.not_current
 
     @property
     def left_out(self) -> dict[str, str]:
-        """The outdated and damaged runs that a report does not show, each with its fault."""
-        return self._assignment.left_out if self._assignment else {}
+        """The runs that `siblings` leaves out. A profile leaves out all that are not current."""
+        return {} if self._outputs.is_by_hand else self.not_current
+
+    def siblings(self) -> list[RunFolder]:
+        """List the finished runs beside this one, for a report. An ensemble declares its `members`."""
+        left_out = self.left_out
+        return self._warn_if_outdated([run for run in self._outputs.folders() if run.name not in left_out])
 
     def members(self, names: Sequence[str] = ()) -> list[RunFolder]:
         """List the runs to combine, or those of them in `names`.
 
         In a profile they are the declared needs. By hand they are the models that were run by hand, or added.
         """
-        split = self._split_of(self.subtask or 1)  # a run of both subtasks has its members' first
-        if self._outputs.is_by_hand and not (self._assignment and self._assignment.needs):
-            self._members = find_members(self._outputs, split, names)
-            return self._members
-        if not self._members:
+        split, needs = self._split_of(self.subtask or 1), self._assignment.needs
+        if self._outputs.is_by_hand and not needs:
+            self._members = find_members(self._outputs, split, names, self._name, self._notebook_name)
+            return self._warn_if_outdated(self._members)
+        if not needs:
             raise IfonlyError("There are no runs to combine: list finished runs under `needs`.")
         by_name = {folder.name: folder for folder in on_split(self._members, split)}
-        if strangers := [folder.name for folder in self._members if folder.name not in by_name]:
-            raise IfonlyError(f"{strangers[0]} is on another subtask or split, so it cannot be a member.")
-        if missing := [name for name in names if name not in by_name]:
+        if others := [name for name in needs if name not in by_name]:
+            raise IfonlyError(f"{others[0]} is on another subtask or split, so it cannot be a member.")
+        found = {name: [need for need in needs if name in (need, *needs[need])] for name in names or needs}
+        # The runner has checked the parameter `members`. A run that it names is missing only if it failed.
+        checked = self._assignment.parameters.get("members") or ()
+        if missing := [name for name in found if not found[name] and name not in checked]:
             raise unknown("finished run on this split", missing[0], by_name)
-        return [by_name[name] for name in names or by_name]
+        chosen = dict.fromkeys(need for group in found.values() for need in group) if names else needs
+        return self._warn_if_outdated([by_name[need] for need in chosen])
 
     def saved_model(self) -> Path | None:
         """Make a model of the needs' weights, which lasts until this run is saved. None stands for `base`."""
@@ -179,6 +178,8 @@ class Run:
 
     def finish(self, report: str | None = None) -> RunFolder:
         """Write the folder of a run that predicts nothing, with its HTML `report` if it made one."""
+        if self._is_in_jupyter:
+            self._assignment = self._assign_in_jupyter(is_saving=False)
         folder = self._write(
             [Contents(self._describe(), {} if report is None else {REPORT: report.encode()})]
         )
@@ -186,83 +187,113 @@ class Run:
             print(f"The report is {places.shown(folder.path / REPORT)}")
         return folder
 
+    @property
+    def _name(self) -> str:
+        return Path(self._assignment.folder).name
+
+    @property
+    def _notebook_name(self) -> str:
+        return Path(self._assignment.notebook).stem
+
+    def _split_of(self, subtask: int) -> Split:
+        return self.dataset.split(subtask, str(self._assignment.parameters.get("split", FROZEN)))
+
+    def _warn_if_outdated(self, folders: list[RunFolder]) -> list[RunFolder]:
+        not_current = self.not_current
+        for name in [folder.name for folder in folders if folder.name in not_current]:
+            print(f"Warning: {name} is used, although it is {not_current[name]}.")
+        return folders
+
     def _save(self, by_subtask: dict[int, Predictions], model: Saveable | None) -> RunFolder:
+        if self._is_in_jupyter:
+            self._assignment = self._assign_in_jupyter(is_saving=True)
         record = self._describe()
         contents = [prepare_contents(record, self._split_of(key), rows) for key, rows in by_subtask.items()]
         folder = self._write(contents, model)
         zips = [places.shown(part.submission) for part in folder.per_subtask()]
         print(f"Saved the run. Its {'submissions are' if zips[1:] else 'submission is'} {' and '.join(zips)}")
+        if folder.inputs.cells:
+            print(
+                "It counts as outdated until the saved notebook has just the cells that ran, in that order."
+            )
         return folder
 
     def _write(self, contents: list[Contents], model: Saveable | None = None) -> RunFolder:
-        if self._assignment:
-            name = Path(self._assignment.folder).name
-        else:
-            names = propose_names(self._notebook, self._parameters, self._outputs)
-            name = next(name for name in names if self._may_take(name, contents))
-        earlier = self._outputs.folder(name)
-        if earlier and model is None and _is_first_half(contents, earlier):
-            self._saved = earlier
-        else:
-            self._saved = self._outputs.write_run(name, contents, model)
+        earlier = self._outputs.earlier_versions(self._name)
+        with self._outputs.locked(self._name) if self._is_in_jupyter else nullcontext():  # The runner has it.
+            folder = self._outputs.write_run(self._name, contents, self._describe_inputs(), model)
+        for path in set(self._outputs.earlier_versions(self._name)) - set(earlier):
+            print(f"The earlier version of {self._name} is now {places.shown(path)}")
         resuming.keep_checkpoints_in(None)
         resuming.discard(self._checkpoints)
-        return self._saved
-
-    def _may_take(self, name: str, contents: list[Contents]) -> bool:
-        """A name is free unless it holds other predictions, or the same ones from other inputs."""
-        earlier = self._outputs.folder(name)
-        if not self._outputs.loses_nothing(name, contents):
-            return earlier is not None and _is_first_half(contents, earlier)
-        if earlier is None or earlier.record.subtask is None:
-            return True
-        gains_subtask = earlier == self._saved and len(contents) > len(earlier.per_subtask())
-        return gains_subtask or earlier.record.fingerprint == contents[0].record.fingerprint
-
-    def _describe_inputs(self) -> RunRecord:
-        record = RunRecord(
-            self._notebook.name,
-            self.subtask,
-            recorded(self._parameters),
-            data=self.dataset.kind,
-            data_hash=self.dataset.hash,
-            code=self._notebook.code_hash,
-            package=_hash_package_once(),
-            modules=hash_imported_modules(self._notebook.path.parent),
-            needs={member.name: member.all_predictions_hash for member in self._members},
-            commit=self._commit,
-            notebook_path=str(self._notebook.path) if self._outputs.is_by_hand else "",
-        )
-        return replace(record, **self._assignment.record) if self._assignment else record
+        with suppress(OSError):
+            self._outputs.unfinished.rmdir()
+        return folder
 
     def _describe(self) -> RunRecord:
-        unsaved_cells = [] if self._assignment else self._catch_up_with_kernel()
-        record = self._describe_inputs()
-        if unsaved_cells:
-            record = replace(record, code=digest(unsaved_cells), cells=unsaved_cells)
-        return replace(
-            record,
-            fingerprint=(self._assignment and self._assignment.fingerprint) or record.hash_inputs(),
+        return RunRecord(
+            self._notebook_name,
+            self.subtask,
+            self._assignment.parameters,
+            data=self.dataset.kind,
+            data_hash=self.dataset.hash,
+            needs={member.name: member.all_predictions_hash for member in self._members},
             seconds=round(time.time() - self._started, 1),
             hardware=machine.hardware(),
             libraries=machine.libraries(),
-            downloads=identify_downloads(record.parameters),  # only now is a first download there
+            commit=self._commit,
+            **self._assignment.labels,
         )
 
-    def _catch_up_with_kernel(self) -> list[str]:
-        """Read the file and the parameters anew. Return the cells that ran, if they are not the file's."""
-        kernel = Kernel(self._namespace)
-        self._notebook = kernel.find_notebook(self._given_name)
-        for name, default in kernel.read_defaults(self._notebook).items():
+    def _describe_inputs(self) -> Inputs:
+        """Complete the assigned hashes with those of what this kernel has really read."""
+        assigned, parameters = Inputs.from_dict(self._assignment.inputs), self._assignment.parameters
+        # A download that was not here at the start has arrived by now.
+        downloads = hash_downloads(parameters) | {
+            key: value
+            for key, value in self._first_downloads.items()
+            if self._first_parameters.get(key) == parameters.get(key)
+        }
+        if table_hash := more_rows.hashes_read.get(str(parameters.get(inputs.MORE_ROWS))):
+            downloads[inputs.MORE_ROWS] = table_hash
+        read = {inputs.DATA: self.dataset.hash, inputs.PACKAGE: _hash_imported_package()}
+        read |= {inputs.RUN + member.name: member.all_predictions_hash for member in self._members}
+        return replace(assigned, hashes=assigned.hashes | downloads | read | self._hash_modules())
+
+    def _hash_modules(self) -> Hashes:
+        hashes = user_code.hash_user_code(Path(self._assignment.notebook).parent, self._kernel.history)
+        return {inputs.MODULE + name: value for name, value in hashes.items()}
+
+    def _assign_in_jupyter(self, is_saving: bool) -> Assignment:
+        """Describe the run as a profile of one run, from the cells that ran and the variables' values."""
+        notebook = self._kernel.find_notebook(self._given_name)
+        self._read_parameters(notebook)
+        if is_saving:
+            self._kernel.check_before_saving(notebook, ["data_dir", *recorded(self._parameters)])
+        name, parameters = (
+            name_in_jupyter(notebook, self._parameters, self._outputs),
+            recorded(self._parameters),
+        )
+        run = RunSpec(name, notebook, parameters, Request(str(notebook.path), notebook.name, parameters))
+        described = Inputs(Judge(self._outputs).expected_inputs(run), run.request)
+        if (cells := self._kernel.list_cells(notebook)) and not notebook.ran_as_saved(cells):
+            described = replace(
+                described, hashes=described.hashes | {inputs.CODE: digest(cells)}, cells=cells
+            )
+        folder = str(self._outputs.runs / name)
+        return Assignment(str(notebook.path), folder, time.time(), parameters, inputs=described.as_dict())
+
+    def _read_parameters(self, notebook: Notebook) -> None:
+        defaults = self._kernel.read_defaults(notebook)
+        for name, default in defaults.items():
             value = self._namespace.get(name, default)
+            is_first_read = name not in self._parameters
+            # papermill's `-p flag false` gives the text "false", which Python would take for True.
+            if is_first_read and isinstance(value, str) and isinstance(default, bool | int | float | list):
+                parsed = check_parameters(
+                    replace(notebook, defaults=defaults), {name: parse_value(value, default)}
+                )
+                value = self._namespace[name] = parsed[name]
             # A notebook may reuse a parameter's name for what it builds, as in `model = build(model)`.
-            if isinstance(value, str | int | float | list | tuple | dict | None):
+            if is_first_read or isinstance(value, str | int | float | list | tuple | dict | None):
                 self._parameters[name] = value
-        return [] if self._notebook.ran_as_saved(kernel.cell_hashes) else kernel.cell_hashes
-
-
-def _is_first_half(contents: list[Contents], joint: RunFolder) -> bool:
-    """A notebook may save subtask 1, and later both. When it is run again, the first save adds nothing."""
-    new, old = contents[0].record, joint.record
-    is_same = (new.fingerprint, new.predictions_hash) == (old.fingerprint, old.predictions_hash)
-    return is_same and old.is_joint and len(contents) == 1

@@ -1,4 +1,4 @@
-"""A run folder: the only place where runs meet."""
+"""Read and check a run folder. Runs pass results to each other only through their folders."""
 
 import dataclasses
 import gzip
@@ -20,23 +20,24 @@ from ifonly.errors import DamagedError, IfonlyError
 from ifonly.files import digest, read_record, write_record
 from ifonly.inference.candidates import BOUNDARIES, NO_CONSEQUENT, Candidates, to_columns
 from ifonly.inference.record import Part
+from ifonly.runs.inputs import FORMAT_VERSION as INPUTS_VERSION
+from ifonly.runs.inputs import INPUTS, INPUTS_TYPE, Inputs
 from ifonly.runs.notebooks import Parameters
 from ifonly.task.dataset import Dataset
 from ifonly.task.scores import METRICS, Scores, score
 from ifonly.task.splits import FOLDS, SCHEMES, Split, without_fold
 from ifonly.task.submissions import submission_zip, validate_predictions, zip_name
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 RECORD, WEIGHTS, NOTEBOOK, REPORT = "run.json", "weights", "notebook.ipynb", "report.html"
-HALVES = ("dev", "test")
 OUT_OF_FOLD = "oof"
 # A joint run's folder is that of subtask 1, and holds the one of subtask 2 under this name.
 SECOND_SUBTASK = "subtask2"
-ADDED = "added"  # in place of a notebook, in a run whose predictions were made elsewhere
-# A record of each version has all of RunRecord's fields up to this one.
-_LAST_FIELD = {1: "restored_for", 2: "weight_files", 3: "is_pooled"}
-# What an ensemble needs of its members, beside the submission's columns.
-_BELIEF_COLUMNS = {1: [PROBABILITY], 2: [*BOUNDARIES, NO_CONSEQUENT]}
+ADDED = "added"  # in place of a notebook's name, in a run whose predictions were made elsewhere
+# A record of each version has all of RunRecord's fields up to this one. Its other fields are not read.
+_LAST_FIELD = {1: "substitute", 2: "weight_files", 3: "is_pooled", 4: "is_pooled"}
+# What an ensemble needs from its members, beside the submission's columns.
+_PROBABILITY_COLUMNS = {1: [PROBABILITY], 2: [*BOUNDARIES, NO_CONSEQUENT]}
 
 
 @dataclass(frozen=True)
@@ -46,46 +47,34 @@ class RunRecord:
     notebook: str
     subtask: int | None = None
     parameters: Parameters = field(default_factory=dict)
-    fingerprint: str = ""
     data: str = ""
     seconds: float = 0.0
     hardware: str = ""
     libraries: dict[str, str] = field(default_factory=dict)
     split: str = ""
     split_hash: str = ""
-    trained_on_dev: bool = False
     dev_scores: Scores = field(default_factory=dict)
     predictions_hash: str = ""
     needs: dict[str, str] = field(default_factory=dict)
     choices: dict[str, Any] = field(default_factory=dict)
     paper_row: str = ""
     substitute: str = ""
-    restored_for: str = ""
-    code: str = ""
     commit: str = ""
     data_hash: str = ""
-    downloads: dict[str, str] = field(default_factory=dict)
-    variant_of: str = ""
     is_joint: bool = False
     weight_files: dict[str, int] = field(default_factory=dict)
     preferred: bool = False
-    package: str = ""
-    modules: dict[str, str] = field(default_factory=dict)
-    notebook_path: str = ""
-    cells: list[str] = field(default_factory=list)
-    accepted: list[str] = field(default_factory=list)
-    accepted_for: str = ""
     oof_scores: Scores = field(default_factory=dict)
     fold_f1s: list[float] = field(default_factory=list)
-    is_pooled: bool = False
+    is_pooled: bool = False  # whether this is a cross-validated run, averaged over its folds
 
     @property
     def is_added(self) -> bool:
-        return self.notebook == ADDED and not self.code
+        return self.notebook == ADDED and not self.hardware
 
     @property
     def substitutes(self) -> str:
-        """Name what the profile swapped, and the vectors if they were not a full release."""
+        """Say how the run differs from its paper: in its recipe, or by cut-down word vectors."""
         return "; ".join(filter(None, [self.substitute, self.choices.get("substitute_vectors")]))
 
     @property
@@ -96,12 +85,6 @@ class RunRecord:
         words = f"out-of-fold F1 {100 * self.oof_scores['f1']:.1f} (SD {100 * spread:.1f} over the folds)"
         return f"{words}, which is optimistic, as each fold also chose {chosen}" if chosen else words
 
-    def hash_inputs(self) -> str:
-        """Compute the fingerprint. It leaves out the downloads, which may arrive only as the run goes."""
-        return digest(
-            [self.code, self.package, self.modules, self.parameters, self.data_hash, list(self.needs.items())]
-        )
-
     def write(self, folder: Path) -> None:
         write_record(folder / RECORD, FORMAT_VERSION, dataclasses.asdict(self))
 
@@ -109,31 +92,36 @@ class RunRecord:
 _RECORD_TYPE = TypeAdapter(RunRecord)
 
 
+def _read_json(path: Path, version: int, adapter: TypeAdapter[Any]) -> Any:
+    try:
+        return adapter.validate_python(read_record(path, version))
+    except ValidationError as error:
+        raise DamagedError(f"{path} has a wrong {error.errors()[0]['loc'][0]!r}.") from None
+
+
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
     record: RunRecord
+    inputs: Inputs = field(default_factory=Inputs)
 
     @classmethod
     def open(cls, path: Path) -> Self:
         if not (path / RECORD).is_file():
             raise DamagedError(f"{path / RECORD} is missing.")
-        content = read_record(path / RECORD, FORMAT_VERSION)
-        version = max(1, json.loads((path / RECORD).read_bytes())["format_version"])
+        record = _read_json(path / RECORD, FORMAT_VERSION, _RECORD_TYPE)
+        stored = json.loads((path / RECORD).read_bytes())
         names = [entry.name for entry in dataclasses.fields(RunRecord)]
-        if missing := [
-            name for name in names[: names.index(_LAST_FIELD[version]) + 1] if name not in content
-        ]:
+        required = names[: names.index(_LAST_FIELD[max(1, stored["format_version"])]) + 1]
+        if missing := [name for name in required if name not in stored]:
             raise DamagedError(f"{path / RECORD} lacks the field {missing[0]!r}.")
-        try:
-            record = _RECORD_TYPE.validate_python(content)
-        except ValidationError as error:
-            raise DamagedError(f"{path / RECORD} has a wrong {error.errors()[0]['loc'][0]!r}.") from None
         if record.subtask is not None and (
             record.subtask not in SUBTASKS or not set(METRICS[record.subtask]) <= set(record.dev_scores)
         ):
             raise DamagedError(f"{path / RECORD} lacks the dev scores of its subtask.")
-        return cls(path, record)
+        if not (path / INPUTS).is_file():
+            return cls(path, record)
+        return cls(path, record, _read_json(path / INPUTS, INPUTS_VERSION, INPUTS_TYPE))
 
     @property
     def name(self) -> str:
@@ -148,13 +136,16 @@ class RunFolder:
     def per_subtask(self) -> list["RunFolder"]:
         """List this folder and, in a joint run, that of its second subtask. Both have the run's name."""
         second = self.path / SECOND_SUBTASK
-        return [self, RunFolder.open(second)] if (second / RECORD).is_file() else [self]
+        if not (second / RECORD).is_file():
+            return [self]
+        return [self, dataclasses.replace(RunFolder.open(second), inputs=self.inputs)]
 
     def update_record(self, **fields: Any) -> "RunFolder":
-        """Change fields of the record, in both subtasks of a joint run."""
+        """Change fields of run.json, in both subtasks of a joint run. The file keeps its version."""
         for part in self.per_subtask():
-            if (record := dataclasses.replace(part.record, **fields)) != part.record:
-                record.write(part.path)
+            if dataclasses.replace(part.record, **fields) != part.record:
+                stored = json.loads((part.path / RECORD).read_bytes()) | fields
+                write_record(part.path / RECORD, stored.pop("format_version"), stored)
         return RunFolder.open(self.path)
 
     @property
@@ -199,25 +190,25 @@ class RunFolder:
 
     def check_predictions(self) -> None:
         """Raise DamagedError unless this subtask's tables are those that the run saved."""
-        texts = {half: self.csv(half).decode(errors="replace") for half in self.tables()}
+        texts = {subset: self.csv(subset).decode(errors="replace") for subset in self.tables()}
         if digest(texts) != self.record.predictions_hash:
             raise DamagedError(f"The predictions in {self.path} are not those that the run saved.")
 
     def tables(self) -> list[str]:
         """List the names that `csv` and `predictions` take for this run."""
-        return [*HALVES, OUT_OF_FOLD] if any(self.path.glob(f"{OUT_OF_FOLD}.csv*")) else list(HALVES)
+        return ["dev", "test", OUT_OF_FOLD] if any(self.path.glob(f"{OUT_OF_FOLD}.csv*")) else ["dev", "test"]
 
-    def csv(self, half: str) -> bytes:
+    def csv(self, subset: str) -> bytes:
         """Read the file of one of `tables()`. The reference keeps it compressed."""
-        plain, packed = self.path / f"{half}.csv", self.path / f"{half}.csv.gz"
+        plain, packed = self.path / f"{subset}.csv", self.path / f"{subset}.csv.gz"
         if not plain.is_file() and not packed.is_file():
             raise DamagedError(f"{plain} is missing.")
         return plain.read_bytes() if plain.is_file() else gzip.decompress(packed.read_bytes())
 
-    def predictions(self, half: str) -> pd.DataFrame:
+    def predictions(self, subset: str) -> pd.DataFrame:
         # Text columns stay text: an id such as 007, or a list of candidates.
         as_text = dict.fromkeys([ID, *BOUNDARIES], str)
-        return pd.read_csv(io.BytesIO(self.csv(half)), dtype=as_text, keep_default_na=False)
+        return pd.read_csv(io.BytesIO(self.csv(subset)), dtype=as_text, keep_default_na=False)
 
 
 @dataclass(frozen=True)
@@ -251,7 +242,7 @@ def prepare_contents(record: RunRecord, split: Split, predictions: Predictions) 
             folds = [without_fold(split.train, fold)[1] for fold in range(1, FOLDS + 1)]
             f1s = [score(subtask, rows, oof[oof[ID].isin(rows[ID])])["f1"] for rows in folds]
             record = dataclasses.replace(record, oof_scores=score(subtask, split.train, oof), fold_f1s=f1s)
-    texts = {half: table.to_csv(index=False, lineterminator="\n") for half, table in tables.items()}
+    texts = {subset: table.to_csv(index=False, lineterminator="\n") for subset, table in tables.items()}
     record = dataclasses.replace(
         record,
         subtask=subtask,
@@ -261,29 +252,29 @@ def prepare_contents(record: RunRecord, split: Split, predictions: Predictions) 
         predictions_hash=digest(texts),
         choices=predictions.choices or {},
     )
-    files = {f"{half}.csv": text.encode() for half, text in texts.items()}
+    files = {f"{subset}.csv": text.encode() for subset, text in texts.items()}
     return Contents(record, files | {zip_name(subtask): submission_zip(subtask, split.test, tables["test"])})
 
 
-def _check_table(subtask: int, rows: pd.DataFrame, predictions: pd.DataFrame, half: str) -> pd.DataFrame:
-    name = f"The table of {half} predictions"
+def _check_table(subtask: int, rows: pd.DataFrame, predictions: pd.DataFrame, subset: str) -> pd.DataFrame:
+    name = f"The table of {subset} predictions"
     if len(predictions) != len(rows):
         raise IfonlyError(f"{name} has {len(predictions)} rows, but there are {len(rows)} sentences.")
     table = predictions.reset_index(drop=True)
     table = table if ID in table else table.assign(**{ID: rows[ID].values})
     validate_predictions(subtask, rows, table, name)
-    beliefs = _BELIEF_COLUMNS[subtask]
-    # A method without probabilities, such as a rule, is taken to be sure of its answers.
+    columns = _PROBABILITY_COLUMNS[subtask]
+    # A method without probabilities, such as a rule, gets a probability of 0 or 1.
     if subtask == 1 and PROBABILITY not in table:
         table[PROBABILITY] = table[PRED_LABEL].astype(float)
-    if subtask == 2 and not set(beliefs) & set(table):
+    if subtask == 2 and not set(columns) & set(table):
         offsets = table[OFFSETS].astype(int).values.tolist()
         table = table.join(to_columns([Candidates.certain(tuple(row)) for row in offsets]))
-    if missing := [column for column in beliefs if column not in table]:
+    if missing := [column for column in columns if column not in table]:
         raise IfonlyError(f"{name} lacks the column {missing[0]}.")
     if subtask == 1 and not table[PROBABILITY].between(0, 1).all():
         raise IfonlyError(f"{name} has a probability that is not between 0 and 1.")
-    return table[[ID, *PREDICTED_COLUMNS[subtask], *beliefs]].assign(**{ID: rows[ID].values})
+    return table[[ID, *PREDICTED_COLUMNS[subtask], *columns]].assign(**{ID: rows[ID].values})
 
 
 def file_sizes(folder: Path) -> dict[str, int]:
@@ -303,7 +294,7 @@ def open_whole_run(path: Path) -> RunFolder:
         part.check_predictions()
         if not zipfile.is_zipfile(part.submission):
             raise DamagedError(f"{part.submission} is missing, or is not a whole zip.")
-    # Deleting all of the weights is a way to free the disk, and leaves the predictions good.
+    # A user may delete all of the weights to free the disk. The predictions are still valid then.
     if folder.weights.is_dir():
         sizes = file_sizes(folder.weights)
         if lost := [name for name, size in folder.record.weight_files.items() if sizes.get(name) != size]:
@@ -329,10 +320,10 @@ def on_split(folders: Iterable[RunFolder], *splits: Split) -> list[RunFolder]:
     return [folder for folder in by_path.values() if folder.record.split_hash in hashes]
 
 
-def without_pooled_folds(folders: Sequence[RunFolder]) -> list[RunFolder]:
-    """Leave out the five folds behind each NAME+cv among `folders`, which stands for them."""
-    pooled = {name for folder in folders if folder.record.is_pooled for name in folder.record.needs}
-    return [folder for folder in folders if folder.name not in pooled]
+def without_averaged_folds(folders: Sequence[RunFolder]) -> list[RunFolder]:
+    """Leave out the five folds of each cross-validated run, NAME+cv, that is among `folders`."""
+    folds = {name for folder in folders if folder.record.is_pooled for name in folder.record.needs}
+    return [folder for folder in folders if folder.name not in folds]
 
 
 def best_on_dev(folders: Iterable[RunFolder]) -> RunFolder | None:
@@ -346,9 +337,9 @@ def best_on_dev(folders: Iterable[RunFolder]) -> RunFolder | None:
 def to_submit(folders: Sequence[RunFolder], splits: Iterable[Split]) -> RunFolder | None:
     """Pick the best run on the first of `splits` that has any: different splits never compete.
 
-    If the profile prefers some of those runs, the others stand back.
+    If the profile marks some of those runs as preferred, only they are considered.
     """
     for split in splits:
-        if rivals := on_split(without_pooled_folds(folders), split):
-            return best_on_dev([folder for folder in rivals if folder.record.preferred] or rivals)
+        if candidates := on_split(without_averaged_folds(folders), split):
+            return best_on_dev([folder for folder in candidates if folder.record.preferred] or candidates)
     return None

@@ -70,3 +70,9 @@ def nvidia_gpus() -> list[str]:
     if visible is None:
         return re.findall(r"^GPU (\d+):", listing.stdout, re.MULTILINE)
     return [name.strip() for name in visible.split(",") if name.strip() not in ("", "-1")]
+
+
+def why_gpu_is_unused() -> str:
+    """Say why torch cannot use the GPU, or return "". Asking in this process would keep GPU memory in use."""
+    code = "from ifonly.models.device import why_gpu_is_unused; print(why_gpu_is_unused())"
+    return subprocess.run([sys.executable, "-P", "-c", code], capture_output=True, text=True).stdout.strip()

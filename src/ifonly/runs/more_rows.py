@@ -7,8 +7,11 @@ import pandas as pd
 
 from ifonly.columns import ABSENT, GOLD_LABEL, ID, OFFSETS, SENTENCE
 from ifonly.errors import IfonlyError
+from ifonly.runs.hashing import hash_file
 from ifonly.tables.labels import read_labelled_rows
 from ifonly.task.splits import has_copy
+
+hashes_read: dict[str, str] = {}  # the hash that each table had when it was read
 
 
 def with_more_rows(
@@ -20,6 +23,7 @@ def with_more_rows(
     """
     if not table:
         return train
+    hashes_read[table] = hash_file(Path(table).expanduser())
     rows = read_labelled_rows(Path(table).expanduser()).rows
     if GOLD_LABEL not in train:
         rows = rows[rows[OFFSETS[0]] != ABSENT]

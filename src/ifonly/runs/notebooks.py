@@ -1,27 +1,28 @@
-"""Read a notebook's code and parameters: from its file, or from the kernel that is running it."""
+"""Read a notebook's code and parameters from its file."""
 
 import ast
 import json
-import os
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-
-import psutil
 
 from ifonly import places
 from ifonly.errors import IfonlyError
 from ifonly.files import digest
+from ifonly.runs.hashing import NO_CODE, hash_code
 
 Parameters = dict[str, Any]
-# These say where the data lies, what to keep and under which name. They change no prediction.
-HOUSEKEEPING = ("data_dir", "keep_weights", "run_name")
-# The parameters cell counts through its values, so a default that a run overrides is free to change.
+# These say where the data is, what to keep and under which name. They change no prediction.
+NOT_RECORDED = ("data_dir", "keep_weights", "run_name")
+# The parameters cell is hashed by its values, so a default that a run overrides is free to change.
 _NOT_CODE = frozenset({"setup", "parameters", "display"})
-_PAPERMILL_HEADING = "# Parameters\n"
+_BUNDLED = (
+    *("00_starter", "01_eda", "02_classical", "03_cnn_word_vectors", "04_transformer", "05_discourse_bilstm"),
+    *("06_ensemble", "07_spans_ner", "08_spans_crf", "09_spans_qa", "10_spans_deptree", "11_spans_ensemble"),
+    *("12_report", "13_your_own_text", "14_joint", "15_corpus_study", "16_leaders"),
+)
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,12 @@ class Cell:
     tags: frozenset[str]
 
     @property
+    def hash(self) -> str:
+        return hash_code(self.source)
+
+    @property
     def computes(self) -> bool:
-        return bool(self.source.strip()) and not self.tags & _NOT_CODE
+        return not self.tags & _NOT_CODE and self.hash != NO_CODE
 
 
 @dataclass(frozen=True)
@@ -39,11 +44,17 @@ class Notebook:
     path: Path
     code: list[Cell]
     defaults: Parameters
-    is_report: bool = False  # reads every run of its profile, and the test labels
+    is_report: bool = False  # It reads every run of its profile, and the test labels.
+    text: str = field(default="", repr=False)  # The runner executes this, whatever happens to the file.
 
     @property
     def name(self) -> str:
         return self.path.stem
+
+    @property
+    def is_bundled(self) -> bool:
+        """Whether this is one of ifonly's own notebooks, and not a user's copy."""
+        return self.path.parent == places.notebooks_dir() and self.name in _BUNDLED
 
     @property
     def is_ensemble(self) -> bool:
@@ -51,7 +62,7 @@ class Notebook:
 
     @property
     def subtasks(self) -> set[int]:
-        """The subtasks that it cannot do without, as its calls of start_run and save_joint show."""
+        """The subtasks whose labels it requires, as its calls of start_run and save_joint show."""
         source = "\n".join(cell.source for cell in self.code)
         if named := re.search(r"start_run\(.*subtask ?= ?([12])", source):
             return {int(named[1])}
@@ -62,25 +73,29 @@ class Notebook:
         return any(".save_joint(" in cell.source for cell in self.code)
 
     @property
-    def cell_hashes(self) -> list[str]:
-        return [digest(cell.source.strip()) for cell in self.code if cell.computes]
-
-    @property
     def code_hash(self) -> str:
-        return digest(self.cell_hashes)
+        # A report's result is what its display cells show.
+        return digest([cell.hash for cell in self.code if cell.computes or self.is_report])
+
+    def cells_up_to(self, last: str) -> list[str]:
+        """List the hashes of the computing cells, from the top to the cell `last` if there is one."""
+        hashes = [cell.hash for cell in self.code if cell.computes]
+        return hashes[: hashes.index(last) + 1] if last in hashes else hashes
 
     def ran_as_saved(self, ran: Sequence[str]) -> bool:
-        """Tell whether the cells that ran last, given by hash, are this notebook's from its top, in order."""
-        own = self.cell_hashes
-        ignored = {digest(cell.source.strip()) for cell in self.code if not cell.computes}
-        ran = [cell for cell in ran if cell not in ignored]
-        return any(ran[-count:] == own[:count] for count in range(1, len(own) + 1))
+        """Tell whether the cells that ran last were this notebook's, in order, from the top to `ran[-1]`."""
+        expected = self.cells_up_to(ran[-1]) if ran else []
+        ignored = {cell.hash for cell in self.code} - set(expected)
+        return bool(expected) and [cell for cell in ran if cell not in ignored][-len(expected) :] == expected
 
 
 def recorded(parameters: Parameters) -> Parameters:
-    """Return the parameters that count, as run.json holds them."""
-    kept = {name: value for name, value in parameters.items() if name not in HOUSEKEEPING}
-    return json.loads(json.dumps(kept, default=repr))
+    """Return the parameters that can change a prediction, as run.json holds them."""
+    return as_json({name: value for name, value in parameters.items() if name not in NOT_RECORDED})
+
+
+def as_json(parameters: Parameters) -> Parameters:
+    return json.loads(json.dumps(parameters, default=repr))
 
 
 def find_notebook(name: str, beside: Path) -> Notebook:
@@ -94,9 +109,10 @@ def find_notebook(name: str, beside: Path) -> Notebook:
 
 
 def read_notebook(path: Path, text: str = "") -> Notebook:
-    """`text` stands in for the file's content, if it is given."""
+    """If `text` is given, it is read in place of the file."""
     try:
-        content = json.loads(text or path.read_bytes())
+        text = text or path.read_text(encoding="utf-8-sig")
+        content = json.loads(text)
         code = [
             Cell("".join(cell["source"]), frozenset(cell["metadata"].get("tags", [])))
             for cell in content["cells"]
@@ -108,93 +124,20 @@ def read_notebook(path: Path, text: str = "") -> Notebook:
     if len(tagged) != 1:
         raise IfonlyError(f"{path} must have one cell tagged 'parameters', but has {len(tagged)}.")
     try:
-        defaults = _read_literals(tagged[0].source)
+        defaults = dict(map(read_literal, ast.parse(tagged[0].source).body))
     except (SyntaxError, ValueError) as error:
         raise IfonlyError(
             f"{path}: each line of the parameters cell must be `name = literal` ({error})."
         ) from None
-    return Notebook(path, code, defaults, content.get("metadata", {}).get("ifonly", {}).get("report", False))
+    is_report = content.get("metadata", {}).get("ifonly", {}).get("report", False)
+    return Notebook(path, code, defaults, is_report, text)
 
 
-def _read_literals(source: str) -> Parameters:
-    values = {}
-    for statement in ast.parse(source).body:
-        match statement:
-            case ast.Assign(targets=[ast.Name(id=name)], value=value):
-                values[name] = ast.literal_eval(value)
-            case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value):
-                values[name] = ast.literal_eval(value)
-            case _:
-                raise ValueError(ast.unparse(statement))
-    return values
-
-
-class Kernel:
-    """What has run in a notebook so far. Its file may lack the last edits, and on Colab there is no file."""
-
-    def __init__(self, namespace: Mapping[str, Any]) -> None:
-        self._namespace = namespace
-        shell = namespace["get_ipython"]() if "get_ipython" in namespace else None
-        history = [cell.strip() for cell in shell.history_manager.input_hist_raw] if shell else []
-        # A cell that ran several times stands where it ran last.
-        cells = reversed(dict.fromkeys(filter(None, reversed(history))))
-        self._literals = {cell: _literals_if_any(cell) for cell in cells}
-        self.cell_hashes = [
-            digest(cell)
-            for cell, values in self._literals.items()
-            if not (values and cell.startswith(_PAPERMILL_HEADING))
-        ]
-
-    def find_notebook(self, name: str) -> Notebook:
-        """Find the file that is running. It may be a renamed copy of the notebook `name`."""
-        in_editor = [os.environ.get("JPY_SESSION_NAME", ""), self._namespace.get("__vsc_ipynb_file__", "")]
-        opened = _read_all([Path(path) for path in in_editor])
-        if self.cell_hashes:
-            # papermill tells a kernel nothing, so look at its command line, and then at the files nearby.
-            nearby = [Path(f"{name}.ipynb"), *Path().glob("*.ipynb"), *Path().glob("notebooks/*.ipynb")]
-            unexecuted = [
-                path for path in nearby if path.is_file() and b'"papermill"' not in path.read_bytes()
-            ]
-            for notebook in [*opened, *_read_all([*_launcher_arguments(), *unexecuted])]:
-                [parameters] = [cell.source.strip() for cell in notebook.code if "parameters" in cell.tags]
-                if parameters in self._literals and notebook.ran_as_saved(self.cell_hashes):
-                    return notebook
-        if opened:
-            return opened[0]
-        try:
-            return find_notebook(name, beside=Path.cwd())
-        except IfonlyError:
-            if not self.cell_hashes:
-                raise
-            return Notebook(Path.cwd() / f"{name}.ipynb", [], {})
-
-    def read_defaults(self, notebook: Notebook) -> Parameters:
-        """Read the parameters cell as it ran: a cell of literals that sets one of the known parameters."""
-        defaults = dict(notebook.defaults)
-        for cell, values in self._literals.items():
-            if values.keys() & {*defaults, *HOUSEKEEPING}:
-                defaults = values | defaults if cell.startswith(_PAPERMILL_HEADING) else defaults | values
-        return {
-            name: value for name, value in defaults.items() if name in self._namespace or not self._literals
-        }
-
-
-def _literals_if_any(source: str) -> Parameters:
-    with suppress(SyntaxError, ValueError, TypeError):
-        return _read_literals(source)
-    return {}
-
-
-def _launcher_arguments() -> list[Path]:
-    with suppress(psutil.Error):
-        launcher = psutil.Process(os.getppid())
-        return [Path(launcher.cwd(), word) for word in launcher.cmdline() if word.endswith(".ipynb")][:1]
-    return []
-
-
-def _read_all(paths: Sequence[Path]) -> list[Notebook]:
-    notebooks = []
-    for path in paths:
-        with suppress(IfonlyError, OSError):  # such as a scratch notebook, which has no parameters cell
-            notebooks.append(read_notebook(path.resolve()))
-    return notebooks
+def read_literal(statement: ast.stmt) -> tuple[str, Any]:
+    """Return the name and the value in a statement such as `epochs = 3`. Raise ValueError for any other."""
+    match statement:
+        case ast.Assign(targets=[ast.Name(id=name)], value=value):
+            return name, ast.literal_eval(value)
+        case ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value):
+            return name, ast.literal_eval(value)
+    raise ValueError(ast.unparse(statement))

@@ -1,16 +1,18 @@
-"""A profile's folder of outputs. Nothing in it is deleted to make room: what must go is moved aside."""
+"""A profile's folder of outputs. runs/NAME is the newest version of a run, and history/ has the others."""
 
-import itertools
+import glob
 import shutil
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol, Self
 
+from filelock import FileLock, Timeout
+
 from ifonly import places
-from ifonly.errors import DamagedError
-from ifonly.files import link_or_copy, locked, staged_folder, write_whole
+from ifonly.errors import IfonlyError
+from ifonly.files import link_or_copy, sweep, write_whole
 from ifonly.runs.folders import (
     REPORT,
     SECOND_SUBTASK,
@@ -21,11 +23,13 @@ from ifonly.runs.folders import (
     find_whole_run,
     to_submit,
 )
+from ifonly.runs.inputs import Inputs
+from ifonly.runs.parameters import unknown
+from ifonly.runs.profiles import BY_HAND
 from ifonly.task.dataset import Dataset
 from ifonly.task.submissions import submission_zip, zip_name
 
-BY_HAND = "interactive"  # the runs made by hand lie where a profile of this name would
-_LONGEST_SAVE_SECONDS = 3600
+_LOCK_WAIT_SECONDS = 3  # A command that was just stopped has ended after this long.
 
 
 class Saveable(Protocol):
@@ -49,6 +53,10 @@ class Outputs:
         return self.root / "runs"
 
     @property
+    def history(self) -> Path:
+        return self.root / "history"
+
+    @property
     def model(self) -> Path:
         return self.root / "model"
 
@@ -61,52 +69,66 @@ class Outputs:
         """A notebook is saved here while it runs, and stays if it fails. Checkpoints are here too."""
         return self.root / "unfinished"
 
-    @property
-    def other_data(self) -> Path:
-        """A run waits here while a run on other data has its name."""
-        return self.root / "other-data"
-
-    @property
-    def replaced(self) -> Path:
-        """A run or a model comes here when a different one takes its place."""
-        return self.root / "replaced"
-
     def submission(self, subtask: int) -> Path:
         return self.root / "submissions" / zip_name(subtask)
 
     def unfinished_notebook(self, run: str) -> Path:
         return self.unfinished / f"{run}.ipynb"
 
-    def checkpoints(self, run: str, fingerprint: str) -> Path:
-        return self.unfinished / f"{run}.{fingerprint}.checkpoints"
-
-    def locked(self) -> AbstractContextManager[None]:
-        # A notebook in Jupyter takes no lock, so a recent draft may be its run or its checkpoint.
-        spare_seconds = _LONGEST_SAVE_SECONDS if self.is_by_hand else 0
-        return locked(self.root, f"Another ifonly is writing to {self.root}.", spare_seconds=spare_seconds)
-
     def names(self) -> list[str]:
-        """Name the folders in runs/. Hidden ones are drafts."""
         return sorted(path.name for path in self.runs.glob("[!.]*") if path.is_dir())
 
     def folder(self, run: str) -> RunFolder | None:
-        """Open a run. A damaged one counts as absent."""
+        """Open the newest version of a run. A damaged one counts as absent."""
         return find_whole_run(self.runs / run)
 
     def folders(self) -> list[RunFolder]:
         return [folder for name in self.names() if (folder := self.folder(name))]
 
-    def loses_nothing(self, run: str, contents: Sequence[Contents]) -> bool:
-        """Tell whether `contents` have all the predictions that the folder of `run` now holds."""
-        if (earlier := self.folder(run)) is None:
-            return not (self.runs / run).exists()
-        kept = {"", *(part.record.predictions_hash for part in contents)}
-        return all(part.record.predictions_hash in kept for part in earlier.per_subtask())
+    def earlier_versions(self, run: str) -> list[Path]:
+        """List a run's other folders, newest first. Earlier releases used other-data/ and replaced/."""
+        of_releases = [
+            path for place in ("other-data", "replaced") for path in self.root.glob(f"{place}/*/{run}")
+        ]
+        return [path for _, path in sorted(self._number_versions(run).items(), reverse=True)] + of_releases
 
-    def write_run(self, run: str, contents: Sequence[Contents], model: Saveable | None = None) -> RunFolder:
-        """Write a run's folder, whole or not at all. `contents` has an item for each of its subtasks."""
-        path, is_repeat = self.runs / run, self.loses_nothing(run, contents)
-        with staged_folder(path) as draft:
+    def lock(self, run: str) -> FileLock:
+        """Whoever writes, moves or trains a run holds its lock, so several commands can share this folder."""
+        (self.root / ".locks").mkdir(parents=True, exist_ok=True)
+        return FileLock(self.root / ".locks" / run)
+
+    def locked(self, run: str) -> AbstractContextManager[object]:
+        try:
+            return self.lock(run).acquire(timeout=_LOCK_WAIT_SECONDS)
+        except Timeout:
+            raise IfonlyError(f"Another ifonly is making the run {run}. Wait until it has ended.") from None
+
+    @contextmanager
+    def publishing(self) -> Iterator[None]:
+        """Lock the submissions, the report and the saved model, and delete a killed command's drafts."""
+        with self.lock(".publishing"):
+            for folder in (self.root, self.root / "submissions"):
+                sweep(folder, is_recursive=False)
+            sweep(self.model)
+            yield
+
+    def write_run(
+        self, run: str, contents: Sequence[Contents], inputs: Inputs, model: Saveable | None = None
+    ) -> RunFolder:
+        """Write a run's folder, whole or not at all. `contents` has an item for each of its subtasks.
+
+        The folder that was there goes to history/, unless the new one has all that it had.
+        """
+        path, draft, earlier = self.runs / run, self.unfinished / f"{run}.draft", self.folder(run)
+        old = [part.record.predictions_hash for part in earlier.per_subtask()] if earlier else []
+        new = [part.record.predictions_hash for part in contents]
+        has_same_inputs = earlier is not None and earlier.inputs.hashes == inputs.hashes
+        if earlier and has_same_inputs and model is None and len(old) > len(new) and old[0] == new[0]:
+            return earlier  # A notebook that saves subtask 1, and later both subtasks, is running again.
+        is_repeat = old == [""] or (has_same_inputs and old == new[: len(old)])  # "" is for no predictions.
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        try:
             if model is not None:
                 model.save(draft / WEIGHTS)
             elif is_repeat and (path / WEIGHTS).is_dir():
@@ -116,45 +138,38 @@ class Outputs:
                 replace(part.record, is_joint=len(contents) > 1, weight_files=weight_files).write(folder)
                 for name, content in part.files.items():
                     (folder / name).write_bytes(content)
-            if not is_repeat:
-                self.retire(path)
+            inputs.write(draft)
+            archived = self._make_newest(run, draft)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        if archived and is_repeat:
+            shutil.rmtree(archived)
         return RunFolder.open(path)
 
-    def retire(self, path: Path) -> None:
-        """Move a folder to replaced/, where it stays until the user deletes it."""
-        shutil.move(path, _find_free_place(self.replaced, "version", path.name))
+    def bring_back(self, run: str, version: RunFolder) -> RunFolder:
+        """Make `version`, which may be one of the run's `earlier_versions`, its newest."""
+        if version.path != self.runs / run:
+            self._make_newest(run, version.path)
+        return RunFolder.open(self.runs / run)
+
+    def remove(self, names: Sequence[str]) -> Iterator[tuple[str, Path]]:
+        """Move runs to history/, a cross-validated run with its folds. Yield each name with its new place."""
+        existing = self.names()
+        if missing := [name for name in names if name not in existing]:
+            raise unknown(f"run in {places.shown(self.runs)}", missing[0], existing)
+        averages = [folder for name in names if (folder := self.folder(name)) and folder.record.is_pooled]
+        folds = [fold for folder in averages for fold in folder.record.needs if fold in existing]
+        for name in dict.fromkeys([*names, *folds]):
+            with self.locked(name):
+                yield name, self.archive(self.runs / name)
+
+    def archive(self, path: Path) -> Path:
+        """Move a folder to history/, where it stays until the user deletes it. Return its new place."""
+        return Path(shutil.move(path, self._next_version(path.name)))
 
     def back_up_model(self) -> None:
-        copy = _find_free_place(self.replaced, "version", self.model.name)
+        copy = self._next_version(self.model.name)
         shutil.copytree(self.model, copy, symlinks=True, copy_function=link_or_copy)
-
-    def place_of(self, run: str, dataset: Dataset) -> Path:
-        """Find the folder that `run` has on `dataset`: the one in runs/, unless it was set aside."""
-        aside = [shelf / run for shelf in sorted(self.other_data.glob("*"))]
-        for path in [self.runs / run, *aside] if aside else []:
-            if (folder := _open_if_readable(path)) and folder.is_on(dataset):
-                return path
-        return self.runs / run
-
-    def set_aside(self, run: str, dataset: Dataset) -> Path | None:
-        """If the folder of `run` holds predictions on other data, move it away and return its new place."""
-        folder = _open_if_readable(self.runs / run)
-        if folder is None or folder.record.subtask is None or folder.is_on(dataset):
-            return None
-        return folder.path.rename(_find_free_place(self.other_data, folder.record.data, run))
-
-    def bring_back(self, dataset: Dataset) -> dict[str, Path | None]:
-        """Put the runs on `dataset` back in runs/. Return each with the place of the run that made room."""
-        returned = {}
-        for run in sorted({path.name for path in self.other_data.glob("*/*")}):
-            place, home = self.place_of(run, dataset), self.runs / run
-            if place != home:
-                returned[run] = self.set_aside(run, dataset)
-                if home.exists():  # it has no readable record
-                    self.retire(home)
-                self.runs.mkdir(exist_ok=True)
-                place.rename(home)
-        return returned
 
     def publish_submissions(self, dataset: Dataset, competing: Sequence[RunFolder]) -> dict[int, RunFolder]:
         """Submit each subtask's best run on dev, and return those runs."""
@@ -167,25 +182,29 @@ class Outputs:
         return winners
 
     def withdraw_submission(self, subtask: int) -> Path | None:
-        """Move a zip that no current run stands behind out of the way, and return its new place."""
+        """Rename a zip that comes from no current run, and return its new path."""
         path = self.submission(subtask)
         return path.replace(path.with_suffix(".outdated.zip")) if path.is_file() else None
 
     def publish_report(self, folder: RunFolder) -> None:
         _write_if_changed(self.report, (folder.path / REPORT).read_bytes())
 
+    def _make_newest(self, run: str, source: Path) -> Path | None:
+        """If the process is killed between the two renames, the earlier version is whole in history/."""
+        archived = self.archive(self.runs / run) if (self.runs / run).exists() else None
+        self.runs.mkdir(exist_ok=True)
+        source.rename(self.runs / run)
+        return archived
 
-def _find_free_place(parent: Path, label: str, name: str) -> Path:
-    paths = (parent / f"{label}-{number}" / name for number in itertools.count(1))
-    path = next(path for path in paths if not path.exists())
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path
+    def _number_versions(self, name: str) -> dict[int, Path]:
+        numbered = (
+            (path.name.rpartition("@")[2], path) for path in self.history.glob(f"{glob.escape(name)}@*")
+        )
+        return {int(number): path for number, path in numbered if number.isdecimal()}
 
-
-def _open_if_readable(path: Path) -> RunFolder | None:
-    with suppress(DamagedError):
-        return RunFolder.open(path)
-    return None
+    def _next_version(self, name: str) -> Path:
+        self.history.mkdir(parents=True, exist_ok=True)
+        return self.history / f"{name}@{max(self._number_versions(name), default=0) + 1}"
 
 
 def _write_if_changed(path: Path, content: bytes) -> None:

@@ -7,9 +7,10 @@ from pathlib import Path
 from ifonly import places
 from ifonly.errors import IfonlyError
 from ifonly.runs.folders import ADDED, Predictions, RunFolder, RunRecord, prepare_contents
-from ifonly.runs.outputs import BY_HAND, Outputs
+from ifonly.runs.inputs import Inputs
+from ifonly.runs.outputs import Outputs
 from ifonly.runs.parameters import check_run_name
-from ifonly.runs.profiles import Profile
+from ifonly.runs.profiles import BY_HAND, Profile
 from ifonly.task.dataset import Dataset
 from ifonly.task.outside_predictions import read_outside_predictions
 
@@ -23,16 +24,23 @@ def add_run(
 ) -> RunFolder:
     """Make a run of predictions from elsewhere, among those of `profile`, or else those made by hand."""
     outputs = Outputs.of(profile.name if profile else BY_HAND, out)
-    if profile and name.lower() in [run.name.lower() for run in profile.runs]:
+    if profile and name.lower() in [taken.lower() for run in profile.runs for taken in run.names]:
         raise IfonlyError(f"The profile {profile.name} has a run named {name!r}. Choose another name.")
     record = RunRecord(ADDED, data=dataset.kind, data_hash=dataset.hash)
     contents = [
         prepare_contents(record, dataset.split(key), rows) for key, rows in sorted(by_subtask.items())
     ]
-    earlier = outputs.folder(check_run_name(name))
-    if not outputs.loses_nothing(name, contents) or (earlier and not earlier.record.is_added):
-        raise IfonlyError(f"{places.shown(outputs.runs / name)} is another run. Choose another name.")
-    return outputs.write_run(name, contents)
+    with outputs.locked(check_run_name(name)):
+        earlier = outputs.folder(name)
+        hashes = [part.record.predictions_hash for part in earlier.per_subtask()] if earlier else []
+        if earlier and (
+            not earlier.record.is_added or hashes != [part.record.predictions_hash for part in contents]
+        ):
+            raise IfonlyError(
+                f"{places.shown(earlier.path)} is another run. "
+                f"Choose another name, or first: ifonly remove {name}"
+            )
+        return outputs.write_run(name, contents, Inputs())
 
 
 def read_predictions(dataset: Dataset, dev: Path, test: Path, oof: Path | None) -> dict[int, Predictions]:

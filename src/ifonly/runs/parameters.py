@@ -16,7 +16,7 @@ from ifonly.files import digest
 from ifonly.runs.notebooks import Notebook, Parameters
 from ifonly.task.splits import FOLDS
 
-LONGEST_SUFFIX = 60
+_LONGEST_SUFFIX = 60
 _NUMBER = r"[-+]?(?:[\d.]+(?:[eE][-+]?\d+)?|inf)"
 _NUMBERS = re.compile(rf"[\[( ]*{_NUMBER}(?:[\]) ]*,[\[( ]*{_NUMBER})*[\]) ]*")
 
@@ -26,8 +26,7 @@ _Margin = Annotated[float, Field(ge=0)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
-# The bounds hold in ifonly's notebooks only, 00 to 16: in a user's own, the same name may mean anything.
-_BOUNDED_NOTEBOOK = re.compile(r"(0\d|1[0-6])_")
+# The bounds apply only to ifonly's own notebooks. In a user's notebook, the same name may mean anything.
 _BOUNDS: dict[str, Any] = {
     **dict.fromkeys(["epochs", "batch_size", "max_length", "max_arguments", "max_words"], _Size),
     **dict.fromkeys(
@@ -82,7 +81,7 @@ def check_parameters(notebook: Notebook, values: Parameters) -> Parameters:
         expected: Any = Any if default is None else type(default)
         try:
             checked[name] = _of_type(expected).validate_python(value)
-            if name in _BOUNDS and _BOUNDED_NOTEBOOK.match(notebook.name):
+            if name in _BOUNDS and notebook.is_bundled:
                 _of_type(_BOUNDS[name]).validate_python(value)
         except ValidationError as error:
             raise wrong_value(name, value, error) from None
@@ -104,7 +103,7 @@ def parse_value(text: str, default: Any) -> Any:
         except (SyntaxError, ValueError):
             value = text
     if isinstance(default, list) and isinstance(value, str):
-        # The shell has eaten the quotes of ["words", "pos"], or there were none.
+        # The shell has removed the quotes of ["words", "pos"], or there were none.
         return [item.strip() for item in text.strip("[]").split(",")]
     if isinstance(value, tuple):
         value = list(value)
@@ -119,11 +118,11 @@ def unknown(what: str, name: str, known: Iterable[str]) -> IfonlyError:
 
 
 def wrong_value(name: str, value: Any, error: ValidationError) -> IfonlyError:
-    fault = error.errors()[0]
-    if fault["type"] not in _MUST_BE:
-        return IfonlyError(f"{name} is {value!r}. {fault['msg']}.")
-    subject = "each of its items " if any(isinstance(step, int) for step in fault["loc"]) else ""
-    must_be = _MUST_BE[fault["type"]].format(**fault.get("ctx", {}))
+    problem = error.errors()[0]
+    if problem["type"] not in _MUST_BE:
+        return IfonlyError(f"{name} is {value!r}. {problem['msg']}.")
+    subject = "each of its items " if any(isinstance(step, int) for step in problem["loc"]) else ""
+    must_be = _MUST_BE[problem["type"]].format(**problem.get("ctx", {}))
     return IfonlyError(f"{name} is {value!r}, but {subject}must be {must_be}.")
 
 
@@ -140,7 +139,7 @@ def slug(value: Any) -> str:
     """Make `value` fit for a folder's name. "FacebookAI/roberta-base" becomes "roberta-base"."""
     text = str(value).rstrip("/")
     if _NUMBERS.fullmatch(text):
-        # The sign is set aside, or it would go with the brackets and the commas.
+        # Protect a minus sign, which would otherwise be stripped with the brackets and the commas.
         return _plain(re.sub("(?<![eE])-", "minus", text)).replace("minus", "-")
     return _plain(text.rsplit("/", 1)[-1] if re.search("[A-Za-z]", text) else text)
 
@@ -153,9 +152,10 @@ def suffix(values: Parameters) -> str:
     return "".join(f"+{name}={slug(value)}" for name, value in sorted(values.items()))
 
 
-def unique_suffix(values: Parameters) -> str:
-    """Where the name drops part of a value, a hash keeps two values from sharing a folder."""
+def short_suffix(values: Parameters, is_unique: bool) -> str:
+    """End the suffix in a hash if it is too long, or with `is_unique`, if it drops any part of a value."""
     plain = suffix(values)
-    if len(plain) > LONGEST_SUFFIX or any(slug(value) != str(value) for value in values.values()):
-        return f"{plain[:LONGEST_SUFFIX]}-{digest(values)[:4]}"
+    drops_text = any(slug(value) != str(value) for value in values.values())
+    if len(plain) > _LONGEST_SUFFIX or (is_unique and drops_text):
+        return f"{plain[:_LONGEST_SUFFIX]}-{digest(values)[:4]}"
     return plain

@@ -2,7 +2,6 @@
 
 import dataclasses
 import gzip
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -11,12 +10,23 @@ import pandas as pd
 from ifonly.errors import IfonlyError
 from ifonly.files import staged_folder, write_whole
 from ifonly.inference.record import DESCRIPTIONS
-from ifonly.runs.folders import RECORD, WEIGHTS, Contents, RunFolder, to_submit, without_pooled_folds
+from ifonly.runs import inputs
+from ifonly.runs.folders import (
+    NOTEBOOK,
+    RECORD,
+    WEIGHTS,
+    Contents,
+    RunFolder,
+    RunRecord,
+    to_submit,
+    without_averaged_folds,
+)
+from ifonly.runs.inputs import Inputs
+from ifonly.runs.notebooks import recorded
 from ifonly.runs.outputs import Outputs
+from ifonly.runs.plan import choose, list_all_runs, make_folds, with_available_vectors
 from ifonly.runs.profiles import Profile, RunSpec
-from ifonly.runs.selection import Selection, match_runs
-from ifonly.runs.status import Freshness, Judge, RunStatus, has_parameters_of
-from ifonly.runs.vector_runs import with_available_vectors
+from ifonly.runs.status import Judge, RunStatus, State
 from ifonly.task.dataset import Dataset, load_test_labels
 from ifonly.task.scores import METRICS, score
 from ifonly.task.submissions import submission_zip, zip_name
@@ -32,11 +42,11 @@ RESULT_COLUMNS = [
 def save(
     profile: Profile, outputs: Outputs, dataset: Dataset, reference: Path, only: Sequence[str] = ()
 ) -> list[str]:
-    """Copy the profile's runs into `reference`. What they replace, or it no longer lists, is moved out."""
-    runs, every_run = _name_runs(profile, only, outputs.folder)
-    judge, folders = Judge(every_run, dataset, outputs), []
+    """Copy the profile's runs into `reference`. Those that are replaced or not listed go to history/."""
+    runs, every_run = _list_runs(profile, only, outputs.folder)
+    judge, folders = Judge(outputs, profile, dataset, every_run), []
     for status in (judge.status(run.name) for run in runs):
-        if status.state is Freshness.ABSENT or (status.folder and status.folder.record.subtask is None):
+        if status.state is State.ABSENT or (status.folder and status.folder.record.subtask is None):
             continue
         if status.current_folder is None:
             raise IfonlyError(
@@ -53,104 +63,116 @@ def save(
     if other := [folder for folder in kept if not folder.is_on(dataset)]:
         raise IfonlyError(f"{other[0].path} is on other data than these runs. Name another --reference.")
 
-    listed = {run.name for run in (*every_run, *profile.runs)}
+    listed = {run.name for run in (*every_run, *list_all_runs(profile))}
     new_hashes = {folder.name: folder.all_predictions_hash for folder in folders}
     for folder in kept:
         old_hash = folder.all_predictions_hash
         if folder.name not in listed or new_hashes.get(folder.name, old_hash) != old_hash:
-            outputs.retire(folder.path)
-    # A pool has all that its folds predicted out of fold, in a third of the space.
-    needed_alone = {need for run in every_run if not run.is_pooled for need in run.needs}
-    to_keep = needed_alone | {folder.name for folder in without_pooled_folds(folders)}
+            outputs.archive(folder.path)
+    # A cross-validated run has all of its folds' out-of-fold predictions, in a third of the space.
+    needed_alone = {need for run in every_run if not run.is_average for need in run.needs}
+    to_keep = needed_alone | {folder.name for folder in without_averaged_folds(folders)}
     folders = [folder for folder in folders if folder.name in to_keep]
     for folder in folders:
-        with staged_folder(reference / profile.name / folder.name) as draft:
-            for part in folder.per_subtask():
-                target = draft / part.path.relative_to(folder.path)
-                dataclasses.replace(part.record, restored_for="").write(target)
-                for half in part.tables():
-                    (target / f"{half}.csv.gz").write_bytes(gzip.compress(part.csv(half), mtime=0))
+        _pack(folder, reference / profile.name / folder.name)
     _write_summary(profile.name, dataset, labels, reference)
     return [folder.name for folder in folders]
 
 
 def restore(
     profile: Profile, outputs: Outputs, dataset: Dataset, reference: Path, only: Sequence[str] = ()
-) -> list[RunFolder]:
-    """Make run folders from `reference`, where they replace no training. They count as up to date."""
+) -> tuple[list[str], bool]:
+    """Make run folders from `reference`, where no training is lost by that. They count as current.
+
+    Return their names, and whether today's code made all of them.
+    """
     saved = {folder.name: folder for folder in saved_runs(reference / profile.name)}
     if not saved:
         raise IfonlyError(f"{reference} holds no runs of {profile.name}.")
-    runs, every_run = _name_runs(profile, only, saved.get)
-    judge, restored = Judge(every_run, dataset, outputs), []
+    runs, every_run = _list_runs(profile, only, saved.get)
+    judge, restored, is_same_code = Judge(outputs, profile, dataset, every_run), [], True
     for run in runs:
         folder = saved.get(run.name)
-        if folder is None or folder.record.subtask is None or not _has_room(judge.status(run.name), outputs):
+        if (
+            folder is None
+            or folder.record.subtask is None
+            or not _may_replace(judge.status(run.name), outputs)
+        ):
             continue
-        # It stands for today's code, so that only a later edit retrains it; not for other parameters.
-        today = dataclasses.replace(judge.as_of_today(folder, run), needs=folder.record.needs)
-        restored_for = today.hash_inputs() if has_parameters_of(folder.record, run) else ""
-        contents = [_unpack(part, dataset, restored_for) for part in folder.per_subtask()]
-        restored.append(outputs.write_run(run.name, contents))
-        judge.forget()
-    return restored
+        hashes = judge.expected_inputs(run, folder)
+        is_same_code &= all(
+            folder.inputs.hashes.get(key) == hashes[key] for key in (inputs.CODE, inputs.PACKAGE)
+        )
+        # It counts as made by today's code, but only from its own parameters and from the runs that it read.
+        if not has_parameters_of(folder.record, run):
+            hashes[inputs.PARAMETERS] = ""
+        hashes |= {inputs.RUN + name: folder.record.needs.get(name, "") for name in run.needs}
+        if folder.record.needs.keys() - set(run.needs):
+            hashes[inputs.NEEDS] = ""
+        contents = [_unpack(part, dataset) for part in folder.per_subtask()]
+        with outputs.locked(run.name):
+            outputs.write_run(run.name, contents, Inputs(hashes, run.request_with_needs, is_restored=True))
+        restored.append(run.name)
+        judge.clear_cache()
+    return restored, is_same_code
 
 
-def skip_restored_folds(selection: Selection, judge: Judge, force: bool) -> Selection:
-    """Leave out the folds for which a restored pool stands, unless they are forced or needed alone."""
-    forced = selection.chosen if force else frozenset()
-
-    def stands_for_folds(run: RunSpec) -> bool:
-        if not run.is_pooled or run.name in forced:
-            return False
-        folder = judge.status(run.name).current_folder
-        return bool(folder and folder.record.restored_for)
-
-    folds = {need for run in selection.runs if stands_for_folds(run) for need in run.needs}
-    needed_alone = {need for run in selection.runs if not stands_for_folds(run) for need in run.needs}
-    skipped = folds - needed_alone - forced
-    return dataclasses.replace(selection, runs=[run for run in selection.runs if run.name not in skipped])
-
-
-def group_by_commit(restored: Sequence[RunFolder]) -> dict[str, list[str]]:
-    """Group the runs that today's code did not make by their commit, which may be unknown: ""."""
-    by_commit = defaultdict(list)
-    for folder in restored:
-        if folder.record.restored_for != folder.record.hash_inputs():
-            by_commit[folder.record.commit].append(folder.name)
-    return dict(by_commit)
-
-
-def _has_room(status: RunStatus, outputs: Outputs) -> bool:
-    """An outdated folder that was itself restored holds nothing that the reference lacks."""
-    if status.folder is None:
-        return not (outputs.runs / status.name / WEIGHTS).is_dir()
-    return status.state is Freshness.OUTDATED and bool(status.folder.record.restored_for)
-
-
-def _unpack(saved: RunFolder, dataset: Dataset, restored_for: str) -> Contents:
-    if (split := saved.find_split(dataset)) is None:
-        raise IfonlyError(f"{saved.path} was made from other data than that in {dataset.location}.")
-    files = {f"{half}.csv": saved.csv(half) for half in saved.tables()}
-    files[zip_name(split.subtask)] = submission_zip(split.subtask, split.test, saved.predictions("test"))
-    return Contents(dataclasses.replace(saved.record, restored_for=restored_for), files)
+def has_parameters_of(record: RunRecord, run: RunSpec) -> bool:
+    """A parameter that the notebook has gained since the record was written counts as at its default."""
+    then = recorded(run.notebook.defaults) | record.parameters
+    return all(then[name] == value for name, value in recorded(run.parameters).items())
 
 
 def of_subtask(folders: Sequence[RunFolder], subtask: int) -> list[RunFolder]:
     return [part for folder in folders for part in folder.per_subtask() if part.record.subtask == subtask]
 
 
-def _name_runs(
-    profile: Profile, only: Sequence[str], is_finished: Callable[[str], object]
-) -> tuple[list[RunSpec], list[RunSpec]]:
-    """List the chosen runs and all runs, as the runner would name them here."""
-    runs, new_names, _ = with_available_vectors(profile.runs, is_finished)
-    chosen = {new_names[run.name] for run in match_runs(profile, only)}
-    return [run for run in runs if run.name in chosen], runs
-
-
 def saved_runs(folder: Path) -> list[RunFolder]:
     return [RunFolder.open(record.parent) for record in sorted(folder.glob(f"[!.]*/{RECORD}"))]
+
+
+def _list_runs(
+    profile: Profile, only: Sequence[str], is_finished: Callable[[str], object]
+) -> tuple[list[RunSpec], list[RunSpec]]:
+    """List the chosen runs with their folds, and all runs, as the runner would name them here."""
+    chosen, every = (
+        make_folds(with_available_vectors(choose(profile, globs), is_finished), profile)
+        for globs in (only or ["*"], ["*"])
+    )
+    folds = [
+        need for run in chosen.runs if run.is_average and run.name in chosen.chosen for need in run.needs
+    ]
+    return [run for run in every.runs if run.name in (*chosen.chosen, *folds)], every.runs
+
+
+def _may_replace(status: RunStatus, outputs: Outputs) -> bool:
+    """A run that was trained here on this data stays even if it is outdated, since it may be accepted."""
+    is_trained_here = any((outputs.runs / status.name / name).exists() for name in (NOTEBOOK, WEIGHTS))
+    return not status.current_folder and (not is_trained_here or status.reason == inputs.OTHER_DATA)
+
+
+def _pack(folder: RunFolder, target: Path) -> None:
+    # A restored run has today's hashes. Those that made it are still in the reference, if anywhere.
+    made_from = folder.inputs
+    if made_from.is_restored:
+        made_from = RunFolder.open(target).inputs if target.is_dir() else Inputs()
+    with staged_folder(target) as draft:
+        for part in folder.per_subtask():
+            place = draft / part.path.relative_to(folder.path)
+            write_whole(place / RECORD, (part.path / RECORD).read_bytes())
+            for subset in part.tables():
+                (place / f"{subset}.csv.gz").write_bytes(gzip.compress(part.csv(subset), mtime=0))
+        if made_from.hashes:
+            dataclasses.replace(made_from, request=None).write(draft)  # A request may hold a local path.
+
+
+def _unpack(saved: RunFolder, dataset: Dataset) -> Contents:
+    if (split := saved.find_split(dataset)) is None:
+        raise IfonlyError(f"{saved.path} was made from other data than that in {dataset.location}.")
+    files = {f"{subset}.csv": saved.csv(subset) for subset in saved.tables()}
+    files[zip_name(split.subtask)] = submission_zip(split.subtask, split.test, saved.predictions("test"))
+    # The record is copied as it is, since an earlier version has fields that RunRecord does not.
+    return Contents(saved.record, files | {RECORD: (saved.path / RECORD).read_bytes()})
 
 
 def _write_summary(profile: str, dataset: Dataset, labels: dict[int, pd.DataFrame], reference: Path) -> None:
@@ -185,6 +207,6 @@ def _result_row(profile: str, folder: RunFolder, gold: pd.DataFrame, subtask: in
         "seconds": f"{record.seconds:.0f}",
         "hardware": record.hardware,
     }
-    for half, scores in (("dev", record.dev_scores), ("test", test_scores)):
-        row |= {f"{half}_{metric}": f"{100 * scores[metric]:.2f}" for metric in METRICS[1]}
+    for subset, scores in (("dev", record.dev_scores), ("test", test_scores)):
+        row |= {f"{subset}_{metric}": f"{100 * scores[metric]:.2f}" for metric in METRICS[1]}
     return row

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from ifonly.columns import SENTENCE
 from ifonly.runs.folders import RunFolder, RunRecord
 from ifonly.task.intervals import bootstrap
 from ifonly.task.published import IITK_SPLIT, PAPER_ROW_BY_NAME
 from ifonly.task.scores import score
 from ifonly.task.splits import Split
-from ifonly.text.forms import has_form
 
 ABOUT_OUT_OF_FOLD = (
     "After \u00b1 is the SD over the folds. A * marks an optimistic score: each fold also chose something, "
@@ -30,8 +28,8 @@ def score_runs(
     by_name, rows = {folder.name: folder for folder in folders}, []
     for folder in folders:
         split = split_of(folder, splits)
-        half, gold = ("dev", split.dev) if test_labels is None else ("test", test_labels)
-        record, predicted = folder.record, folder.predictions(half)
+        subset, gold = ("dev", split.dev) if test_labels is None else ("test", test_labels)
+        record, predicted = folder.record, folder.predictions(subset)
         row = {metric: 100 * value for metric, value in score(split.subtask, gold, predicted).items()}
         for metric, (low, high) in bootstrap(split.subtask, gold, predicted).items():
             row |= {f"{metric}_low": 100 * low, f"{metric}_high": 100 * high}
@@ -61,16 +59,16 @@ def format_out_of_fold(record: RunRecord) -> str:
     return f"{f1:.1f} \u00b1 {spread:.1f}" + ("*" if "fold_chose" in record.choices else "")
 
 
-def runs_table(scored: pd.DataFrame, half: str) -> pd.DataFrame:
-    """Lay out the rows of `score_runs` for a reader. `half` says whether they are of "dev" or "test"."""
+def runs_table(scored: pd.DataFrame, subset: str) -> pd.DataFrame:
+    """Lay out the rows of `score_runs` for a reader. `subset` says whether they are of "dev" or "test"."""
     columns = {"run": scored["name"], "method": scored["method"]}
     if not scored["is_frozen"].all():
         columns["train/dev"] = scored["split"]
     if scored["out_of_fold"].any():
         columns["out-of-fold F1"] = scored["out_of_fold"]
-    if half == "test":
+    if subset == "test":
         columns["dev F1"] = scored["dev_f1"]
-    columns |= {f"{half} F1": _format_interval(scored, "f1")}
+    columns |= {f"{subset} F1": _format_interval(scored, "f1")}
     if "exact_match" in scored:
         columns["exact match"] = _format_interval(scored, "exact_match")
     columns |= {"precision": scored["precision"], "recall": scored["recall"]}
@@ -88,13 +86,12 @@ def _seconds_with_members(folder: RunFolder, by_name: dict[str, RunFolder]) -> f
 def score_like_paper(folder: RunFolder, splits: Sequence[Split], test_labels: pd.DataFrame | None) -> str:
     """Score the run on rows like those of the paper's figure: the 75/25 split if both used it, or test."""
     figure, split = PAPER_ROW_BY_NAME.get(folder.record.paper_row), split_of(folder, splits)
-    is_like = figure is not None and figure.split == IITK_SPLIT and split is not splits[0]
-    gold, half, where = (split.dev, "dev", "75/25") if is_like else (test_labels, "test", "test")
-    if figure is None or gold is None:
+    quarter = None if split is splits[0] else split.dev
+    is_on_quarter = figure is not None and figure.split == IITK_SPLIT and quarter is not None
+    if figure is None or figure.subtask != split.subtask or (test_labels is None and not is_on_quarter):
         return ""
-    counted = has_form(gold[SENTENCE], figure.form)
-    f1 = score(split.subtask, gold[counted], folder.predictions(half)[counted])["f1"]
-    return f"{100 * f1:.1f} on {where}"
+    f1 = figure.score_run(folder.predictions, test_labels, quarter)["f1"]
+    return f"{f1:.1f} on {'75/25' if is_on_quarter else 'test'}"
 
 
 def _format_interval(scored: pd.DataFrame, metric: str) -> pd.Series:

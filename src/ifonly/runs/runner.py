@@ -1,33 +1,33 @@
-"""Run a profile's notebooks in order, skipping those that are up to date."""
+"""Execute a plan's notebooks in order, and skip the runs that are up to date."""
 
-import dataclasses
 import json
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from enum import Enum
+from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
+
+from filelock import BaseFileLock, Timeout
 
 from ifonly import places, resuming
 from ifonly.errors import IfonlyError
-from ifonly.files import digest
+from ifonly.runs import inputs
 from ifonly.runs.assignment import Assignment
-from ifonly.runs.fingerprints import hash_file, hash_package
-from ifonly.runs.folders import NOTEBOOK, REPORT, RunFolder
-from ifonly.runs.folds import pool_folds
-from ifonly.runs.live import LiveProgress
+from ifonly.runs.folders import NOTEBOOK, RunFolder
+from ifonly.runs.folds import average_folds
+from ifonly.runs.inputs import Inputs, name_checkpoints
 from ifonly.runs.notebooks import recorded
 from ifonly.runs.outputs import Outputs
-from ifonly.runs.profiles import RunSpec
-from ifonly.runs.selection import Selection
+from ifonly.runs.plan import Plan
+from ifonly.runs.profiles import CROSS_VALIDATED, RunSpec
 from ifonly.runs.status import Judge
-from ifonly.runs.worker import Execution
-from ifonly.task.dataset import Dataset, load_test_labels
+from ifonly.runs.worker import Execution, Status
+from ifonly.task.dataset import Dataset
 
 
-class State(Enum):
+class Result(StrEnum):
     DONE = "done"
     SKIPPED = "up to date"
     FAILED = "failed"
@@ -36,10 +36,17 @@ class State(Enum):
 @dataclass(frozen=True)
 class Outcome:
     run: RunSpec
-    state: State
+    result: Result
     folder: RunFolder | None = None
     error: str = ""
     notebook: Path | None = None  # the executed notebook of a failed run
+
+
+class Progress(Protocol):
+    def say(self, notice: str) -> None: ...
+    def start(self, run: RunSpec) -> None: ...
+    def update(self, statuses: dict[str, Status]) -> None: ...
+    def finish(self, outcome: Outcome) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -52,49 +59,63 @@ class _Job:
 
 class Runner:
     def __init__(
-        self, selection: Selection, judge: Judge, dataset: Dataset, outputs: Outputs, force: bool = False
+        self, plan: Plan, judge: Judge, dataset: Dataset, outputs: Outputs, force: bool = False
     ) -> None:
-        self._runs, self._judge, self._dataset, self._outputs = selection.runs, judge, dataset, outputs
-        # Runs that --only merely brought in are not forced: remaking an ensemble should not retrain it all.
-        self._forced = selection.chosen if force else frozenset()
-        self._outcomes: dict[str, Outcome] = {}
+        self._plan, self._judge, self._dataset, self._outputs = plan, judge, dataset, outputs
+        self._by_name = {run.name: run for run in plan.runs}
+        # --force applies to the chosen runs and their folds, but not to an ensemble's members.
+        chosen = [self._by_name[name] for name in plan.chosen if force]
+        self._forced = {name for run in chosen for name in (run.name, *(run.needs if run.is_average else ()))}
+        self._locks: dict[str, BaseFileLock] = {}
 
-    def plan(self) -> list[RunSpec]:
-        """List the runs that are expected to execute."""
-        pending: list[RunSpec] = []
-        for run in self._runs:
-            if any(_waits_for(run, other) for other in pending) or not self._find_up_to_date(run):
-                pending.append(run)
-        return pending
+    def preview(self) -> tuple[list[RunSpec], list[RunSpec]]:
+        """List the runs that this command goes through, and those of them that are expected to execute."""
+        changed: list[RunSpec] = []
+        for run in self._plan.runs:
+            self._judge.look_in_history(run.name)
+            # A cross-validated run needs no new average just because its folds are absent.
+            is_waiting = not run.is_average and any(_waits_for(run, other) for other in changed)
+            if is_waiting or not self._find_up_to_date(run):
+                changed.append(run)
+        names = set(self._plan.chosen)
+        for run in reversed(self._plan.runs):
+            if run.name in names:
+                skips_absent = run.is_average and run not in changed
+                names.update(
+                    need for need in run.needs if not skips_absent or self._judge.status(need).folder
+                )
+        runs = [run for run in self._plan.runs if run.name in names]
+        return runs, [run for run in runs if run in changed]
 
-    def run(self, progress: LiveProgress, gpus: Sequence[str] = ()) -> list[Outcome]:
+    def run(self, runs: Sequence[RunSpec], progress: Progress, gpus: Sequence[str] = ()) -> list[Outcome]:
         """Execute one run at a time, or with several `gpus`, one on each."""
         free: list[str | None] = [*gpus] if len(gpus) > 1 else [None]
-        waiting, active = list(self._runs), list[_Job]()
-        for name, displaced in self._outputs.bring_back(self._dataset).items():
-            progress.say(
-                f"The run {name} on this data is back from {places.shown(self._outputs.other_data)}."
-            )
-            _say_where(progress, name, displaced)
-        self._judge.forget()
+        waiting, active, outcomes = list(runs), list[_Job](), dict[str, Outcome]()
+        self._judge.clear_cache()
+        # All of a profile's runs compete, so even those outside the plan come back with their inputs.
+        for name in [] if self._outputs.is_by_hand else self._outputs.names():
+            with suppress(Timeout), self._outputs.lock(name).acquire(blocking=False):
+                self._bring_back(name, progress)
+
+        def finish(outcome: Outcome) -> None:
+            outcomes[outcome.run.name] = outcome
+            self._locks.pop(outcome.run.name).release()
+            self._publish(outcome)
+            progress.finish(outcome)
+
         try:
             while waiting or active:
-                run = next(filter(self._is_ready, waiting), None)
-                if run and free:
+                unfinished = [*waiting, *(job.run for job in active)]
+                ready = (run for run in waiting if not any(_waits_for(run, other) for other in unfinished))
+                if free and (run := next((run for run in ready if self._lock(run, progress)), None)):
                     waiting.remove(run)
-                    if outcome := self._skip_or_refuse(run):
-                        self._settle(outcome, progress)
-                        continue
-                    _say_where(progress, run.name, self._outputs.set_aside(run.name, self._dataset))
-                    if run.is_pooled:
-                        self._settle(self._pool(run), progress)
+                    if outcome := self._finish_without_notebook(run, progress):
+                        finish(outcome)
                     else:
                         progress.start(run)
                         active.append(self._start(run, free.pop(0)))
                 elif ended := next((job for job in active if job.execution.has_ended()), None):
-                    self._settle(self._collect(ended), progress)
-                    if not self._outputs.is_by_hand:
-                        self._outputs.publish_submissions(self._dataset, self._judge.competing())
+                    finish(self._collect(ended))
                     active.remove(ended)
                     free.append(ended.gpu)
                 else:
@@ -103,107 +124,130 @@ class Runner:
         finally:
             for job in active:
                 job.execution.close()
+            for lock in self._locks.values():
+                lock.release()
             with suppress(OSError):
                 self._outputs.unfinished.rmdir()
-        return [self._outcomes[run.name] for run in self._runs]
+        return [outcomes[run.name] for run in runs]
 
-    def _is_ready(self, run: RunSpec) -> bool:
-        return all(other.name in self._outcomes for other in self._runs if _waits_for(run, other))
+    def _lock(self, run: RunSpec, progress: Progress) -> bool:
+        """Take the run's lock. If another command holds it, say so once, and return False."""
+        is_first_try = run.name not in self._locks
+        lock = self._locks.setdefault(run.name, self._outputs.lock(run.name))
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            if is_first_try:
+                progress.say(f"Another ifonly is making the run {run.name}, so this one waits for it.")
+            return False
+        if not is_first_try or not self._find_up_to_date(run):
+            self._judge.clear_cache()  # Another command may have made it by now.
+        return True
 
-    def _settle(self, outcome: Outcome, progress: LiveProgress) -> None:
-        self._outcomes[outcome.run.name] = outcome
-        if outcome.folder and (outcome.folder.path / REPORT).is_file() and outcome.run.notebook.is_report:
-            self._outputs.publish_report(outcome.folder)
-        progress.finish(outcome.run, outcome.state.value, outcome.folder, outcome.error)
+    def _publish(self, outcome: Outcome) -> None:
+        """Keep the report and the submissions up to date, in case the command is stopped."""
+        with self._outputs.publishing():
+            if outcome.folder and outcome.run.notebook.is_report:
+                self._outputs.publish_report(outcome.folder)
+            if outcome.result is not Result.SKIPPED and not self._outputs.is_by_hand:
+                self._outputs.publish_submissions(self._dataset, self._judge.competing())
 
     def _find_up_to_date(self, run: RunSpec) -> RunFolder | None:
-        folder = self._judge.status(run.name).current_folder
-        if folder is None or run.name in self._forced or lacks_weights(run, folder):
+        status = self._judge.status(run.name)
+        folder = status.folder
+        if (
+            folder is None
+            or not status.is_unchanged
+            or run.name in self._forced
+            or lacks_weights(run, folder)
+        ):
             return None
-        if run.notebook.may_be_joint and len(folder.per_subtask()) < len(self._dataset.splits):
-            # It may have been stopped between saving subtask 1 and saving both.
-            return None if self._outputs.unfinished_notebook(run.name).exists() else folder
-        if run.notebook.is_report:
-            is_whole = (folder.path / REPORT).is_file()
-            return folder if is_whole and folder.record.fingerprint == self._hash_report(run) else None
-        return folder
+        # A notebook may have been stopped between saving subtask 1 and saving both subtasks.
+        lacks_subtask = run.notebook.may_be_joint and len(folder.per_subtask()) < len(self._dataset.splits)
+        return None if lacks_subtask and self._outputs.unfinished_notebook(run.name).exists() else folder
 
-    def _hash_report(self, run: RunSpec) -> str:
-        """A report is cheap and is all prose and plots, so any change to it or to ifonly rebuilds it."""
-        folders = self._outputs.folders() if self._outputs.is_by_hand else self._judge.competing()
-        records = {
-            folder.name: [dataclasses.asdict(part.record) for part in folder.per_subtask()]
-            for folder in folders
-            if folder.record.subtask
-        }
-        try:
-            labels = digest([rows.values.tolist() for rows in load_test_labels(self._dataset).values()])
-        except IfonlyError as error:
-            labels = str(error)  # broken test labels are for the report to fail on, not the whole profile
-        code = [hash_file(run.notebook.path), hash_package(without=()), recorded(run.parameters)]
-        return digest([code, records, sorted(self._judge.left_out()), self._dataset.hash, labels])
-
-    def _skip_or_refuse(self, run: RunSpec) -> Outcome | None:
+    def _finish_without_notebook(self, run: RunSpec, progress: Progress) -> Outcome | None:
+        """Skip the run, refuse it, or average its folds. Return None if its notebook must be executed."""
+        self._bring_back(run.name, progress)
         if folder := self._find_up_to_date(run):
-            self._tidy(run, folder)
-            if (relabelled := folder.update_record(**_labels(run))) != folder:
-                self._judge.forget()
-            return Outcome(run, State.SKIPPED, relabelled)
-        usable = [need.name for need in self._judge.usable_needs(run)]
-        # An ensemble goes on with the members that did finish, but a pool takes all of its folds.
-        if (failed := [need for need in run.needs if need not in usable]) and (run.is_pooled or not usable):
-            return Outcome(
-                run, State.FAILED, error=f"Not started: it needs {', '.join(failed)}, which failed."
-            )
-        return None
+            self._clean_up(run, folder)
+            if (relabelled := folder.update_record(**_describe_labels(run))) != folder:
+                self._judge.clear_cache()
+            return Outcome(run, Result.SKIPPED, relabelled)
+        needs = self._open_needs(run)
+        if unusable := ", ".join(name for name in run.needs if name not in needs):
+            # An ensemble goes on with the members that did finish, but an average takes all five folds.
+            if run.is_average or not needs:
+                return Outcome(
+                    run, Result.FAILED, error=f"Not started: it needs {unusable}, which failed or changed."
+                )
+            progress.say(f"{run.name} goes on without {unusable}, which failed or changed.")
+        return self._average(run, list(needs.values())) if run.is_average else None
 
-    def _tidy(self, run: RunSpec, folder: RunFolder) -> None:
-        """Finish the chores of a runner that was stopped just after this run was saved."""
+    def _bring_back(self, name: str, progress: Progress) -> None:
+        """If the run is not current, but an earlier version of it is, make that version the newest."""
+        if version := self._judge.look_in_history(name):
+            self._outputs.bring_back(name, version)
+            self._judge.clear_cache()
+            progress.say(
+                f"{name} is back from {places.shown(version.path)}, which was made from the same inputs."
+            )
+
+    def _open_needs(self, run: RunSpec) -> dict[str, RunFolder]:
+        return {name: need for name in run.needs if (need := self._judge.usable_need(name, run.is_average))}
+
+    def _clean_up(self, run: RunSpec, folder: RunFolder) -> None:
+        """Finish the work of a command that was stopped just after this run was saved."""
         executed = self._outputs.unfinished_notebook(run.name)
         if executed.is_file() and not (folder.path / NOTEBOOK).exists():
-            with suppress(ValueError):  # cut off while it was being written
+            with suppress(ValueError):  # It was cut off while it was being written.
                 json.loads(executed.read_bytes())
                 executed.replace(folder.path / NOTEBOOK)
         executed.unlink(missing_ok=True)
-        resuming.discard(self._outputs.checkpoints(run.name, folder.record.fingerprint))
+        for path in self._outputs.unfinished.glob(f"{name_checkpoints(run.name, folder.inputs.hashes)}.*"):
+            resuming.discard(path)
 
-    def _known_fields(self, run: RunSpec) -> dict[str, Any]:
-        """The code is hashed before it runs, so that an edit in the meantime outdates the run."""
-        code = {"code": run.notebook.code_hash, "package": self._judge.package}
-        return code | _labels(run) | {"variant_of": run.listed_as if run.is_variant else ""}
-
-    def _pool(self, run: RunSpec) -> Outcome:
-        fields = self._known_fields(run) | {"parameters": recorded(run.parameters)}
+    def _average(self, run: RunSpec, folds: list[RunFolder]) -> Outcome:
+        fields = _describe_labels(run) | {"parameters": recorded(run.parameters)}
         try:
-            contents = pool_folds(self._judge.usable_needs(run), self._dataset, fields)
+            contents = average_folds(folds, self._dataset, fields)
         except IfonlyError as error:
-            return Outcome(run, State.FAILED, error=str(error))
-        folder = self._outputs.write_run(run.name, contents)
-        self._judge.forget()
-        return Outcome(run, State.DONE, folder)
+            return Outcome(run, Result.FAILED, error=str(error))
+        modules = {
+            key: value for key, value in folds[0].inputs.hashes.items() if key.startswith(inputs.MODULE)
+        }
+        described = Inputs(self._judge.expected_inputs(run) | modules, run.request_with_needs)
+        folder = self._outputs.write_run(run.name, contents, described)
+        self._judge.clear_cache()
+        return Outcome(run, Result.DONE, folder)
 
     def _start(self, run: RunSpec, gpu: str | None) -> _Job:
-        is_report, folder = run.notebook.is_report, self._outputs.runs / run.name
+        folder = self._outputs.runs / run.name
         assignment = Assignment(
             notebook=str(run.notebook.path),
             folder=str(folder),
-            fingerprint=self._hash_report(run) if is_report else "",
             started=time.time(),
-            needs=[need.name for need in self._judge.usable_needs(run)],
-            record=self._known_fields(run),
-            left_out=self._judge.left_out() if is_report and not self._outputs.is_by_hand else {},
+            parameters=recorded(run.parameters),
+            needs={name: self._list_other_names(name) for name in self._open_needs(run)},
+            labels=_describe_labels(run),
+            inputs=Inputs(self._judge.expected_inputs(run), run.request_with_needs).as_dict(),
+            not_current=self._judge.not_current(),
             data=str(self._dataset.location),
         )
-        parameters = dict(run.parameters)
-        if "data_dir" in parameters:
-            parameters["data_dir"] = assignment.data
+        parameters = run.parameters | ({"data_dir": assignment.data} if "data_dir" in run.parameters else {})
         executed, before = self._outputs.unfinished_notebook(run.name), _identify(folder)
-        return _Job(run, Execution(assignment, parameters, executed, gpu), gpu, before)
+        return _Job(run, Execution(assignment, run.notebook.text, parameters, executed, gpu), gpu, before)
+
+    def _list_other_names(self, name: str) -> list[str]:
+        """List the names by which a notebook may ask for a need, such as `svm` for `svm+c=1+cv`."""
+        if need := self._by_name.get(name):
+            return [need.entry, need.request.run, need.request.run + CROSS_VALIDATED]
+        return [name.removesuffix(CROSS_VALIDATED)]
 
     def _collect(self, job: _Job) -> Outcome:
         run, error = job.run, job.execution.error()
         job.execution.close()
-        self._judge.forget()
+        self._judge.clear_cache()
         executed = self._outputs.unfinished_notebook(run.name)
         folder = self._outputs.folder(run.name)
         if folder is None or _identify(folder.path) == job.folder_before:
@@ -211,39 +255,32 @@ class Runner:
             error = (
                 error or "The notebook ended without saving its run: it must call run.save() or run.finish()."
             )
-            # After --force the earlier folder may be as good as ever. It then competes, and is a member.
+            # After --force, the earlier folder may still be current. It then competes, and is a member.
             earlier = self._judge.status(run.name).current_folder
             kept = earlier if earlier and earlier.record.subtask else None
             error += " (Its earlier result is not outdated, and still counts.)" if kept else ""
-            return Outcome(run, State.FAILED, kept, error, executed if executed.is_file() else None)
+            return Outcome(run, Result.FAILED, kept, error, executed if executed.is_file() else None)
         if error is not None:
             error += " (This came after the run was saved, so it is kept. --force runs it again.)"
-            return Outcome(run, State.FAILED, folder, error, executed)
+            return Outcome(run, Result.FAILED, folder, error, executed)
         executed.replace(folder.path / NOTEBOOK)
-        return Outcome(run, State.DONE, folder)
+        return Outcome(run, Result.DONE, folder)
 
 
 def lacks_weights(run: RunSpec, folder: RunFolder) -> bool:
-    needs_none = run.is_pooled or folder.record.restored_for
-    return bool(run.parameters.get("keep_weights")) and not needs_none and not folder.weights.is_dir()
+    has_none = run.is_average or folder.inputs.is_restored
+    return bool(run.parameters.get("keep_weights")) and not has_none and not folder.weights.is_dir()
 
 
 def _waits_for(run: RunSpec, other: RunSpec) -> bool:
     return other.name in run.needs or (run.notebook.is_report and not other.notebook.is_report)
 
 
-def _labels(run: RunSpec) -> dict[str, Any]:
-    """What the profile says of a run apart from its recipe, which reaches the record without retraining."""
+def _describe_labels(run: RunSpec) -> dict[str, Any]:
+    """Return the profile's keys that only describe a run. Changing one retrains nothing."""
     return {"paper_row": run.paper_row, "substitute": run.substitute, "preferred": run.preferred}
 
 
-def _say_where(progress: LiveProgress, name: str, place: Path | None) -> None:
-    if place:
-        progress.say(
-            f"The run {name} on other data is kept in {places.shown(place)}. That data brings it back."
-        )
-
-
 def _identify(folder: Path) -> tuple[int, int] | None:
-    """This changes when the folder is replaced."""
+    """Return a value that changes when the folder is replaced."""
     return (folder.stat().st_ino, folder.stat().st_mtime_ns) if folder.exists() else None

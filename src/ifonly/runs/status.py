@@ -1,30 +1,28 @@
-"""Judge run folders: which are current, and why each of the others is not."""
+"""Tell which runs are current, by comparing the hashes that each has stored with those of its inputs now."""
 
-import re
+import dataclasses
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from enum import StrEnum
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 from ifonly.errors import DamagedError, IfonlyError, NoDataError
 from ifonly.files import digest
-from ifonly.runs.fingerprints import hash_file, hash_package, identify_downloads
-from ifonly.runs.folders import RunFolder, RunRecord, open_whole_run
-from ifonly.runs.folds import FOLD_IN_NAME
-from ifonly.runs.notebooks import Parameters, find_notebook, recorded
-from ifonly.runs.outputs import BY_HAND, Outputs
-from ifonly.runs.parameters import LONGEST_SUFFIX
-from ifonly.runs.profiles import Profile, RunSpec, load_profile
-from ifonly.runs.vector_runs import TRAINED_NAME, has_other_vectors, vectors_of, with_available_vectors
-from ifonly.task.dataset import Dataset, load_dataset
-
-ABOUT_ACCEPT = "If you know that the change affects no prediction, press Ctrl-C, and add --accept."
-_VECTORS = "file of word vectors"
+from ifonly.runs import inputs
+from ifonly.runs.folders import REPORT, RunFolder, find_whole_run, open_whole_run
+from ifonly.runs.hashing import REPORT_CODE, hash_code_file, hash_package
+from ifonly.runs.inputs import Hashes, Inputs, find_change, hash_downloads
+from ifonly.runs.notebooks import recorded
+from ifonly.runs.outputs import Outputs
+from ifonly.runs.plan import list_all_runs
+from ifonly.runs.profiles import BY_HAND, Profile, RunSpec, load_profile
+from ifonly.task.dataset import Dataset, load_dataset, load_test_labels
 
 
-class Freshness(StrEnum):
+class State(StrEnum):
     CURRENT = "current"
     OUTDATED = "outdated"
     DAMAGED = "damaged"
@@ -34,219 +32,257 @@ class Freshness(StrEnum):
 @dataclass(frozen=True)
 class RunStatus:
     name: str
-    state: Freshness
+    state: State
     reason: str = ""
     folder: RunFolder | None = None  # None if it is absent or damaged
+    # Whether running it again would change nothing. By hand, that holds even if its members are outdated.
+    is_unchanged: bool = False
 
     @property
     def current_folder(self) -> RunFolder | None:
-        return self.folder if self.state is Freshness.CURRENT else None
+        return self.folder if self.state is State.CURRENT else None
 
     def __str__(self) -> str:
         return f"{self.state}: {self.reason}" if self.reason else str(self.state)
 
 
 class Judge:
-    """`runs` are all that the profile lists, and those that flags have added to them.
+    """Gives the status of each run in `outputs`.
 
-    Without a `dataset`, each run is taken to be on the right data.
+    A run that is `planned` is compared with that plan, and any other with its own stored request.
+    Without a `profile`, that is loaded from the request too. Without a `dataset`, the data is not compared.
     """
 
-    def __init__(self, runs: Iterable[RunSpec], dataset: Dataset | None, outputs: Outputs) -> None:
-        self._runs, self._dataset, self._outputs = {run.name: run for run in runs}, dataset, outputs
-        self.package = hash_package()
-        self._statuses: dict[str, RunStatus] = {}
+    def __init__(
+        self,
+        outputs: Outputs,
+        profile: Profile | None = None,
+        dataset: Dataset | None = None,
+        planned: Iterable[RunSpec] = (),
+    ) -> None:
+        self._outputs, self._dataset = outputs, dataset
+        self._profile = None if outputs.is_by_hand else profile
+        self._planned = {run.name: run for run in planned}
+        self._profiles: dict[str, Profile | None] = {}
+        self.clear_cache()
 
-    def forget(self) -> None:
-        """Look at the folders anew, after one was written."""
-        self._statuses.clear()
+    def clear_cache(self) -> None:
+        self._statuses: dict[str, RunStatus] = {}
+        self._package = hash_package()
 
     def status(self, name: str) -> RunStatus:
         if name not in self._statuses:
-            # This stands meanwhile, so that two folders which name each other as needs cannot loop.
-            self._statuses[name] = RunStatus(name, Freshness.ABSENT)
-            self._statuses[name] = self._judge(name)
+            self._statuses[name] = RunStatus(
+                name, State.ABSENT
+            )  # A placeholder that breaks dependency cycles.
+            self._statuses[name] = self._find_status(name)
         return self._statuses[name]
+
+    def statuses(self) -> list[RunStatus]:
+        return [self.status(name) for name in self._outputs.names()]
 
     def competing(self) -> list[RunFolder]:
         """List the current runs that predict. They compete for the submissions, and appear in the report."""
-        folders = [self.status(name).current_folder for name in self._outputs.names()]
-        return [folder for folder in folders if folder and folder.record.subtask]
+        return [status.folder for status in self._predicting() if status.folder and status.current_folder]
 
-    def left_out(self) -> dict[str, str]:
-        """Name the outdated and damaged runs that would otherwise compete, each with its fault."""
-        return {
-            status.name: str(status)
-            for status in map(self.status, self._outputs.names())
-            if not status.current_folder
-            and (status.folder is None or status.folder.record.subtask)
-            and not (status.name in self._runs and self._runs[status.name].notebook.is_report)
-        }
+    def not_current(self) -> dict[str, str]:
+        """Name the outdated and damaged runs that would otherwise compete, each with the reason."""
+        return {status.name: str(status) for status in self._predicting() if not status.current_folder}
 
-    def usable_needs(self, run: RunSpec) -> list[RunFolder]:
-        """List the needs that are current. By hand, runs of earlier code are there to be combined too."""
-        takes_outdated = self._outputs.is_by_hand and not run.is_pooled
-        statuses = map(self.status, run.needs)
-        return [
-            status.folder
-            for status in statuses
-            if status.folder and (takes_outdated or status.current_folder)
-        ]
-
-    def accept(self, name: str, dry_run: bool = False) -> list[RunStatus]:
-        """Count an outdated run and its needs as current from now on. Return the statuses that they had."""
+    def usable_need(self, name: str, is_fold: bool = False) -> RunFolder | None:
+        """Return a run that another may read. It must be current, unless it is a member by hand."""
         status = self.status(name)
-        folder = status.folder
-        if folder is None or self._is_on_other_data(folder) or not (run := self._find_run(folder)):
-            return []
-        if status.current_folder:
-            return []
-        self._statuses[name] = RunStatus(name, Freshness.CURRENT, folder=folder)
-        needs = run.needs if run.is_pooled or not self._outputs.is_by_hand else ()
-        accepted = [earlier for need in needs for earlier in self.accept(need, dry_run)]
-        if not dry_run:
-            folder.update_record(
-                accepted=[*folder.record.accepted, f"{date.today()}: {status.reason}"],
-                accepted_for=_hash_with_downloads(self.as_of_today(folder, run)),
-            )
-        return [*accepted, status]
+        if not self._outputs.is_by_hand:
+            return status.current_folder
+        return status.folder if status.is_unchanged or not is_fold else None
 
-    def as_of_today(self, folder: RunFolder, run: RunSpec) -> RunRecord:
-        """Return the folder's record with the inputs that `run` would have if it ran now."""
-        record = folder.record
-        needs = {need.name: need.all_predictions_hash for need in self.usable_needs(run)}
-        today = replace(record, parameters=recorded(run.parameters), package=self.package, needs=needs)
-        if run.is_pooled and needs:
-            return today  # its folds answer for the rest
-        if run.is_pooled and record.restored_for:
-            # The reference keeps no folds, so a pool from there answers for itself.
-            today = replace(today, needs=record.needs)
-        # A finished run needs its downloads no longer, so one that is now absent is no change.
-        present = identify_downloads(run.parameters) if record.downloads else {}
-        downloads = {name: present.get(name, used) for name, used in record.downloads.items()}
-        with suppress(IfonlyError):
-            if not record.restored_for and has_other_vectors(run, record.choices.get("vectors")):
-                downloads[_VECTORS] = "another"
-        return replace(
-            today,
-            code=record.code if run.notebook.ran_as_saved(record.cells) else run.notebook.code_hash,
-            modules={name: hash_file(run.notebook.path.parent / name) for name in record.modules},
-            downloads=downloads,
-        )
+    def expected_inputs(self, run: RunSpec, folder: RunFolder | None = None) -> Hashes:
+        """Hash the inputs that `run` has now. Some of them are known only from the `folder` that it wrote."""
+        stored, parameters = folder.inputs if folder else Inputs(), recorded(run.parameters)
+        if folder:
+            # A parameter that the notebook has gained since then does not count while it is at its default.
+            gained = recorded(run.notebook.defaults).items()
+            unchanged = [
+                key
+                for key, value in gained
+                if key not in folder.record.parameters and parameters[key] == value
+            ]
+            parameters = {key: value for key, value in parameters.items() if key not in unchanged}
+        is_saved_since = stored.cells and run.notebook.ran_as_saved(stored.cells)
+        hashes = {
+            inputs.PARAMETERS: digest(parameters),
+            inputs.CODE: stored.hashes[inputs.CODE] if is_saved_since else run.notebook.code_hash,
+            inputs.PACKAGE: self._package,
+            inputs.NEEDS: digest([run.needs, self._describe_listed_needs(run)]),
+            **({inputs.DATA: self._dataset.hash} if self._dataset else {}),
+            **hash_downloads(run.parameters),
+        }
+        for key in stored.hashes:
+            if key.startswith(inputs.MODULE):
+                hashes[key] = hash_code_file(run.notebook.path.parent / key.removeprefix(inputs.MODULE))
+        for name in self._list_needs(run, folder):
+            # A cross-validated run stays current without its folds, which the reference does not keep.
+            if not (run.is_average and self.status(name).state is State.ABSENT):
+                need = self.usable_need(name, run.is_average)
+                hashes[inputs.RUN + name] = need.all_predictions_hash if need else ""
+        if run.notebook.is_report:
+            hashes[inputs.REPORTED] = self._hash_reported()
+        return hashes
 
-    def _judge(self, name: str) -> RunStatus:
-        path = self._outputs.place_of(name, self._dataset) if self._dataset else self._outputs.runs / name
-        if not path.is_dir():
-            return RunStatus(name, Freshness.ABSENT)
+    def look_in_history(self, name: str) -> RunFolder | None:
+        """Find an earlier version that is current, if the newest is not. It then gives the run's status."""
+        for path in [] if self.status(name).is_unchanged else self._outputs.earlier_versions(name):
+            with suppress(DamagedError):
+                status = self._compare(name, RunFolder.open(path))
+                if status.is_unchanged and find_whole_run(path):
+                    self._statuses[name] = status
+                    return status.folder
+        return None
+
+    def accept(self, names: Iterable[str], dry_run: bool = False) -> list[RunStatus]:
+        """Count the outdated runs among `names` as current from now on. Return the statuses that they had."""
+        accepted = []
+        for name in self._put_in_order(names):
+            self._statuses.pop(name, None)  # A run that it needs may just have been accepted.
+            folder = self._find_version_to_accept(name)
+            run = self._find_run(name, folder) if folder else None
+            if folder is None or run is None or run.notebook.is_report:
+                continue
+            accepted.append(status := self._compare(name, folder))
+            notes = [*folder.inputs.accepted, f"{date.today()}: {status.reason}"]
+            new = replace(folder.inputs, request=run.request_with_needs, cells=[], accepted=notes)
+            hashes = self.expected_inputs(run, replace(folder, inputs=new))
+            if not dry_run:
+                with self._outputs.locked(name):
+                    replace(new, hashes=hashes).write(folder.path)
+                    folder = self._outputs.bring_back(name, folder)
+            self._statuses[name] = RunStatus(name, State.CURRENT, folder=folder, is_unchanged=True)
+        return accepted
+
+    def _put_in_order(self, names: Iterable[str]) -> list[str]:
+        """Order `names` so that each comes after those of them that it needs."""
+        needs = {name: folder.record.needs if (folder := self.status(name).folder) else {} for name in names}
+        return [name for name in TopologicalSorter(needs).static_order() if name in needs]
+
+    def _find_version_to_accept(self, name: str) -> RunFolder | None:
+        """Return the newest version on this data, unless some version is current without being accepted."""
+        newest = self.status(name).folder
+        if newest is None or self.status(name).is_unchanged or self.look_in_history(name):
+            return None
+        versions = filter(None, map(find_whole_run, [newest.path, *self._outputs.earlier_versions(name)]))
+        return next((version for version in versions if not self._is_on_other_data(version)), None)
+
+    def _find_status(self, name: str) -> RunStatus:
+        if not (self._outputs.runs / name).is_dir():
+            return RunStatus(name, State.ABSENT)
         try:
-            folder = open_whole_run(path)
+            return self._compare(name, open_whole_run(self._outputs.runs / name))
         except DamagedError as error:
-            return RunStatus(name, Freshness.DAMAGED, str(error))
-        change = self._find_change(folder)
-        return RunStatus(name, Freshness.OUTDATED if change else Freshness.CURRENT, change, folder)
+            return RunStatus(name, State.DAMAGED, str(error))
+
+    def _compare(self, name: str, folder: RunFolder) -> RunStatus:
+        run = self._find_run(name, folder)
+        if self._is_on_other_data(folder):
+            reason = inputs.OTHER_DATA
+        elif run is not None:
+            reason = find_change(folder.inputs.hashes, self.expected_inputs(run, folder))
+            reason = reason or ("its page is missing" if _lacks_report(run, folder) else "")
+        elif folder.record.is_added:
+            reason = ""
+        elif folder.inputs.request is None:
+            reason = inputs.EARLIER_VERSION
+        else:
+            reason = (
+                "it is no longer in the profile" if self._profile else "its notebook or its profile is gone"
+            )
+        if reason:
+            return RunStatus(name, State.OUTDATED, reason, folder)
+        needs = [need for need in folder.record.needs if self.status(need).state is State.OUTDATED]
+        if needs and self._outputs.is_by_hand:
+            return RunStatus(
+                name, State.OUTDATED, f"it uses {needs[0]}, which is outdated", folder, is_unchanged=True
+            )
+        return RunStatus(name, State.CURRENT, folder=folder, is_unchanged=True)
+
+    def _find_run(self, name: str, folder: RunFolder) -> RunSpec | None:
+        """Return the run that would make `folder` again, or None if nothing would."""
+        request = folder.inputs.request
+        if name in self._planned:
+            return self._planned[name]
+        if request is None:  # It is from an earlier release, so only its name says what it is.
+            listed_runs = list_all_runs(self._profile) if self._profile and self._profile.find(name) else []
+            return next((run for run in listed_runs if run.name == name), None)
+        profile = self._find_profile(request.profile)
+        listed = profile.find(request.run) if profile else None
+        if listed is None or listed.name != request.run or (listed.folds and not request.folds):
+            return None
+        run = replace(listed, request=request, needs=request.needs, is_average=folder.record.is_pooled)
+        return run.with_settings(name, request.settings)
+
+    def _find_profile(self, source: str) -> Profile | None:
+        if self._profile is None and source not in self._profiles:
+            self._profiles[source] = None
+            with suppress(IfonlyError):
+                self._profiles[source] = load_profile(source)
+        return self._profile or self._profiles[source]
+
+    def _describe_listed_needs(self, run: RunSpec) -> list[list[str]]:
+        """List the needs as the profile has them, before any flag has renamed them."""
+        profile = None if self._outputs.is_by_hand else self._find_profile(run.request.profile)
+        listed = profile.find(run.request.run) if profile else None
+        if profile is None or listed is None:
+            return []
+        return [[name, *(need.names if (need := profile.find(name)) else [])] for name in listed.needs]
+
+    def _list_needs(self, run: RunSpec, folder: RunFolder | None) -> list[str]:
+        """By hand, a notebook may have found more runs to read than it was given."""
+        found = folder.record.needs if folder and self._outputs.is_by_hand else ()
+        return list(dict.fromkeys([*run.needs, *found]))
 
     def _is_on_other_data(self, folder: RunFolder) -> bool:
         return self._dataset is not None and not folder.is_on(self._dataset)
 
-    def _find_change(self, folder: RunFolder) -> str:
-        record, run = folder.record, self._find_run(folder)
-        if self._is_on_other_data(folder):
-            return "it was made on other data"
-        if record.is_added and folder.name not in self._runs:
-            return ""
-        if run is None:
-            return "its notebook is gone" if self._outputs.is_by_hand else "it is no longer in the profile"
-        if run.notebook.is_report:
-            return ""  # it has a fingerprint of its own, which the runner checks
-        today = self.as_of_today(folder, run)
-        if record.restored_for == today.hash_inputs() or record.accepted_for == _hash_with_downloads(today):
-            return ""
-        if not has_parameters_of(record, run):
-            return "its parameters have changed"
-        if not record.package:
-            return "it was made by an earlier version of ifonly"
-        if record.code != today.code:
-            return "its code has changed"
-        if edited := [name for name in record.modules if record.modules[name] != today.modules[name]]:
-            return f"the module {edited[0]} has changed"
-        if other := [name for name in today.downloads if record.downloads.get(name) != today.downloads[name]]:
-            return f"its {other[0]} has changed"
-        if record.package != today.package:
-            return "ifonly's own code has changed"
-        return (
-            "a run that it needs has changed"
-            if list(record.needs.items()) != list(today.needs.items())
-            else ""
-        )
+    def _predicting(self) -> list[RunStatus]:
+        statuses = []
+        for name in self._outputs.names():
+            with suppress(DamagedError):
+                # A run without predictions is not judged here, since a report's status depends on this list.
+                if RunFolder.open(self._outputs.runs / name).record.subtask is None:
+                    continue
+            if not (name in self._planned and self._planned[name].notebook.is_report):
+                statuses.append(self.status(name))
+        return statuses
 
-    def _find_run(self, folder: RunFolder) -> RunSpec | None:
-        """Find what would make `folder` again. One that is not listed has its own parameters and needs."""
-        record, run = folder.record, self._runs.get(folder.name)
-        if run and (run.needs or not self._outputs.is_by_hand):
-            return run
-        if run:  # by hand, a notebook may have found members for itself
-            return replace(run, needs=tuple(record.needs))
-        origins = [run for run in self._runs.values() if _is_variant(folder, run)]
-        notebook = origins[0].notebook if origins else None
-        if self._outputs.is_by_hand:
-            with suppress(IfonlyError):
-                notebook = find_notebook(record.notebook, beside=Path(record.notebook_path).parent)
-        if notebook is None:
-            return None
-        parameters = notebook.defaults | record.parameters
-        if not self._outputs.is_by_hand:
-            parameters |= _find_inherited(folder.name, origins)
-        return RunSpec(folder.name, notebook, parameters, tuple(record.needs), is_pooled=record.is_pooled)
+    def _hash_reported(self) -> str:
+        """Hash what a report shows: every run's record and status, the test labels, and ifonly's plots."""
+        records = {
+            status.name: [
+                status.state,
+                *(dataclasses.asdict(part.record) for part in status.folder.per_subtask()),
+            ]
+            for status in self._predicting()
+            if status.folder
+        }
+        labels = []
+        with suppress(IfonlyError):  # Broken test labels should fail the report, and not the whole profile.
+            labels = (
+                [rows.values.tolist() for rows in load_test_labels(self._dataset).values()]
+                if self._dataset
+                else []
+            )
+        return digest([records, sorted(self.not_current()), labels, hash_package(REPORT_CODE)])
 
 
-def has_parameters_of(record: RunRecord, run: RunSpec) -> bool:
-    """A parameter that the notebook has gained since the run was at its default."""
-    then = recorded(run.notebook.defaults) | record.parameters
-    return all(then.get(name) == value for name, value in recorded(run.parameters).items())
-
-
-def _hash_with_downloads(record: RunRecord) -> str:
-    return digest([record.hash_inputs(), record.downloads])
-
-
-def _is_variant(folder: RunFolder, run: RunSpec) -> bool:
-    """Tell whether a flag made `folder` from `run`. A record of version 1 shows that only by its name."""
-    if folder.record.notebook != run.notebook.name:
-        return False
-    names = {run.name, run.listed_as or run.name}
-    if folder.record.code:
-        return folder.record.variant_of in names
-    if isinstance(vectors := vectors_of(run), str):
-        names |= {name.replace(vectors, stand_in) for name in names for stand_in in ("vectors", TRAINED_NAME)}
-    return any(folder.name.startswith(f"{name}+") for name in names)
-
-
-def _find_inherited(name: str, origins: Iterable[RunSpec]) -> Parameters:
-    """Return what a variant takes from the profile: the parameters that its name does not set."""
-    for run in origins:
-        changes = name.removeprefix(FOLD_IN_NAME.sub("", run.name))
-        # A name that was cut short, or given by run_name, does not tell.
-        if not run.is_variant and changes.startswith("+") and len(changes) <= LONGEST_SUFFIX:
-            own = {"fold", "members", *re.findall(r"\+(\w+)=", changes)}
-            return {key: value for key, value in run.parameters.items() if key not in own}
-    return {}
-
-
-def list_runs_here(profile: Profile, outputs: Outputs) -> list[RunSpec]:
-    """List the profile's runs as they are named in `outputs`, where some may have gone without vectors."""
-    # Asking which word vectors can be had may take seconds, so ask only if a run went without.
-    if any(TRAINED_NAME in name for name in outputs.names()):
-        return with_available_vectors(profile.runs, outputs.folder)[0]
-    return profile.runs
+def _lacks_report(run: RunSpec, folder: RunFolder) -> bool:
+    return run.notebook.is_report and not (folder.path / REPORT).is_file()
 
 
 def run_statuses(profile: str | None, data: str | None = None, out: Path | None = None) -> list[RunStatus]:
     """Judge each run folder of `profile`, or without one, each run that was made by hand."""
     loaded = load_profile(profile) if profile and profile != BY_HAND else Profile(BY_HAND, [])
     outputs = Outputs.of(loaded.name, out)
-    dataset = None  # runs by hand need share no data, and the task's files need not be here
+    dataset = None  # Runs made by hand need not share their data, and the task's files need not be here.
     if data or not outputs.is_by_hand:
         with suppress(NoDataError):
             dataset = load_dataset(data or loaded.data, may_download=False)
-    judge = Judge(list_runs_here(loaded, outputs), dataset, outputs)
-    return [judge.status(name) for name in outputs.names()]
+    return Judge(outputs, loaded, dataset).statuses()

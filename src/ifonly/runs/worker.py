@@ -20,6 +20,7 @@ from ifonly.runs.assignment import Assignment
 from ifonly.runs.notebooks import Parameters
 
 _JOB_FILE, _ERROR_FILE, _STATUS_FILE, _LOG_FILE = "job.json", "error.txt", "status.json", "log.txt"
+_COPY = "notebook.ipynb"
 _LONGEST_SOCKET_PATH = 100  # bytes, which leaves room for its number on macOS and Linux
 # What `progress.track` last wrote: step, done, total and seconds. None between steps.
 Status = dict[str, Any] | None
@@ -29,6 +30,7 @@ _UNUSED_EXTRAS = ("rfc3987_syntax", "pyarrow")
 # As in Jupyter, a notebook can import the modules that lie beside it.
 _START_KERNEL = (
     "import gc, sys; gc.set_threshold(20_000); sys.path.append({notebook_folder!r}); "
+    "from ifonly.runs.user_code import start_tracking; start_tracking(); "
     "from ipykernel.kernelapp import launch_new_instance; launch_new_instance()"
 )
 
@@ -41,14 +43,15 @@ def _kill_children(pid: int) -> None:
 
 
 class Execution:
-    """A running notebook. It starts at once, and saves itself as `executed`. It must be closed."""
+    """A running notebook. It runs `text` at once, and saves the result as `executed`. It must be closed."""
 
     def __init__(
-        self, assignment: Assignment, parameters: Parameters, executed: Path, gpu: str | None
+        self, assignment: Assignment, text: str, parameters: Parameters, executed: Path, gpu: str | None
     ) -> None:
         executed.parent.mkdir(parents=True, exist_ok=True)
         self._scratch = scratch = Path(tempfile.mkdtemp(prefix="ifonly-"))
         job = {"notebook": assignment.notebook, "executed": str(executed), "parameters": parameters}
+        (scratch / _COPY).write_text(text, encoding="utf-8")
         (scratch / _JOB_FILE).write_text(json.dumps(job | {"runner": os.getpid()}))
         environment = (
             os.environ | assignment.as_environment() | {STATUS_VARIABLE: str(scratch / _STATUS_FILE)}
@@ -102,7 +105,9 @@ def main(scratch: Path) -> int:
     threading.Thread(target=_end_with_runner, args=(job["runner"], scratch), daemon=True).start()
     _use_this_python_as_kernel(scratch, Path(job["notebook"]).parent)
     # papermill takes its paths for format strings.
-    source, target = (job[key].replace("{", "{{").replace("}", "}}") for key in ("notebook", "executed"))
+    source, target = (
+        path.replace("{", "{{").replace("}", "}}") for path in (str(scratch / _COPY), job["executed"])
+    )
     # Runs that start together can pick the same free port. Sockets in the run's own folder cannot clash.
     sockets = {"transport": "ipc", "ip": str(scratch / "kernel")}
     can_use_sockets = os.name == "posix" and len(os.fsencode(sockets["ip"])) <= _LONGEST_SOCKET_PATH
@@ -112,7 +117,7 @@ def main(scratch: Path) -> int:
             source, target, job["parameters"], kernel_name="python3", progress_bar=False, config=config
         )
     except papermill.PapermillExecutionError as error:
-        cause = _in_a_cell(error.ename, error.evalue)
+        cause = _explain_cell_error(error.ename, error.evalue)
     except DeadKernelError:
         cause = f"The kernel died, most likely for lack of memory. {errors.NO_MEMORY}"
     except OSError as error:  # papermill saves the notebook after every cell
@@ -123,15 +128,15 @@ def main(scratch: Path) -> int:
     return 1
 
 
-def _in_a_cell(kind: str, message: str) -> str:
-    if isinstance(getattr(errors, kind, None), type):  # one of ours, which says it all
+def _explain_cell_error(kind: str, message: str) -> str:
+    if isinstance(getattr(errors, kind, None), type):  # One of ifonly's errors, whose message is complete.
         return message
     advice = errors.remedy(f"{kind}: {message}")
     return f"{advice} The cause: {message or kind}" if advice else f"{kind}: {message}"
 
 
 def _end_with_runner(runner: int, scratch: Path) -> None:
-    """A runner that is killed outright cannot stop its kernel, which would train on unseen."""
+    """A runner that gets SIGKILL cannot stop its kernel, which would go on training in the background."""
     wait_for_end_of(runner)
     _kill_children(os.getpid())
     shutil.rmtree(scratch, ignore_errors=True)
@@ -139,7 +144,7 @@ def _end_with_runner(runner: int, scratch: Path) -> None:
 
 
 def wait_for_end_of(pid: int) -> None:
-    """The process need not be our parent: on Windows, a virtual environment's launcher stands between."""
+    """The process need not be our parent: on Windows, the parent is a virtual environment's launcher."""
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(pid)
         while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:

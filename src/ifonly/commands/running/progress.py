@@ -6,8 +6,8 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 
-from ifonly.runs.folders import RunFolder
 from ifonly.runs.profiles import RunSpec
+from ifonly.runs.runner import Outcome
 from ifonly.runs.worker import Status
 
 # A log file gets a line this often instead of a bar.
@@ -23,8 +23,10 @@ def duration(seconds: float) -> str:
 
 
 class LiveProgress:
-    def __init__(self, console: Console, runs: list[RunSpec], pending: list[RunSpec], lanes: int = 1) -> None:
-        self._console, self._lanes = console, lanes
+    def __init__(
+        self, console: Console, runs: list[RunSpec], pending: list[RunSpec], parallel_runs: int = 1
+    ) -> None:
+        self._console, self._parallel_runs = console, parallel_runs
         self._labels = {
             run.name: f"[{number}/{len(runs)}] {run.name}" for number, run in enumerate(runs, start=1)
         }
@@ -70,9 +72,9 @@ class LiveProgress:
                 text = f"{status['step']} {share:.0%}, {duration(step_left)} left"
                 lines.append(f"    {name}: {text}")
             self._bars.update(bar, completed=share, left=text or f"running for {duration(now - began)}")
-            # The profile's estimate, unless the step's own pace says that this run will take longer.
+            # Use the profile's estimate, unless the step's speed so far says that this run will take longer.
             left += max(step_left, self._estimates.get(name, 0) - (now - began), 1)
-        left, elapsed = left / self._lanes, now - self._began
+        left, elapsed = left / self._parallel_runs, now - self._began
         self._bars.update(
             self._overall, completed=elapsed, total=elapsed + left, left=f"about {duration(left)} left"
         )
@@ -80,9 +82,10 @@ class LiveProgress:
             self._console.print("\n".join(lines) + f"; about {duration(left)} left in all")
             self._last_line = now
 
-    def finish(self, run: RunSpec, state: str, folder: RunFolder | None, error: str) -> None:
+    def finish(self, outcome: Outcome) -> None:
+        run, folder, error = outcome.run, outcome.folder, outcome.error
         self._estimates.pop(run.name, None)
-        line = f"{self._labels[run.name]}: {state}"
+        line = f"{self._labels[run.name]}: {outcome.result}"
         if run.name in self._running:
             bar, began = self._running.pop(run.name)
             self._bars.remove_task(bar)

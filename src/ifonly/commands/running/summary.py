@@ -8,13 +8,13 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from ifonly import places
+from ifonly.commands.running.progress import duration
 from ifonly.errors import IfonlyError
 from ifonly.runs.folders import RunFolder, on_split
-from ifonly.runs.live import duration
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import RunSpec
 from ifonly.runs.results import score_like_paper
-from ifonly.runs.runner import Outcome, State
+from ifonly.runs.runner import Outcome, Result
 from ifonly.task.dataset import Dataset, load_test_labels
 from ifonly.task.published import PAPER_ROW_BY_NAME
 from ifonly.task.scores import Scores, score
@@ -34,11 +34,11 @@ def print_plan(console: Console, runs: Sequence[RunSpec], pending: Sequence[RunS
     )
 
 
-def print_gpu_warning(console: Console, profile: str, pending: Sequence[RunSpec]) -> None:
+def print_gpu_warning(console: Console, problem: str, pending: Sequence[RunSpec]) -> None:
     estimate = duration(60 * sum(run.minutes for run in pending))
     console.print(
-        f"Warning: {profile} is meant for an NVIDIA GPU, and there is none. On two CPU cores, "
-        f"what is left to run would take about {estimate}. Ctrl-C stops it; --only picks fewer runs.",
+        f"Warning: {problem} On two CPU cores, what is left to run would take about {estimate}. "
+        "Ctrl-C stops it; --only picks fewer runs.",
         style="yellow",
     )
 
@@ -46,15 +46,15 @@ def print_gpu_warning(console: Console, profile: str, pending: Sequence[RunSpec]
 def print_outcomes(console: Console, outcomes: Sequence[Outcome]) -> None:
     table = make_table(["run", "state"], ["subtask", "time", "dev F1", "dev exact"])
     for outcome in outcomes:
-        style = "red" if outcome.state is State.FAILED else None
+        style = "red" if outcome.result is Result.FAILED else None
         if outcome.folder is None:
-            table.add_row(outcome.run.name, outcome.state.value, style=style)
+            table.add_row(outcome.run.name, outcome.result, style=style)
             continue
         for folder in outcome.folder.per_subtask():
             scores = [folder.record.dev_scores.get(metric) for metric in ("f1", "exact_match")]
             figures = [str(folder.record.subtask or ""), duration(folder.record.seconds)]
             figures += map(format_percent, scores)
-            table.add_row(outcome.run.name, outcome.state.value, *figures, style=style)
+            table.add_row(outcome.run.name, outcome.result, *figures, style=style)
     print_table(console, table)
 
 
@@ -77,7 +77,7 @@ def print_submissions(
 
 
 def print_paper_rows(console: Console, outcomes: Sequence[Outcome], dataset: Dataset) -> None:
-    """Set each run that stands for a published system beside that system's figure."""
+    """Print each run that replicates a published system beside that system's figure."""
     runs = [outcome.folder for outcome in outcomes if outcome.folder and outcome.folder.record.paper_row]
     if not runs or dataset.is_table:
         return
@@ -96,9 +96,9 @@ def print_paper_rows(console: Console, outcomes: Sequence[Outcome], dataset: Dat
         console.print(line + (f", with {run.record.substitutes}" if ours and run.record.substitutes else ""))
 
 
-def print_faults(console: Console, heading: str, faults: dict[str, str]) -> None:
-    if faults:
-        lines = [f"  {name} is {fault.removesuffix('.')}." for name, fault in faults.items()]
+def print_reasons(console: Console, heading: str, reasons: dict[str, str]) -> None:
+    if reasons:
+        lines = [f"  {name} is {reason.removesuffix('.')}." for name, reason in reasons.items()]
         console.print("\n".join([heading, *lines]), style="yellow")
 
 

@@ -6,21 +6,21 @@ from typing import Any
 
 from rich.console import Console
 
+from ifonly.commands.running.progress import duration
+from ifonly.commands.running.summary import format_percent, make_table, print_table
 from ifonly.inference.record import DESCRIPTIONS
-from ifonly.runs.folders import RunFolder, without_pooled_folds
-from ifonly.runs.live import duration
+from ifonly.runs.folders import RunFolder, without_averaged_folds
 from ifonly.runs.results import ABOUT_OUT_OF_FOLD, format_out_of_fold
 from ifonly.runs.status import RunStatus
-from ifonly.runs.summary import format_percent, make_table, print_table
 
 
 def rank_runs(folders: Sequence[RunFolder]) -> list[list[RunFolder]]:
     """Return a ranking for each subtask and split, since only runs on the same rows compete.
 
-    Out-of-fold F1 ranks them if all have it, as it rests on many more rows. Otherwise dev F1 does.
+    Out-of-fold F1 ranks them if all have it, as it is measured on many more rows. Otherwise dev F1 does.
     """
     rankings = defaultdict(list)
-    for folder in without_pooled_folds(folders):
+    for folder in without_averaged_folds(folders):
         for run in folder.per_subtask():
             if run.record.subtask:
                 rankings[run.record.subtask, run.record.split, run.record.split_hash].append(run)
@@ -40,6 +40,7 @@ def describe(run: RunFolder, status: RunStatus) -> dict[str, Any]:
         "notebook": run.record.notebook,
         "seconds": run.record.seconds,
         "status": status.state.value,
+        "accepted": run.inputs.accepted,
     }
 
 
@@ -54,13 +55,18 @@ def print_ranking(console: Console, runs: Sequence[RunFolder], statuses: Mapping
             format_percent(record.dev_scores["f1"]),
             format_out_of_fold(record),
             "" if record.is_added else duration(record.seconds),
-            statuses[run.name].state.value,
+            _describe_status(run, statuses[run.name]),
             record.notebook,
             " ".join(f"{name}={record.parameters[name]}" for name in _find_differences(run, runs)),
         )
     print_table(console, table)
     if any(run.is_cross_validated for run in runs):
         print(f"{ABOUT_OUT_OF_FOLD}\n")
+
+
+def _describe_status(run: RunFolder, status: RunStatus) -> str:
+    notes = {"accepted": run.inputs.accepted, "restored": run.inputs.is_restored}
+    return ", ".join([status.state, *(word for word, applies in notes.items() if applies)])
 
 
 def _find_differences(run: RunFolder, runs: Sequence[RunFolder]) -> list[str]:

@@ -3,29 +3,15 @@
 import json
 import shutil
 
-import numpy as np
 import pandas as pd
 import pytest
 from helpers import paths
 from helpers.commands import in_process
 
 from ifonly import places
-from ifonly.task.intervals import bootstrap, paired_bootstrap
 
 REFERENCE = places.reference_dir()
 [RELEASED_RUN] = (paths.RELEASED / "runs").iterdir()
-
-
-def test_pairing_shows_a_difference_that_separate_intervals_hide():
-    rng = np.random.default_rng(0)
-    gold = pd.DataFrame({"gold_label": rng.integers(2, size=600)})
-    better = np.where(rng.random(600) < 0.2, 1 - gold["gold_label"], gold["gold_label"])
-    worse = np.where(np.arange(600) < 15, 1 - gold["gold_label"], better)
-    first, second = (pd.DataFrame({"pred_label": labels}) for labels in (better, worse))
-    assert bootstrap(1, gold, first)["f1"][0] < bootstrap(1, gold, second)["f1"][1]
-    low, high = paired_bootstrap(1, gold, first, second)
-    assert 0 < low < high < 0.05
-    assert paired_bootstrap(1, gold, second, first) == pytest.approx((-high, -low))
 
 
 def test_a_run_does_not_differ_from_itself():

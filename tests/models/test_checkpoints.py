@@ -1,25 +1,18 @@
-"""Test interruptions, full disks, damaged caches and small GPUs."""
+"""A training or a prediction goes on from its checkpoint, or in smaller parts if memory runs out."""
 
-import errno
-import os
 import resource
-import shutil
-import sqlite3
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import numpy as np
 import pytest
 import torch
-from helpers.commands import ifonly, in_process
-from huggingface_hub import constants
 
-from ifonly import files, places, resuming
+from ifonly import places, resuming
 from ifonly.errors import IfonlyError, explained
 from ifonly.models.checkpoints import Checkpoint
 from ifonly.models.detector import Detector
 from ifonly.models.encoder import Encoder
-from ifonly.models.parses import _pipeline, parse
 from ifonly.runs.assignment import Assignment
 from ifonly.runs.current import start_run
 from ifonly.training import loop
@@ -156,7 +149,7 @@ def test_a_checkpoint_that_meets_a_full_disk_says_so(checkpoints, tmp_path):
 def test_a_resumed_run_counts_the_time_before_its_interruption(training, checkpoints, tmp_path, monkeypatch):
     def begin(seconds_ago):
         notebook, folder = places.notebooks_dir() / "01_eda.ipynb", tmp_path / "runs" / "mine"
-        assignment = Assignment(str(notebook), str(folder), "the same", time.time() - seconds_ago, [])
+        assignment = Assignment(str(notebook), str(folder), time.time() - seconds_ago)
         for variable, value in assignment.as_environment().items():
             monkeypatch.setenv(variable, value)
         return start_run("01_eda", {"data_dir": "sample"})
@@ -192,73 +185,3 @@ def test_a_batch_that_does_not_fit_is_split(training):
     assert np.allclose(split["loss"], whole["loss"], atol=1e-4) and np.allclose(found, expected, atol=1e-3)
     with pytest.raises(IfonlyError, match="too little memory for even one sentence"):
         training(most_rows=0)
-
-
-def test_what_a_killed_writer_left_is_cleared_or_put_back(tmp_path):
-    for name in (".run.previous", ".done.previous", "done", ".0123456789ab.partial"):
-        (tmp_path / "runs" / name).mkdir(parents=True)
-        (tmp_path / "runs" / name / "file").write_text(name)
-    with files.locked(tmp_path, "Busy."):
-        found = {path.parent.name: path.read_text() for path in tmp_path.glob("runs/*/file")}
-    assert found == {"run": ".run.previous", "done": "done"}
-
-
-def test_a_full_disk_gives_one_message_and_keeps_the_earlier_file(own_model, tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # under the limit, Python would keep cut-off bytecode
-
-    def small_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-
-    (tmp_path / "out.csv").write_text("earlier")
-    arguments = ["predict", "--model", own_model, "--output", tmp_path / "out.csv", "--force"]
-    result = ifonly(*arguments, input="It left at six. " * 500, preexec_fn=small_disk)
-    assert result.returncode == 2 and "Traceback" not in result.stderr
-    assert "The disk is full" in result.stderr and "out.csv" in result.stderr
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
-
-
-def test_a_read_only_folder_is_named(tmp_path, monkeypatch):
-    def refuse(path, *arguments):  # the tests may run as root, whom no permission stops
-        raise OSError(errno.EROFS, os.strerror(errno.EROFS), str(path))
-
-    monkeypatch.setattr(os, "mkdir", refuse)
-    result = in_process("run", "smoke", "--out", tmp_path)
-    assert result.returncode == 2
-    assert "choose another" in result.stderr and str(tmp_path / "smoke") in result.stderr
-
-
-def test_a_mistyped_backbone_is_named_and_a_damaged_one_fetched_again(tiny_backbone, tmp_path, monkeypatch):
-    tiny_backbone("bert")  # its tokenizer comes from the real cache
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    with pytest.raises(IfonlyError, match="Check the name and the connection"):
-        Encoder("us/tiny")
-    cached = tmp_path / "models--us--tiny"
-    snapshot = shutil.copytree(tiny_backbone("bert"), cached / "snapshots" / ("a" * 40))
-    (cached / "refs").mkdir()
-    (cached / "refs" / "main").write_text("a" * 40)
-    assert Encoder("us/tiny").depth == 2
-    (snapshot / "model.safetensors").unlink()
-    (snapshot / "model.safetensors").write_bytes(b"cut short")
-    with pytest.raises(IfonlyError, match="damaged, and cannot be fetched again"):
-        Encoder("us/tiny")
-
-    def download(name, file, revision, force_download):
-        assert force_download
-        shutil.copy(tiny_backbone("bert") / file, cached / "snapshots" / revision)
-
-    monkeypatch.setattr("ifonly.models.pretrained.hf_hub_download", download)
-    assert Encoder("us/tiny").depth == 2
-
-
-def test_a_damaged_parse_is_made_again_and_a_damaged_cache_is_named(tmp_path, monkeypatch):
-    _pipeline()  # spaCy's model would otherwise be installed into the new cache
-    monkeypatch.setenv("IFONLY_CACHE", str(tmp_path))
-    expected = parse(["It left at six."])
-    [path] = places.cache_dir().iterdir()
-    with closing(sqlite3.connect(path)) as database, database:
-        database.execute("UPDATE parses SET parse = '[[1'")
-    assert parse(["It left at six."]) == expected
-    path.write_bytes(b"not a database" * 100)
-    with pytest.raises(IfonlyError, match="safe to delete"):
-        parse(["It left at six."])

@@ -1,4 +1,4 @@
-"""One run that serves both subtasks."""
+"""The notebook's side of a run: saving one subtask or both, and its checkpoints."""
 
 import re
 import shutil
@@ -7,7 +7,7 @@ from unittest import mock
 import pandas as pd
 import pytest
 from helpers.in_process_runs import outputs, reference, run
-from helpers.toy import write_notebook, write_profile
+from helpers.toy import RECIPE, write_notebook, write_profile
 
 from ifonly import places
 from ifonly.runs import current, model_parts
@@ -16,8 +16,19 @@ from ifonly.runs.current import start_run
 from ifonly.runs.notebooks import read_notebook
 from ifonly.runs.outputs import Outputs
 
-PARAMETERS = "data_dir = None\nkeep_weights = False\n"
-RECIPE = """import os
+
+def test_the_checkpoints_of_another_version_are_neither_used_nor_deleted(tmp_path):
+    checkpoint = "from ifonly import resuming\nresuming.folder().mkdir(parents=True)\nif trouble =="
+    for cue in ("the", "have"):
+        write_notebook(tmp_path, RECIPE.replace("if trouble ==", checkpoint, 1))
+        write_profile(tmp_path, toy=f'parameters = {{ cue = "{cue}", trouble = "raise" }}')
+        assert "the toy broke" in run(tmp_path, status=1)
+    assert len(list(outputs(tmp_path).unfinished.glob("*.checkpoints"))) == 2
+
+
+JOINT_PARAMETERS = "data_dir = None\nkeep_weights = False\n"
+
+JOINT_RECIPE = """import os
 from types import SimpleNamespace
 
 import pandas as pd
@@ -36,9 +47,9 @@ def point(rows):
     end = int(os.environ.get("TOY_END", 5))
     offsets = {"antecedent_startid": 0, "antecedent_endid": end}
     offsets |= {"consequent_startid": -1, "consequent_endid": -1, "no_consequent": 1.0}
-    beliefs = {"antecedent_starts": "0:1", "antecedent_ends": f"{end}:1"}
-    beliefs |= {"consequent_starts": "7:1", "consequent_ends": "8:1"}
-    return pd.DataFrame(offsets | beliefs, index=rows.index)
+    candidates = {"antecedent_starts": "0:1", "antecedent_ends": f"{end}:1"}
+    candidates |= {"consequent_starts": "7:1", "consequent_ends": "8:1"}
+    return pd.DataFrame(offsets | candidates, index=rows.index)
 
 
 def save(folder):
@@ -52,6 +63,7 @@ run.save_joint(
     SimpleNamespace(save=save) if keep_weights else None,
 )
 """
+
 VOTES = {
     "vote": 'notebook = "06_ensemble"\nneeds = ["both"]',
     "spans": 'notebook = "11_spans_ensemble"\nneeds = ["both"]',
@@ -60,7 +72,7 @@ VOTES = {
 
 @pytest.fixture
 def folder(tmp_path):
-    write_notebook(tmp_path, RECIPE, parameters=PARAMETERS)
+    write_notebook(tmp_path, JOINT_RECIPE, parameters=JOINT_PARAMETERS)
     return tmp_path
 
 
@@ -88,13 +100,13 @@ def test_both_ensembles_take_it_and_follow_a_change_in_its_second_subtask(folder
 def test_by_hand_it_is_a_member_for_either_subtask(folder, monkeypatch):
     monkeypatch.setenv("IFONLY_OUT", str(folder))
     monkeypatch.chdir(folder)
-    exec(RECIPE, {"data_dir": "sample", "keep_weights": False})
+    exec(JOINT_RECIPE, {"data_dir": "sample", "keep_weights": False})
     for subtask, notebook in ((1, "06_ensemble"), (2, "11_spans_ensemble")):
         [member] = start_run(notebook, {"data_dir": "sample"}, subtask).members()
         assert (member.name, member.record.subtask) == ("toy", subtask)
 
 
-IN_TWO_STEPS = RECIPE.replace("globals())", "globals(), subtask=1)").replace(
+IN_TWO_STEPS = JOINT_RECIPE.replace("globals())", "globals(), subtask=1)").replace(
     "run.save_joint(",
     "run.save(detect(first.dev), detect(first.test))\nassert 'TOY_STOP' not in os.environ\nrun.save_joint(",
 )
@@ -106,11 +118,11 @@ def test_saving_one_subtask_and_then_both_makes_one_run(folder, monkeypatch):
     for _ in range(2):
         exec(IN_TWO_STEPS, {"data_dir": "sample", "keep_weights": False})
     [made] = Outputs.of().folders()
-    assert made.record.is_joint and not Outputs.of().replaced.exists()
+    assert made.record.is_joint and not any(Outputs.of().history.glob("*"))
 
 
 def test_a_run_that_stopped_between_its_two_saves_is_finished_next_time(folder, monkeypatch):
-    write_notebook(folder, IN_TWO_STEPS, parameters=PARAMETERS)
+    write_notebook(folder, IN_TWO_STEPS, parameters=JOINT_PARAMETERS)
     write_profile(folder, both="")
     monkeypatch.setenv("TOY_STOP", "")
     run(folder, status=1)
@@ -125,7 +137,7 @@ def test_both_parts_of_a_saved_model_get_the_same_weights(folder, monkeypatch):
         monkeypatch.setattr(module, "write_model", mock.Mock())
     run(folder)
     notebook = read_notebook(places.notebooks_dir() / "13_your_own_text.ipynb")
-    assignment = Assignment(str(notebook.path), str(outputs(folder).runs / "own"), "", 0.0, ["both"])
+    assignment = Assignment(str(notebook.path), str(outputs(folder).runs / "own"), 0.0, needs={"both": []})
     monkeypatch.setenv(VARIABLE, assignment.as_environment()[VARIABLE])
     assert start_run(notebook.name, notebook.defaults).saved_model()
 
@@ -146,8 +158,8 @@ def test_a_model_that_another_replaces_is_kept_with_the_users_files(folder, monk
     assert (outputs(folder).model / "notes.txt").is_file()
     monkeypatch.setenv("TOY_END", "6")
     run(folder, "--force")
-    assert [path.read_text() for path in outputs(folder).root.glob("**/model/notes.txt")] == ["Mine."] * 2
-    [earlier] = outputs(folder).replaced.glob("*/model/model.json")
+    assert [path.read_text() for path in outputs(folder).root.glob("**/model*/notes.txt")] == ["Mine."] * 2
+    [earlier] = outputs(folder).history.glob("model@1/model.json")
     assert earlier.read_text() != (outputs(folder).model / "model.json").read_text()
 
 

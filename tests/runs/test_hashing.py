@@ -1,7 +1,6 @@
 """Which edits outdate a run."""
 
 import shutil
-import sys
 
 import pytest
 from helpers.in_process_runs import reference, run
@@ -39,6 +38,11 @@ def folder(template, tmp_path):
         ({"parameters": PARAMETERS + "fold = 0  # a new one\nrun_name = ''"}, False),
         ({"recipe": RECIPE.replace("* rate", "* rate / 2")}, True),
         ({"definitions": "LIMIT = 2"}, True),
+        ({"definitions": "# A comment.\nLIMIT = (1)  # And another.\n"}, False),
+        (
+            {"recipe": RECIPE.replace("def predict(rows):", 'def predict(rows):\n    """A docstring."""')},
+            False,
+        ),
         ({"parameters": PARAMETERS.replace("0.5", "0.6")}, True),
         ({"first": "parameters = { rate = 0.6 }"}, True),
     ],
@@ -48,31 +52,31 @@ def test_an_edit_of_the_notebook_or_the_profile(folder, change, retrains):
     assert f"{2 * retrains} of 2 runs would run" in run(folder, "--dry-run")
 
 
-def test_any_file_of_the_packages_that_compute_counts(folder, tmp_path, monkeypatch):
+def test_only_the_code_that_computes_predictions_counts(folder, tmp_path, monkeypatch):
+    write_profile(folder, first="", last='needs = ["first"]', report='notebook = "12_report"')
+    run(folder)
     package = shutil.copytree(places.PACKAGE, tmp_path / "src" / "ifonly")
+    root = places.checkout()
+    monkeypatch.setattr(places, "checkout", lambda: root)
     monkeypatch.setattr(places, "PACKAGE", package)
-    for name in ("show/__init__.py", "commands/run.py"):
-        (package / name).write_text("")
-    assert "0 of 2 runs" in run(folder, "--dry-run")
-    for name in ("runs/more_rows.py", "resuming.py", "task/prose_labels/labels.csv"):
+    for path in package.rglob("*.py"):
+        path.write_text(
+            f'# A comment.\n"""A docstring."""\n{path.read_text(encoding="utf-8")}', encoding="utf-8"
+        )
+    for path in [
+        *package.glob("corpus/**/*.*"),
+        *package.glob("commands/*.py"),
+        package / "runs" / "runner.py",
+    ]:
+        path.write_text("edited = True")
+    assert "0 of 3 runs" in run(folder, "--dry-run")
+    (package / "show" / "plots.py").write_text("edited = True")
+    assert "1 of 3 runs" in run(folder, "--dry-run")
+    for name in ("runs/more_rows.py", "training/loop.py", "task/prose_labels/labels.csv"):
         original = (package / name).read_bytes()
-        (package / name).write_bytes(original + b"\n")
+        (package / name).write_bytes(original + b"edited = True\n")
         assert "first is outdated: ifonly's own code has changed" in run(folder, "--dry-run"), name
         (package / name).write_bytes(original)
-
-
-def test_a_module_of_the_users_counts_even_if_another_imports_it(tmp_path, monkeypatch):
-    (tmp_path / "toy_outer.py").write_text("import toy_inner")
-    (tmp_path / "toy_inner.py").write_text("CUE = 'if'")
-    (tmp_path / "toy_unused.py").write_text("")
-    monkeypatch.syspath_prepend(tmp_path)
-    write(tmp_path, definitions="import toy_outer")
-    run(tmp_path)
-    del sys.modules["toy_outer"], sys.modules["toy_inner"]
-    (tmp_path / "toy_unused.py").write_text("CUE = 'have'")
-    assert "0 of 2 runs" in run(tmp_path, "--dry-run")
-    (tmp_path / "toy_inner.py").write_text("CUE = 'have'")
-    assert "first is outdated: the module toy_inner.py has changed" in run(tmp_path, "--dry-run")
 
 
 def test_a_restored_run_is_current_until_the_next_edit(folder):

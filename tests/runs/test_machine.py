@@ -1,0 +1,24 @@
+"""What a run records about the machine and the checkout."""
+
+import subprocess
+
+from helpers.in_process_runs import outputs, run
+from helpers.toy import write_profile
+
+from ifonly import places
+from ifonly.runs import machine
+
+
+def test_a_run_records_its_commit_and_whether_the_code_was_edited(tmp_path, monkeypatch):
+    monkeypatch.setattr(places, "checkout", lambda: tmp_path)
+    assert machine.commit() == ""
+    git = ["git", "-C", tmp_path, "-c", "user.name=A", "-c", "user.email=a@example.org"]
+    for arguments in (["init", "-q"], ["commit", "-q", "--allow-empty", "--no-gpg-sign", "-m", "Start"]):
+        subprocess.run([*git, *arguments], check=True)
+    head = subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
+    write_profile(tmp_path, toy="")
+    run(tmp_path)
+    assert outputs(tmp_path).folder("toy").record.commit == head
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src" / "new.py").touch()
+    assert machine.commit() == f"{head}+edits"
