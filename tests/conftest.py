@@ -35,6 +35,7 @@ def pytest_collection_modifyitems(items):
 def no_state_from_another_test():
     yield
     resuming.keep_checkpoints_in(None)
+    resuming.kept_weights = None
     user_code.executed.clear()
 
 

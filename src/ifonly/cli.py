@@ -20,6 +20,7 @@ from ifonly.commands.remove import remove
 from ifonly.commands.run import run
 from ifonly.commands.sample import sample
 from ifonly.commands.score import score
+from ifonly.commands.submit import submit
 from ifonly.commands.terminal import console, plain_warnings
 from ifonly.commands.train import train
 from ifonly.errors import explained
@@ -28,7 +29,7 @@ _LIST_OPTIONS = ("--only", "--set", "--by")
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
-    "The competition": [run, list_runs, compare, add, remove, score, reference],
+    "The competition": [run, list_runs, compare, add, remove, submit, score, reference],
     "Your own text": [predict, sample, evaluate, rates, train, accelerate],
 }
 for _panel, _commands in _COMMANDS.items():

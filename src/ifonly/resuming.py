@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ifonly.errors import IfonlyError
@@ -18,6 +19,19 @@ _started: float | None = None  # when the run would have begun, had it never bee
 # Checkpoints of work that has finished since the folder was set. They are not resumed: a user who runs a
 # cell again wants to retrain, and may have changed something that a checkpoint's name does not cover.
 finished: set[Path] = set()
+
+
+@dataclass
+class KeptWeights:
+    """What a run's trainings have learnt, in their order. `training.train` adds to it, or loads from it."""
+
+    most_bytes: float
+    to_load: list[Path] = field(default_factory=list)
+    saved: list[bytes] = field(default_factory=list)  # An item is empty if its weights were too large.
+    has_loaded: bool = False
+
+
+kept_weights: KeptWeights | None = None  # None outside a run
 
 
 def folder() -> Path | None:

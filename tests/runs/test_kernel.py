@@ -3,6 +3,7 @@
 import pytest
 from helpers.in_process_runs import load_dataset_once
 from nbformat import v4, write
+from safetensors.numpy import load_file
 
 from ifonly.errors import IfonlyError
 from ifonly.runs.status import run_statuses
@@ -107,3 +108,11 @@ def test_an_edited_cell_and_a_scratch_cell_do_not_block_saving_but_mark_the_run(
         execute("rate = 0.2", SAVE)
     execute("rate = 0.1", SAVE)
     assert saved_runs()["mine+epochs=1"] == ("outdated: its code has changed", 0.3)
+
+
+def test_a_cell_that_trains_again_replaces_the_weights_that_it_had_kept(execute):
+    keep = "from ifonly import training\ntraining.keep_trained(torch.nn.Linear({}, 1))"
+    execute(*CELLS[:5])
+    for cell_id, width in (("first", 1), ("second", 2), ("first", 3), ("second", 4), ("second", 5)):
+        execute(keep.format(width), cell_id=cell_id)
+    assert [load_file(path)["weight"].shape[1] for path in execute(SAVE).trained_files] == [3, 5]

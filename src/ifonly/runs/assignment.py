@@ -22,6 +22,8 @@ class Assignment:
         default_factory=dict
     )  # the outdated and damaged runs, with the reason
     data: str = ""
+    new_test: tuple[str, int] | None = None  # under `ifonly submit`, the test file and its subtask
+    original: str = ""  # under `ifonly submit`, the folder with the weights to load
 
     def as_environment(self) -> dict[str, str]:
         # A notebook may lack the parameter `data_dir`, or call load_dataset() itself.

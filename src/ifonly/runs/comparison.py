@@ -14,8 +14,9 @@ from ifonly.errors import IfonlyError
 from ifonly.runs.folders import OUT_OF_FOLD, RECORD, RunFolder
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import BY_HAND
+from ifonly.runs.results import split_of
 from ifonly.runs.status import Judge
-from ifonly.task.dataset import SAMPLE, load_dataset, load_test_labels
+from ifonly.task.dataset import SAMPLE, Dataset, load_dataset, load_test_labels
 from ifonly.task.intervals import paired_bootstrap
 from ifonly.task.scores import score, span_scores_by_row
 
@@ -90,6 +91,20 @@ def why_not_current(path: Path) -> str:
     return "" if status.current_folder else str(status)
 
 
+def load_dataset_of(folders: Sequence[RunFolder], data: str | None) -> Dataset:
+    """Load `data`, or else the data that the runs were made on, and check that all of them were."""
+    first = folders[0]
+    if first.record.data == "table" and not (data or os.environ.get("IFONLY_DATA")):
+        raise IfonlyError(f"{first.name} was made on a table. Name that in --data.")
+    dataset = load_dataset(data or (SAMPLE if first.record.data == SAMPLE else None))
+    for folder in folders:
+        if folder.record.subtask and folder.find_split(dataset) is None:
+            raise IfonlyError(
+                f"{folder.path} was not made on {dataset.description}. Name its data in --data."
+            )
+    return dataset
+
+
 def compare_folders(
     paths: Sequence[Path], subset: str | None = None, data: str | None = None, subtask: int | None = None
 ) -> Comparison:
@@ -109,13 +124,8 @@ def compare_folders(
     first, second = (runs[subtask] for runs in served)
     first.check_predictions()
     second.check_predictions()
-    if first.record.data == "table" and not (data or os.environ.get("IFONLY_DATA")):
-        raise IfonlyError(f"{first.name} was made on a table. Name that in --data.")
-    dataset = load_dataset(data or (SAMPLE if first.record.data == SAMPLE else None))
-    split = first.find_split(dataset)
-    if split is None or second.find_split(dataset) is None:
-        other = second if split else first
-        raise IfonlyError(f"{other.path} was not made on {dataset.description}. Name its data in --data.")
+    dataset = load_dataset_of([first, second], data)
+    split = split_of(first, dataset.every_split(subtask))
     if subset == "test":
         if subtask not in (labels := load_test_labels(dataset)):
             raise IfonlyError(f"The test set in {dataset.location} has no labels. Leave out --test.")

@@ -1,5 +1,6 @@
 """The notebook's side of a run: its data, the runs that it may read, and the folder that it writes."""
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
@@ -19,6 +20,7 @@ from ifonly.runs.assignment import Assignment
 from ifonly.runs.by_hand import find_members, name_in_jupyter
 from ifonly.runs.folders import (
     REPORT,
+    TRAINED,
     Contents,
     Predictions,
     RunFolder,
@@ -30,6 +32,7 @@ from ifonly.runs.hashing import hash_package
 from ifonly.runs.inputs import Hashes, Inputs, Request, hash_downloads, name_checkpoints
 from ifonly.runs.kernel import Kernel
 from ifonly.runs.notebooks import Notebook, Parameters, recorded
+from ifonly.runs.original_choices import with_original_choices
 from ifonly.runs.outputs import Outputs, Saveable
 from ifonly.runs.parameters import check_parameters, parse_value, unknown
 from ifonly.runs.profiles import RunSpec
@@ -37,6 +40,7 @@ from ifonly.runs.status import Judge
 from ifonly.task.dataset import SAMPLE, Dataset, load_dataset
 from ifonly.task.splits import FROZEN, Split
 
+_MOST_KEPT_BYTES = 300e6  # Larger weights are kept only with `keep_weights`.
 # A kernel keeps the code that it has imported, whatever happens to the files.
 _hash_imported_package = cache(hash_package)
 
@@ -50,9 +54,12 @@ def start_run(
     except NoDataError as error:
         print(f"{error}\nUntil then, this notebook uses the sample.")
         dataset = load_dataset(SAMPLE)
+    assignment = Assignment.from_environment()
+    if assignment and assignment.new_test:
+        dataset = dataset.with_test_file(*assignment.new_test)
     if names_data:
         print(f"Data: {dataset.description}.")
-    return Run(notebook, namespace, subtask, dataset, Assignment.from_environment())
+    return Run(notebook, namespace, subtask, dataset, assignment)
 
 
 class Run:
@@ -78,6 +85,14 @@ class Run:
         self._first_downloads = hash_downloads(self._first_parameters)
         user_code.start_tracking()
         more_rows.hashes_read.clear()
+        self._original = (
+            RunFolder.open(Path(self._assignment.original)) if self._assignment.original else None
+        )
+        resuming.kept_weights = self._kept = (
+            resuming.KeptWeights(0, self._original.trained_files)
+            if self._original
+            else resuming.KeptWeights(math.inf if namespace.get("keep_weights") else _MOST_KEPT_BYTES)
+        )
 
         # Each version of a run has its own checkpoints, so an edit neither resumes nor deletes another's.
         version = name_checkpoints(self._name, self._describe_inputs().hashes)
@@ -207,8 +222,15 @@ class Run:
     def _save(self, by_subtask: dict[int, Predictions], model: Saveable | None) -> RunFolder:
         if self._is_in_jupyter:
             self._assignment = self._assign_in_jupyter(is_saving=True)
+        for original in self._original.per_subtask() if self._original and self._kept.has_loaded else []:
+            if (subtask := original.record.subtask) in by_subtask:
+                new = with_original_choices(by_subtask[subtask], original, self._split_of(subtask))
+                by_subtask[subtask] = new
         record = self._describe()
         contents = [prepare_contents(record, self._split_of(key), rows) for key, rows in by_subtask.items()]
+        if all(self._kept.saved):
+            for number, weights in enumerate(self._kept.saved, start=1):
+                contents[0].files[f"{TRAINED}/{number:03}.safetensors"] = weights
         folder = self._write(contents, model)
         zips = [places.shown(part.submission) for part in folder.per_subtask()]
         print(f"Saved the run. Its {'submissions are' if zips[1:] else 'submission is'} {' and '.join(zips)}")

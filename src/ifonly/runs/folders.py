@@ -30,6 +30,7 @@ from ifonly.task.submissions import submission_zip, validate_predictions, zip_na
 
 FORMAT_VERSION = 4
 RECORD, WEIGHTS, NOTEBOOK, REPORT = "run.json", "weights", "notebook.ipynb", "report.html"
+TRAINED = "trained"  # the folder with a file of weights for each of the run's trainings
 OUT_OF_FOLD = "oof"
 # A joint run's folder is that of subtask 1, and holds the one of subtask 2 under this name.
 SECOND_SUBTASK = "subtask2"
@@ -168,6 +169,10 @@ class RunFolder:
     @property
     def weights(self) -> Path:
         return self._home / WEIGHTS
+
+    @property
+    def trained_files(self) -> list[Path]:
+        return sorted(self._home.glob(f"{TRAINED}/*.safetensors"))
 
     def as_part(self) -> Part:
         """Describe the run as a part of a saved model."""

@@ -11,6 +11,7 @@ from typing import Any
 
 import psutil
 
+from ifonly import resuming
 from ifonly.errors import IfonlyError
 from ifonly.runs.hashing import NO_CODE, hash_code, parse_code
 from ifonly.runs.notebooks import (
@@ -34,6 +35,7 @@ class Kernel:
         self._first_cell = len(self.history) - 1
         self._watcher = _watch(self._shell) if self._shell else _Watcher()
         self._watcher.problems.clear()
+        self._watcher.first_training.clear()
 
     @property
     def history(self) -> list[str]:
@@ -127,6 +129,8 @@ class _Watcher:
     def __init__(self) -> None:
         self.problems: dict[str, str] = {}  # by the cell's hash
         self.edited: set[str] = set()  # the hashes of cells that have run again with other code
+        self.first_training: dict[str, int] = {}  # for each cell's id, its place in the kept weights
+        self._trainings_before = 0
         self._hash_by_id: dict[str, str] = {}
         self._cell_id, self._execution = "", 0
         self._step_hook: object = None
@@ -138,12 +142,18 @@ class _Watcher:
         self.edited = (self.edited | {self._hash_by_id.get(self._cell_id, cell)}) - {cell}
         self._hash_by_id[self._cell_id] = cell
         self.problems.pop(cell, None)
+        if kept := resuming.kept_weights:
+            # A cell that trains again replaces the weights that it had kept, and those of later trainings.
+            del kept.saved[self.first_training.pop(self._cell_id, len(kept.saved)) :]
+            self._trainings_before = len(kept.saved)
         if "torch.optim" in sys.modules and self._step_hook is None:
             from torch.optim.optimizer import register_optimizer_step_pre_hook
 
             self._step_hook = register_optimizer_step_pre_hook(self._before_step)
 
     def after_cell(self, result: Any) -> None:
+        if resuming.kept_weights and len(resuming.kept_weights.saved) > self._trainings_before:
+            self.first_training[self._cell_id] = self._trainings_before
         if result and result.error_in_exec:
             is_interrupted = isinstance(result.error_in_exec, KeyboardInterrupt)
             self.problems[hash_code(result.info.raw_cell)] = _INTERRUPTED if is_interrupted else _FAILED

@@ -137,6 +137,7 @@ class Outputs:
             for folder, part in zip((draft, draft / SECOND_SUBTASK), contents, strict=False):
                 replace(part.record, is_joint=len(contents) > 1, weight_files=weight_files).write(folder)
                 for name, content in part.files.items():
+                    (folder / name).parent.mkdir(exist_ok=True)
                     (folder / name).write_bytes(content)
             inputs.write(draft)
             archived = self._make_newest(run, draft)

@@ -50,6 +50,7 @@ class RunSpec:
     folds: bool = False
     on_request: bool = False
     preferred: bool = False
+    original: Path | None = None  # under `ifonly submit`, the folder with the weights to load
     is_average: bool = False  # It runs no notebook, but averages the folds that it needs.
 
     @property

@@ -233,6 +233,8 @@ class Runner:
             inputs=Inputs(self._judge.expected_inputs(run), run.request_with_needs).as_dict(),
             not_current=self._judge.not_current(),
             data=str(self._dataset.location),
+            new_test=self._dataset.new_test,
+            original=str(run.original or ""),
         )
         parameters = run.parameters | ({"data_dir": assignment.data} if "data_dir" in run.parameters else {})
         executed, before = self._outputs.unfinished_notebook(run.name), _identify(folder)
@@ -240,9 +242,9 @@ class Runner:
 
     def _list_other_names(self, name: str) -> list[str]:
         """List the names by which a notebook may ask for a need, such as `svm` for `svm+c=1+cv`."""
-        if need := self._by_name.get(name):
-            return [need.entry, need.request.run, need.request.run + CROSS_VALIDATED]
-        return [name.removesuffix(CROSS_VALIDATED)]
+        need = self._by_name.get(name)
+        in_profile = [need.entry, need.request.run, need.request.run + CROSS_VALIDATED] if need else []
+        return [name.removesuffix(CROSS_VALIDATED), *in_profile]
 
     def _collect(self, job: _Job) -> Outcome:
         run, error = job.run, job.execution.error()

@@ -60,7 +60,7 @@ class Judge:
         dataset: Dataset | None = None,
         planned: Iterable[RunSpec] = (),
     ) -> None:
-        self._outputs, self._dataset = outputs, dataset
+        self.outputs, self._dataset = outputs, dataset
         self._profile = None if outputs.is_by_hand else profile
         self._planned = {run.name: run for run in planned}
         self._profiles: dict[str, Profile | None] = {}
@@ -79,7 +79,7 @@ class Judge:
         return self._statuses[name]
 
     def statuses(self) -> list[RunStatus]:
-        return [self.status(name) for name in self._outputs.names()]
+        return [self.status(name) for name in self.outputs.names()]
 
     def competing(self) -> list[RunFolder]:
         """List the current runs that predict. They compete for the submissions, and appear in the report."""
@@ -92,7 +92,7 @@ class Judge:
     def usable_need(self, name: str, is_fold: bool = False) -> RunFolder | None:
         """Return a run that another may read. It must be current, unless it is a member by hand."""
         status = self.status(name)
-        if not self._outputs.is_by_hand:
+        if not self.outputs.is_by_hand:
             return status.current_folder
         return status.folder if status.is_unchanged or not is_fold else None
 
@@ -131,7 +131,7 @@ class Judge:
 
     def look_in_history(self, name: str) -> RunFolder | None:
         """Find an earlier version that is current, if the newest is not. It then gives the run's status."""
-        for path in [] if self.status(name).is_unchanged else self._outputs.earlier_versions(name):
+        for path in [] if self.status(name).is_unchanged else self.outputs.earlier_versions(name):
             with suppress(DamagedError):
                 status = self._compare(name, RunFolder.open(path))
                 if status.is_unchanged and find_whole_run(path):
@@ -145,7 +145,7 @@ class Judge:
         for name in self._put_in_order(names):
             self._statuses.pop(name, None)  # A run that it needs may just have been accepted.
             folder = self._find_version_to_accept(name)
-            run = self._find_run(name, folder) if folder else None
+            run = self.find_run(name, folder) if folder else None
             if folder is None or run is None or run.notebook.is_report:
                 continue
             accepted.append(status := self._compare(name, folder))
@@ -153,9 +153,9 @@ class Judge:
             new = replace(folder.inputs, request=run.request_with_needs, cells=[], accepted=notes)
             hashes = self.expected_inputs(run, replace(folder, inputs=new))
             if not dry_run:
-                with self._outputs.locked(name):
+                with self.outputs.locked(name):
                     replace(new, hashes=hashes).write(folder.path)
-                    folder = self._outputs.bring_back(name, folder)
+                    folder = self.outputs.bring_back(name, folder)
             self._statuses[name] = RunStatus(name, State.CURRENT, folder=folder, is_unchanged=True)
         return accepted
 
@@ -169,19 +169,19 @@ class Judge:
         newest = self.status(name).folder
         if newest is None or self.status(name).is_unchanged or self.look_in_history(name):
             return None
-        versions = filter(None, map(find_whole_run, [newest.path, *self._outputs.earlier_versions(name)]))
+        versions = filter(None, map(find_whole_run, [newest.path, *self.outputs.earlier_versions(name)]))
         return next((version for version in versions if not self._is_on_other_data(version)), None)
 
     def _find_status(self, name: str) -> RunStatus:
-        if not (self._outputs.runs / name).is_dir():
+        if not (self.outputs.runs / name).is_dir():
             return RunStatus(name, State.ABSENT)
         try:
-            return self._compare(name, open_whole_run(self._outputs.runs / name))
+            return self._compare(name, open_whole_run(self.outputs.runs / name))
         except DamagedError as error:
             return RunStatus(name, State.DAMAGED, str(error))
 
     def _compare(self, name: str, folder: RunFolder) -> RunStatus:
-        run = self._find_run(name, folder)
+        run = self.find_run(name, folder)
         if self._is_on_other_data(folder):
             reason = inputs.OTHER_DATA
         elif run is not None:
@@ -198,13 +198,13 @@ class Judge:
         if reason:
             return RunStatus(name, State.OUTDATED, reason, folder)
         needs = [need for need in folder.record.needs if self.status(need).state is State.OUTDATED]
-        if needs and self._outputs.is_by_hand:
+        if needs and self.outputs.is_by_hand:
             return RunStatus(
                 name, State.OUTDATED, f"it uses {needs[0]}, which is outdated", folder, is_unchanged=True
             )
         return RunStatus(name, State.CURRENT, folder=folder, is_unchanged=True)
 
-    def _find_run(self, name: str, folder: RunFolder) -> RunSpec | None:
+    def find_run(self, name: str, folder: RunFolder) -> RunSpec | None:
         """Return the run that would make `folder` again, or None if nothing would."""
         request = folder.inputs.request
         if name in self._planned:
@@ -228,7 +228,7 @@ class Judge:
 
     def _describe_listed_needs(self, run: RunSpec) -> list[list[str]]:
         """List the needs as the profile has them, before any flag has renamed them."""
-        profile = None if self._outputs.is_by_hand else self._find_profile(run.request.profile)
+        profile = None if self.outputs.is_by_hand else self._find_profile(run.request.profile)
         listed = profile.find(run.request.run) if profile else None
         if profile is None or listed is None:
             return []
@@ -236,7 +236,7 @@ class Judge:
 
     def _list_needs(self, run: RunSpec, folder: RunFolder | None) -> list[str]:
         """By hand, a notebook may have found more runs to read than it was given."""
-        found = folder.record.needs if folder and self._outputs.is_by_hand else ()
+        found = folder.record.needs if folder and self.outputs.is_by_hand else ()
         return list(dict.fromkeys([*run.needs, *found]))
 
     def _is_on_other_data(self, folder: RunFolder) -> bool:
@@ -244,10 +244,10 @@ class Judge:
 
     def _predicting(self) -> list[RunStatus]:
         statuses = []
-        for name in self._outputs.names():
+        for name in self.outputs.names():
             with suppress(DamagedError):
                 # A run without predictions is not judged here, since a report's status depends on this list.
-                if RunFolder.open(self._outputs.runs / name).record.subtask is None:
+                if RunFolder.open(self.outputs.runs / name).record.subtask is None:
                     continue
             if not (name in self._planned and self._planned[name].notebook.is_report):
                 statuses.append(self.status(name))

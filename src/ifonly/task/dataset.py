@@ -12,8 +12,8 @@ from ifonly.columns import ID, SENTENCE, SUBTASKS
 from ifonly.errors import IfonlyError, NoDataError
 from ifonly.files import digest
 from ifonly.inference.record import DESCRIPTIONS
-from ifonly.tables.sources import zip_members
-from ifonly.tables.table import Table
+from ifonly.tables.sources import only_file, zip_members
+from ifonly.tables.table import Table, read_table
 from ifonly.task.own_table import split_table
 from ifonly.task.splits import FROZEN, SCHEMES, Split, make_split
 from ifonly.task.task_files import (
@@ -37,6 +37,7 @@ class Dataset:
     splits: dict[int, Split]  # each labelled subtask's default split, which is called frozen
     labelled: dict[int, pd.DataFrame]  # train and dev together
     is_table: bool = False
+    new_test: tuple[str, int] | None = None  # the arguments of `with_test_file`, if that made this dataset
 
     def split(self, subtask: int, scheme: str = FROZEN) -> Split:
         if subtask not in self.splits:
@@ -48,6 +49,15 @@ class Dataset:
     def every_split(self, subtask: int) -> list[Split]:
         """Return the subtask's split under each scheme, the frozen one first; none if it has no labels."""
         return [self.split(subtask, scheme) for scheme in SCHEMES if subtask in self.splits]
+
+    def with_test_file(self, path: Path | str, subtask: int) -> "Dataset":
+        """Replace a subtask's test rows. The other keeps only a few, since a joint run predicts both."""
+        rows = parse_sentences(read_table(only_file(Path(path))))
+        splits = {
+            number: replace(split, test=rows if number == subtask else split.test.head(8))
+            for number, split in self.splits.items()
+        }
+        return replace(self, splits=splits, new_test=(str(Path(path).resolve()), subtask))
 
     @property
     def hash(self) -> str:

@@ -27,6 +27,7 @@ from ifonly.models.batching import MemoryLimit, collate, shuffled_batches
 from ifonly.models.checkpoints import Checkpoint
 from ifonly.models.device import new_accelerator, release_freed_memory
 from ifonly.progress import track
+from ifonly.training.kept_weights import keep_trained, load_with_history, trainable_state
 from ifonly.training.skipping import drop_small_rows, use_skipping_linears
 
 # On a CPU, a batch of long sentences goes through in parts, which gives the same gradient in less memory.
@@ -92,9 +93,13 @@ def train(
     that checkpoint was `kept`; the last one kept is the result.
 
     In a run it can be interrupted: the same call resumes from its last checkpoint, to the same result.
+    The run keeps the weights, and under `ifonly submit` the same call loads them and trains nothing.
     """
     accelerator = new_accelerator()
     seed_everything(recipe.seed)
+    if (history := load_with_history(model)) is not None:
+        model.to(accelerator.device).eval()
+        return history
     steps = _plan_steps(epochs, recipe)
     curve_steps = _curve_steps([epoch for epoch, _, _ in steps], recipe.curve_points)
     is_cpu = accelerator.device.type == "cpu"
@@ -147,7 +152,7 @@ def train(
             if is_kept:
                 progress.kept.clear()  # two copies would otherwise be in memory at once
                 progress.kept = {
-                    name: tensor.to("cpu", copy=True) for name, tensor in _trainable_state(model).items()
+                    name: tensor.to("cpu", copy=True) for name, tensor in trainable_state(model).items()
                 }
             if is_check and score >= progress.best_score:
                 progress.best_score, progress.checks_since_best = score, 0
@@ -164,13 +169,9 @@ def train(
         _save(checkpoint, model, [], _Progress(progress.history, is_done=True))
     checkpoint.finish()
     model.eval()
-    return pd.DataFrame(progress.history)
-
-
-def _trainable_state(model: nn.Module) -> dict[str, torch.Tensor]:
-    """Return what training changes: the weights that are not frozen, and buffers such as a batch norm's."""
-    weights = {name: tensor.detach() for name, tensor in model.named_parameters() if tensor.requires_grad}
-    return weights | dict(model.named_buffers())
+    history = pd.DataFrame(progress.history)
+    keep_trained(model, history)
+    return history
 
 
 def _save(checkpoint: Checkpoint, model: nn.Module, stateful: list[Any], progress: _Progress) -> None:
@@ -178,7 +179,7 @@ def _save(checkpoint: Checkpoint, model: nn.Module, stateful: list[Any], progres
     random = torch.get_rng_state(), None if device is torch.cpu else device.get_rng_state()
     states = [component.state_dict() for component in stateful]
     checkpoint.save(
-        {"weights": _trainable_state(model), "steppers": states, "random": random, **vars(progress)}
+        {"weights": trainable_state(model), "steppers": states, "random": random, **vars(progress)}
     )
 
 

@@ -1,1 +1,1 @@
-"""The steps and the messages of `ifonly run` and `ifonly list`, which import them only when they run."""
+"""The steps and the messages of `ifonly run`, `submit` and `list`, which import them only when they run."""

@@ -1,0 +1,123 @@
+"""`ifonly submit`: a zip for a new test file, from a finished run and without a training step."""
+
+import shutil
+import zipfile
+from contextlib import nullcontext
+from unittest import mock
+
+import pandas as pd
+import pytest
+from helpers.commands import in_process
+from helpers.in_process_runs import outputs, run, without_kernels
+from helpers.toy import write_profile
+
+from ifonly import places
+from ifonly.columns import OFFSETS
+
+pytestmark = pytest.mark.notebooks
+
+
+def write(folder, backbone):
+    tiny = f"backbone = '{backbone}', learning_rate = 3e-3"
+    encoder = f"{tiny}, frozen_layers = 0, lora_rank = 0, epochs = 2"
+    leaders = 'notebook = "16_leaders"\nparameters = { %s, head = "mean", head_learning_rate = 3e-3, %s }'
+    write_profile(
+        folder,
+        own=f'notebook = "04_transformer"\nparameters = {{ {encoder}, head = "attention" }}',
+        starter=f'notebook = "mine"\nfolds = true\nparameters = {{ {tiny} }}',
+        svm='notebook = "02_classical"\nfolds = true\nparameters = { compare_cures = false }',
+        stack='notebook = "06_ensemble"\nneeds = ["own", "starter", "svm"]\npreferred = true',
+        joint=leaders % (encoder, "mining_rounds = 1"),
+        pseudo=leaders % (encoder, "pseudo_epochs = 1") + '\nneeds = ["own"]',
+    )
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, tiny_backbone):
+    folder = tmp_path_factory.mktemp("trained")
+    shutil.copy(places.notebooks_dir() / "00_starter.ipynb", folder / "mine.ipynb")
+    write(folder, tiny_backbone("bert"))
+    run(folder)
+    return folder
+
+
+@pytest.fixture
+def folder(trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(trained, tmp_path / "copy"))
+    return tmp_path / "copy"
+
+
+def submit(sample, *arguments, subtask=1, may_train=False):
+    """The new file has every other test sentence, backwards and under other ids."""
+    rows = sample.splits[subtask].test[::-2]
+    rows.assign(sentenceID="new-" + rows["sentenceID"]).to_csv("new.csv", index=False)
+    options = ["--test", "new.csv", "--output", "new.zip", "--profile", "mine.toml", "--out", "out"]
+    no_step = mock.patch("torch.optim.AdamW.step", side_effect=AssertionError("It took a training step."))
+    with without_kernels(), nullcontext() if may_train else no_step:
+        return in_process("submit", *arguments, *options)
+
+
+def read_zip():
+    with zipfile.ZipFile("new.zip") as archive:
+        [name] = archive.namelist()
+        return pd.read_csv(archive.open(name))
+
+
+@pytest.mark.parametrize("name", ["own", "starter+cv", "stack", "joint", None])
+def test_the_new_file_gets_the_labels_that_the_run_gave_those_sentences(folder, sample, name):
+    result = submit(sample, *([name] if name else []), "--subtask", "1")
+    assert result.returncode == 0 and "fitted again" not in result.stdout, result.stdout + result.stderr
+    expected = outputs(folder).folder(name or "stack").predictions("test")[::-2]
+    assert read_zip()["sentenceID"].tolist() == ("new-" + expected["sentenceID"]).tolist()
+    assert (
+        read_zip()["pred_label"].to_numpy() != expected["pred_label"]
+    ).sum() <= 1  # Batches round differently.
+    assert 0.2 < expected["pred_label"].mean() < 0.8
+    assert "weights" in outputs(folder).folder("stack").record.choices
+    assert not outputs(folder).unfinished.exists()
+
+
+def test_a_joint_run_needs_its_subtask_named_and_then_gives_spans(folder, sample):
+    assert "Choose one with --subtask" in submit(sample, "joint", subtask=2).stderr
+    assert submit(sample, "joint", "--subtask", "2", subtask=2).returncode == 0
+    expected = outputs(folder).folder("joint").per_subtask()[1].predictions("test")[::-2]
+    assert (read_zip()[OFFSETS].to_numpy() == expected[OFFSETS].to_numpy()).all(axis=1).mean() > 0.9
+
+
+def test_the_threshold_stays_as_it_was_chosen_on_dev(folder, sample):
+    own = outputs(folder).folder("own")
+    own.update_record(choices={"threshold": 0.0})
+    assert submit(sample, "own").returncode == 0
+    assert set(read_zip()["pred_label"]) == {1}
+
+
+def test_a_run_that_learnt_from_the_test_sentences_trains_again_and_says_why(folder, sample):
+    assert "It took a training step" in submit(sample, "pseudo", "--subtask", "1").stdout
+    result = submit(sample, "pseudo", "--subtask", "1", may_train=True)
+    assert result.returncode == 0 and "learnt from the test sentences (pseudo-labels)" in result.stdout
+
+
+def test_an_edited_model_is_refused_and_writes_nothing(folder, sample):
+    text = (folder / "mine.ipynb").read_text(encoding="utf-8")
+    (folder / "mine.ipynb").write_text(
+        text.replace("self.head(pooled)", "self.head(-pooled)"), encoding="utf-8"
+    )
+    result = submit(sample, "starter+fold=1", "--subtask", "1")
+    assert "is outdated: its code has changed" in result.stdout and "not the same model" in result.stdout
+    assert result.returncode == 1 and not (folder / "new.zip").exists()
+
+
+def test_large_weights_take_keep_weights_and_a_long_training_is_not_repeated(folder, sample, monkeypatch):
+    monkeypatch.setattr("ifonly.runs.current._MOST_KEPT_BYTES", 100)
+    run(folder, "--only", "joint", "--set", "seed=1")
+    run(folder, "--only", "joint", "--set", "seed=1", "keep_weights=true", "run_name=kept")
+    assert len(outputs(folder).folder("kept").trained_files) == 3
+    outputs(folder).folder("joint+seed=1").update_record(seconds=3000.0)
+    message = submit(sample, "joint+seed=1", "--subtask", "1").stderr
+    assert "has no kept weights" in message and "about 50 min" in message and "keep_weights" in message
+
+
+def test_someone_elses_file_is_replaced_only_with_force(folder, sample):
+    (folder / "new.zip").write_text("Mine.")
+    assert "--force" in submit(sample, "own").stderr and (folder / "new.zip").read_text() == "Mine."
+    assert submit(sample, "own", "--force").returncode == submit(sample, "own").returncode == 0
