@@ -34,6 +34,7 @@ def write_submission(
 ) -> int:
     judge, dataset, chosen = _choose_run(name, profile, subtask, data, out)
     plan = plan_new_test(chosen.name, judge)
+    assert chosen.record.subtask is not None
     dataset = dataset.with_test_file(test, chosen.record.subtask)
     for notice in plan.notices:
         console.print(notice, style="yellow")
