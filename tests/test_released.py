@@ -158,6 +158,19 @@ def test_the_replaced_and_other_data_folders_of_releases_are_earlier_versions(tm
 
     with (sample_copy / "Subtask-1" / "subtask1_test.csv").open("a") as file:
         file.write("1,0,One more sentence.\n")
+    assert "svm+c=0.5: up to date" in run_released(folder, "--set", "c=0.5", "--accept")
+    (folder / "profile.toml").write_text((folder / "profile.toml").read_text().replace("0.02", "0.01"))
     assert "svm: up to date" in run_released(folder, "--data", sample_copy, "--accept")
     assert Outputs(folder).folder("svm").record == other.record
-    assert "svm+c=0.5: up to date" in run_released(folder, "--set", "c=0.5", "--accept")
+
+
+def test_an_accepted_run_of_a_release_goes_on_tracking_the_users_modules(tmp_path):
+    folder = shutil.copytree(FIRST / "abb2362", tmp_path / "profile")
+    (helper := tmp_path / "helper.py").write_text("CUE = 'if'")
+    record = folder / "runs" / "svm" / "run.json"
+    record.write_text(
+        json.dumps(json.loads(record.read_text()) | {"modules": {str(helper): "its hash then"}})
+    )
+    assert "svm: up to date" in run_released(folder, "--accept")
+    helper.write_text("CUE = 'have'")
+    assert "helper.py has changed" in run_released(folder, "--dry-run")

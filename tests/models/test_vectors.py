@@ -13,7 +13,7 @@ from ifonly.models import vector_sources, vectors
 from ifonly.models.parses import parse
 from ifonly.models.vector_sources import find_source, resolve_vectors
 from ifonly.models.vectors import Vocabulary, load_vectors, read_vectors
-from ifonly.runs.inputs import hash_downloads
+from ifonly.runs.inputs import hash_resources
 from ifonly.runs.plan import choose, with_available_vectors
 from ifonly.runs.profiles import load_profile
 
@@ -124,9 +124,9 @@ def test_another_file_of_vectors_makes_a_run_out_of_date(offline):
     [run] = load_profile(write_profile(offline, cnn='notebook = "03_cnn_word_vectors"')).runs
     write_vectors(offline / "glove.txt")
     used = find_source("glove").identity
-    assert hash_downloads(run.parameters)["vectors"] == used
+    assert hash_resources(run.parameters)["vectors"] == used
     write_vectors(offline / "glove.txt", seed=1)
-    assert hash_downloads(run.parameters)["vectors"] != used
+    assert hash_resources(run.parameters)["vectors"] != used
 
 
 def test_an_unknown_word_stands_in_as_its_tag(vocabulary):

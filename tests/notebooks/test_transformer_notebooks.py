@@ -10,7 +10,7 @@ from helpers.by_hand import run_by_hand
 from helpers.in_process_runs import load_dataset_once
 from helpers.notebook_cells import definitions
 
-from ifonly import models, places, task, training
+from ifonly import models, places, task
 from ifonly.errors import IfonlyError
 from ifonly.models.batching import collate
 
@@ -101,7 +101,14 @@ def test_a_head_from_a_cell_learns_and_ignores_padding(run):
     torch.testing.assert_close(detector(collate(examples, cpu))[:1], detector(collate(examples[:1], cpu)))
 
 
-def test_a_head_from_a_cell_refuses_keep_weights_before_it_trains(run, monkeypatch):
-    monkeypatch.setattr(training, "train", pytest.fail)
-    with pytest.raises(IfonlyError, match="AttentionHead, cannot be saved"):
-        run("04_transformer", head="attention", keep_weights=True, **BRIEF)
+@pytest.mark.parametrize(
+    ("notebook", "parameters"),
+    [
+        ("04_transformer", {"head": "attention"}),
+        ("04_transformer", {"dense_layer": False}),
+        ("09_spans_qa", {"queries": "name"}),
+    ],
+)
+def test_a_model_that_predict_cannot_load_keeps_its_weights_only_for_submit(run, notebook, parameters):
+    saved = run(notebook, keep_weights=True, **parameters, **BRIEF).saved
+    assert saved.trained_files and not saved.weights.exists()

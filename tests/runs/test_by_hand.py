@@ -51,16 +51,18 @@ def test_a_run_of_unsaved_code_is_current_once_the_notebook_is_saved(execute, tm
     assert states() == {"my_idea": "current"}
 
 
-def test_the_name_says_what_differs_even_after_the_edit_is_saved(execute, tmp_path):
+def test_a_new_default_makes_a_new_version_and_an_override_another_run_as_in_ifonly_run(execute, tmp_path):
     save_copy(tmp_path)
     execute(PARAMETERS, FOLD_RECIPE)
-    save_copy(tmp_path, parameters=(edited := PARAMETERS.replace("have", "would")))
-    assert execute(edited, FOLD_RECIPE).name == "my_idea+cue=would"
-    assert execute("fold = 2", FOLD_RECIPE).name == "my_idea+cue=would+fold=2"
+    edited = PARAMETERS.replace("have", "would")
+    assert execute(edited, FOLD_RECIPE).name == "my_idea"
+    assert states() == {"my_idea": "outdated: its parameter cue has changed"}
+    save_copy(tmp_path, parameters=edited)
+    assert "my_idea: up to date" in run_notebook("my_idea.ipynb")
+    assert execute("fold = 2\nloud = True", FOLD_RECIPE).name == "my_idea+loud=True+fold=2"
     assert execute(edited, "run_name = 'best'", FOLD_RECIPE).name == "best"
     assert execute("cue = 'if'", FOLD_RECIPE).record.parameters["cue"] == "if"
-    assert Outputs.of().names() == ["best", "my_idea", "my_idea+cue=would", "my_idea+cue=would+fold=2"]
-    assert set(states().values()) == {"current"}
+    assert states() == dict.fromkeys(["best", "my_idea", "my_idea+loud=True+fold=2"], "current")
     with pytest.raises(IfonlyError, match="cannot be named"):
         execute("run_name = '../best'", FOLD_RECIPE)
 
@@ -199,3 +201,29 @@ def test_a_distilled_run_votes_but_an_ensemble_does_not(tmp_path, by_hand):
     for name in ("first", "second"):
         run_notebook(*VOTE, f"run_name={name}")
         assert by_hand.folder(name).record.choices["members"] == ["my_idea", "student", "student2"]
+
+
+def test_a_notebook_that_has_moved_is_found_again_by_its_next_command(tmp_path):
+    save_copy(tmp_path)
+    run_notebook("my_idea.ipynb")
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "my_idea.ipynb").rename(tmp_path / "elsewhere" / "my_idea.ipynb")
+    assert "is gone" in states()["my_idea"]
+    assert "my_idea: up to date" in run_notebook("elsewhere/my_idea.ipynb")
+    assert states() == {"my_idea": "current"}
+
+
+def test_an_edited_table_of_data_outdates_a_run_even_where_no_data_is_named(tmp_path, sample):
+    save_copy(tmp_path)
+    sample.labelled[1].to_csv("mine.csv", index=False)
+    run_notebook("my_idea.ipynb", "--data", "mine.csv")
+    assert states() == {"my_idea": "current"}
+    sample.labelled[1][1:].to_csv("mine.csv", index=False)
+    assert "mine.csv has changed" in states()["my_idea"]
+
+
+def test_an_error_in_the_parameters_cell_is_shown_in_jupyter(execute, tmp_path, monkeypatch):
+    parameters = PARAMETERS + "rate = 2e-4 / 2"
+    monkeypatch.setenv("JPY_SESSION_NAME", str(save_copy(tmp_path, parameters=parameters)))
+    with pytest.raises(IfonlyError, match="must be `name = literal`"):
+        execute(parameters, FOLD_RECIPE)

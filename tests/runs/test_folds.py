@@ -119,7 +119,7 @@ def test_a_table_without_spans_leaves_out_the_runs_of_subtask_2(tmp_path, sample
 def test_an_average_of_other_parameters_than_the_profile_now_has_is_not_submitted(folder):
     write_profile(folder, toy='parameters = { cue = "the" }')
     screen = run(folder)
-    assert "toy+fold=1 is outdated: its parameters have changed" in screen
+    assert "toy+fold=1 is outdated: its parameter" in screen
     assert "toy+cv is outdated" in screen and screen.count("from toy: dev") == 2
 
 

@@ -35,11 +35,15 @@ AFTER = "summary = f'{epochs} epochs'"
 CELLS = [PARAMETERS, START, DEFINE, BUILD, TRAIN, SAVE, AFTER]
 
 
+def save_notebook(sources):
+    cells = [v4.new_code_cell(source) for source in sources]
+    cells[0].metadata["tags"] = ["parameters"]
+    write(v4.new_notebook(cells=cells), "mine.ipynb")
+
+
 @pytest.fixture(autouse=True)
 def after_running_all(by_hand, execute, tmp_path, monkeypatch):
-    cells = [v4.new_code_cell(cell) for cell in CELLS]
-    cells[0].metadata["tags"] = ["parameters"]
-    write(v4.new_notebook(cells=cells), tmp_path / "mine.ipynb")
+    save_notebook(CELLS)
     monkeypatch.setenv("JPY_SESSION_NAME", str(tmp_path / "mine.ipynb"))
     for cell in CELLS:
         execute(cell, cell_id=cell)
@@ -68,7 +72,7 @@ def test_a_model_that_its_cell_has_trained_twice_is_not_saved(execute, capsys):
 
 
 def test_a_parameter_that_changed_after_a_cell_used_it_is_refused_until_that_cell_runs_again(execute):
-    execute(PARAMETERS.replace("epochs = 2", "epochs = 4"))
+    execute("epochs = 4")
     with pytest.raises(IfonlyError, match=r"cell \[4\], `weight = .* ran with epochs = 2, which is now 4"):
         execute(SAVE)
     execute(BUILD, TRAIN, SAVE)
@@ -116,3 +120,27 @@ def test_a_cell_that_trains_again_replaces_the_weights_that_it_had_kept(execute)
     for cell_id, width in (("first", 1), ("second", 2), ("first", 3), ("second", 4), ("second", 5)):
         execute(keep.format(width), cell_id=cell_id)
     assert [load_file(path)["weight"].shape[1] for path in execute(SAVE).trained_files] == [3, 5]
+
+
+def test_a_timed_cell_is_checked_like_any_other(execute):
+    execute(*CELLS[:3], f"%%time\n{BUILD}", TRAIN)
+    with pytest.raises(IfonlyError, match="ran with epochs = 2"):
+        execute("epochs = 4", SAVE)
+
+
+def test_code_that_reuses_a_parameters_name_or_repeats_a_cell_does_not_change_the_record(execute):
+    cells = [*CELLS[:3], "len([])", BUILD, "len([])", TRAIN, "for rate in (0.5, 0.9):\n    pass", SAVE]
+    save_notebook(cells)
+    assert execute(*cells).record.parameters == {"epochs": 2, "rate": 0.1}
+    assert saved_runs() == {"mine": ("current", 0.2)}
+
+
+@pytest.mark.parametrize(("leftover", "state"), [("", "current"), ("\nrate /= 2", "outdated")])
+def test_running_on_from_an_edited_cell_is_current_unless_its_old_code_left_something(
+    execute, leftover, state
+):
+    edited = BUILD.replace("zeros(1,", "full([1], 0.5,")
+    save_notebook([*CELLS[:3], edited, *CELLS[4:]])
+    execute(BUILD.replace("zeros", "ones") + leftover, edited, cell_id=BUILD)
+    execute(TRAIN, SAVE)
+    assert saved_runs()["mine"][0].startswith(state)

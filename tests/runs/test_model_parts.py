@@ -1,9 +1,11 @@
 """A profile's ensembles as its saved model."""
 
+import io
 import shutil
 from contextlib import nullcontext
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers.agreement import assert_same_spans
 from helpers.commands import in_process
@@ -120,3 +122,20 @@ def test_a_member_that_cannot_be_saved_is_refused_before_any_training(tmp_path):
     runs = {"vote": 'notebook = "06_ensemble"\nneeds = ["svm"]', "mix": 'notebook = "09_spans_qa"'}
     with pytest.raises(IfonlyError, match="which needs 'svm', whose notebook has no weights"):
         load_profile(write_profile(tmp_path, MODEL, svm='notebook = "02_classical"', **runs))
+
+
+@pytest.mark.parametrize(("name", "has_spans"), [("joint+seed=1", True), ("vote", False)])
+def test_predict_takes_the_folder_of_a_run_that_a_saved_model_can_hold(trained, name, has_spans):
+    folder, table = outputs(trained).folder(name), places.SAMPLE / "Subtask-1" / "subtask1_test.csv"
+    result = in_process("predict", table, "--model", folder.path, "--exact")
+    found = pd.read_csv(io.StringIO(result.stdout))
+    assert found["probability"].tolist() == pytest.approx(folder.predictions("test")["probability"], abs=2e-3)
+    assert found["antecedent"].notna().any() == has_spans
+
+
+def test_for_any_other_run_predict_names_submit(trained, tmp_path):
+    shutil.copytree(outputs(trained).runs, tmp_path / "runs")
+    shutil.rmtree(tmp_path / "runs" / "joint+seed=2" / "weights")
+    for name in ("mix", "vote", "joint+seed=2"):
+        result = in_process("predict", "--model", tmp_path / "runs" / name, input=b"It left at six.")
+        assert result.returncode == 2 and "`ifonly submit`" in result.stderr

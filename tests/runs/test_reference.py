@@ -13,10 +13,11 @@ from helpers.toy import OTHER_RECIPE, STRONG, write_notebook, write_profile
 
 from ifonly import places
 from ifonly.runs.folders import RunFolder
+from ifonly.runs.notebooks import recorded
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.plan import list_all_runs
 from ifonly.runs.profiles import load_profile
-from ifonly.runs.reference import has_parameters_of, restore
+from ifonly.runs.reference import restore
 from ifonly.runs.status import Judge
 from ifonly.task.dataset import load_dataset, load_test_labels
 from ifonly.task.published import PAPER_ROW_BY_NAME
@@ -47,7 +48,8 @@ def test_a_saved_run_has_its_profiles_parameters_so_that_restoring_it_spares_the
     assert runs
     for listed in runs:
         saved = RunFolder.open(REFERENCE / profile / listed.name).record
-        assert has_parameters_of(saved, listed), listed.name
+        then = recorded(listed.notebook.defaults) | saved.parameters
+        assert recorded(listed.parameters).items() <= then.items(), listed.name
 
 
 def test_every_figure_follows_from_its_predictions(results, task_data):

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from helpers.commands import in_process
 from helpers.in_process_runs import outputs, run
-from helpers.toy import OTHER_RECIPE, PARAMETERS, STRONG, WEAK, write_notebook, write_profile
+from helpers.toy import OTHER_RECIPE, PARAMETERS, RECIPE, STRONG, WEAK, write_notebook, write_profile
 
 from ifonly.runs.status import run_statuses
 
@@ -19,7 +19,7 @@ def is_submitted(finished, name):
 def test_a_run_whose_rerun_failed_is_named_and_kept_but_not_submitted(finished):
     write_profile(finished, weak=WEAK, strong='parameters = { cue = "have", trouble = "raise" }')
     closing = run(finished, status=1).partition("do not compete")[2]
-    assert "strong is outdated: its parameters have changed" in closing
+    assert "strong is outdated: its parameter" in closing
     assert is_submitted(finished, "weak") and outputs(finished).folder("strong")
 
 
@@ -64,7 +64,7 @@ def test_a_run_made_by_set_follows_the_profile_in_its_other_parameters(finished)
     write_profile(finished, weak='parameters = { cue = "a" }', strong=STRONG)
     assert "weak+cue=would is outdated" not in run(finished)
     write_profile(finished, weak='parameters = { cue = "a", rate = 0.7 }', strong=STRONG)
-    assert "weak+cue=would is outdated: its parameters have changed" in run(finished)
+    assert "weak+cue=would is outdated: its parameter" in run(finished)
 
 
 def test_a_value_that_left_a_grid_is_not_taken_for_a_setting(tmp_path):
@@ -111,7 +111,7 @@ def test_a_variant_follows_the_profile_whatever_its_name(tmp_path, setting):
     assert [str(status) for status in run_statuses(profile, out=tmp_path / "out")] == ["current"]
     write_profile(tmp_path, toy="parameters = { rate = 0.7 }")
     [status] = run_statuses(profile, out=tmp_path / "out")
-    assert str(status) == "outdated: its parameters have changed"
+    assert str(status) == "outdated: its parameter rate has changed"
 
 
 def test_a_variant_of_an_ensemble_is_outdated_when_the_profile_gives_it_another_member(finished):
@@ -119,3 +119,26 @@ def test_a_variant_of_an_ensemble_is_outdated_when_the_profile_gives_it_another_
     run(finished, "--only", "last", "--set", "rate=0.6")
     write_profile(finished, weak=WEAK, strong=STRONG, last='needs = ["weak", "strong"]')
     assert "last+rate=0.6 is outdated: its list of needs has changed" in run(finished, "--only", "weak")
+
+
+def test_accept_keeps_no_run_of_other_parameters_or_other_members(finished):
+    write_profile(finished, weak=WEAK, strong=STRONG, last='needs = ["weak"]')
+    run(finished)
+    write_notebook(finished, OTHER_RECIPE)
+    write_profile(finished, weak='parameters = { cue = "a" }', strong=STRONG, last='needs = ["weak"]')
+    assert re.findall(r"(\w+): done", run(finished, "--accept")) == ["weak", "last"]
+
+
+def test_a_parameter_that_a_notebook_has_gained_counts_once_the_run_is_accepted(finished):
+    recipe = RECIPE.replace("* rate", "* rate / k")
+    write_notebook(finished, recipe, parameters=f"{PARAMETERS}k = 1")
+    assert run(finished, "--accept").count(": up to date") == 2
+    write_notebook(finished, recipe, parameters=f"{PARAMETERS}k = 2")
+    assert "its parameter k has changed" in run(finished, "--dry-run")
+
+
+def test_a_variant_is_preferred_only_while_the_profile_prefers_its_run(finished):
+    write_profile(finished, weak=f"{WEAK}\npreferred = true", strong=STRONG)
+    run(finished, "--only", "weak", "--set", "rate=0.6")
+    write_profile(finished, weak=WEAK, strong=STRONG)
+    assert "from strong:" in run(finished)

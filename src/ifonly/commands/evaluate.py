@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ifonly.commands.options import Encoding, Model, Sheet, TextColumn
+from ifonly.commands.options import Encoding, Model, Sheet, TextColumn, resolve_model
 from ifonly.commands.rates import AssumeNothing
 from ifonly.commands.terminal import console, interruptible
 
@@ -47,7 +47,7 @@ def evaluate(
         labelled = read_labelled_rows(
             table, text_column, label_column, sheet, say, encoding, spans=False, positive=positive
         )
-        finder = ifonly.load(model, exact=exact, threshold=threshold)
+        finder = ifonly.load(resolve_model(model), exact=exact, threshold=threshold)
         say(f"Model: {finder.version}")
         report = evaluate_model(finder, labelled, not assume_nothing, say)
     if as_json:

@@ -30,6 +30,15 @@ Model = Annotated[
     Path | None,
     typer.Option(
         metavar="DIR|base|large",
-        help="A saved model's folder, or a shipped model. Default: base.",
+        help="A saved model's folder, a run's folder, or a shipped model. Default: base.",
     ),
 ]
+
+
+def resolve_model(model: Path | None) -> Path | None:
+    """Return `model`, or if it is a run's folder, a saved model that is made of that run."""
+    if model is None or not (model / "run.json").is_file():
+        return model
+    from ifonly.runs.model_parts import model_of_run
+
+    return model_of_run(model)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ifonly.commands.options import Encoding, Force, Model, Sheet, TextColumn
+from ifonly.commands.options import Encoding, Force, Model, Sheet, TextColumn, resolve_model
 from ifonly.commands.terminal import console, interruptible
 from ifonly.errors import IfonlyError
 
@@ -72,7 +72,7 @@ def predict(
         prediction.predict(
             [path for path in paths if path != Path("-")],
             ReadOptions(input_format, text_column, sheet, split, encoding),
-            lambda: Finder(find_model(model), exact, threshold),
+            lambda: Finder(find_model(resolve_model(model)), exact, threshold),
             None if str(output) == "-" else output,
             output_format=output_format,
             force=force,

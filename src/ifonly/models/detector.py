@@ -71,15 +71,12 @@ class Detector(EncoderModel, DetectorNetwork):
             self.head_name, self.head = "", head
         self.max_length, self.threshold, self.trigrams = max_length, threshold, list(trigrams)
 
-    def check_can_be_saved(self) -> None:
+    def settings(self) -> dict[str, Any]:
         if not self.head_name:
             raise IfonlyError(
                 f"A model with your own head, {type(self.head).__name__}, cannot be saved: `ifonly predict` "
-                "would not have its code. Set keep_weights = False, or add the head to models/heads.py."
+                "would not have its code. Use `ifonly submit`, or add the head to models/heads.py."
             )
-
-    def settings(self) -> dict[str, Any]:
-        self.check_can_be_saved()
         return {
             "head": self.head_name,
             "max_length": self.max_length,

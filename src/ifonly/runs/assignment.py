@@ -16,7 +16,7 @@ class Assignment:
     started: float
     parameters: dict[str, Any] = field(default_factory=dict)  # as run.json will record them
     needs: dict[str, list[str]] = field(default_factory=dict)  # each need's other names in the profile
-    labels: dict[str, Any] = field(default_factory=dict)  # the fields of run.json that come from the profile
+    profile_fields: dict[str, Any] = field(default_factory=dict)  # for run.json, such as `preferred`
     inputs: dict[str, Any] = field(default_factory=dict)  # the fields of inputs.json
     not_current: dict[str, str] = field(
         default_factory=dict

@@ -1,37 +1,19 @@
-"""Find the members and the name of a run that is made by hand, and that no profile lists."""
+"""Find the members of an ensemble that is run by hand, and for which no profile lists any needs."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from ifonly import places
 from ifonly.errors import IfonlyError
-from ifonly.runs import machine
 from ifonly.runs.folders import RunFolder, on_split, without_averaged_folds
-from ifonly.runs.notebooks import Notebook, Parameters, read_notebook, recorded
 from ifonly.runs.outputs import Outputs
-from ifonly.runs.parameters import slug, unknown
-from ifonly.runs.plan import Plan, name_by_hand
+from ifonly.runs.parameters import unknown
+from ifonly.runs.plan import Plan
 from ifonly.runs.profiles import CROSS_VALIDATED, list_members
 from ifonly.task.dataset import Dataset
 from ifonly.task.splits import FROZEN, Split
 
 _FIRST_NOTEBOOK = {1: "04_transformer", 2: "09_spans_qa"}
-
-
-def name_in_jupyter(notebook: Notebook, parameters: Parameters, outputs: Outputs) -> str:
-    """Name a run after the parameters that differ from the notebook's original defaults.
-
-    In Jupyter, a reader changes a value by editing the file. So git or an earlier run has the original.
-    """
-    defaults = recorded(notebook.defaults)
-    if notebook.is_bundled and (committed := machine.ask_git("show", f"HEAD:notebooks/{notebook.path.name}")):
-        defaults |= recorded(read_notebook(notebook.path, committed).defaults)
-    elif first := outputs.folder(slug(notebook.name)) or outputs.folder(
-        slug(notebook.name) + CROSS_VALIDATED
-    ):
-        defaults |= first.record.parameters
-    changed = {name: value for name, value in recorded(parameters).items() if value != defaults.get(name)}
-    return name_by_hand(notebook.name, parameters, changed)
 
 
 def find_members(

@@ -17,7 +17,7 @@ from ifonly.files import digest, sweep
 from ifonly.inference.record import SUBTASK_OF_PART, write_model
 from ifonly.runs import inputs, machine, more_rows, user_code
 from ifonly.runs.assignment import Assignment
-from ifonly.runs.by_hand import find_members, name_in_jupyter
+from ifonly.runs.by_hand import find_members
 from ifonly.runs.folders import (
     REPORT,
     TRAINED,
@@ -28,13 +28,14 @@ from ifonly.runs.folders import (
     on_split,
     prepare_contents,
 )
-from ifonly.runs.hashing import hash_package
-from ifonly.runs.inputs import Hashes, Inputs, Request, hash_downloads, name_checkpoints
+from ifonly.runs.hashing import hash_file, hash_package
+from ifonly.runs.inputs import Hashes, Inputs, Request, hash_resources, name_checkpoints
 from ifonly.runs.kernel import Kernel
-from ifonly.runs.notebooks import Notebook, Parameters, recorded
+from ifonly.runs.notebooks import Notebook, Parameters, as_json, recorded
 from ifonly.runs.original_choices import with_original_choices
 from ifonly.runs.outputs import Outputs, Saveable
 from ifonly.runs.parameters import check_parameters, parse_value, unknown
+from ifonly.runs.plan import name_by_hand
 from ifonly.runs.profiles import RunSpec
 from ifonly.runs.status import Judge
 from ifonly.task.dataset import SAMPLE, Dataset, load_dataset
@@ -77,14 +78,18 @@ class Run:
         self._given_name, self._namespace, self._kernel = notebook, namespace, Kernel(namespace)
         self._is_in_jupyter = assignment is None
         self._outputs = Outputs(Path(assignment.folder).parents[1]) if assignment else Outputs.of()
-        self._parameters: Parameters = {}
         self._assignment = assignment or self._assign_in_jupyter(is_saving=False)
         self._members = [RunFolder.open(self.siblings_dir / name) for name in self._assignment.needs]
         self._commit = machine.commit()  # now, since the checkout may change during a training
         self._first_parameters = self._assignment.parameters
-        self._first_downloads = hash_downloads(self._first_parameters)
+        self._first_resources = hash_resources(self._first_parameters)
         user_code.start_tracking()
-        more_rows.hashes_read.clear()
+        self._tables_read = more_rows.hashes_read
+        self._tables_read.clear()
+        if (
+            dataset.is_table and self._outputs.is_by_hand
+        ):  # `ifonly list` loads no data for runs made by hand.
+            self._tables_read[dataset.location] = hash_file(dataset.location)
         self._original = (
             RunFolder.open(Path(self._assignment.original)) if self._assignment.original else None
         )
@@ -112,6 +117,7 @@ class Run:
 
     @property
     def is_by_hand(self) -> bool:
+        """Whether a person runs the cells, in Jupyter or with papermill, and not `ifonly run`."""
         return self._is_in_jupyter
 
     @property
@@ -236,7 +242,8 @@ class Run:
         print(f"Saved the run. Its {'submissions are' if zips[1:] else 'submission is'} {' and '.join(zips)}")
         if folder.inputs.cells:
             print(
-                "It counts as outdated until the saved notebook has just the cells that ran, in that order."
+                "It is marked as outdated, since the cells that ran are not those of the saved notebook. "
+                "Save the notebook. If `ifonly list` still marks it, restart the kernel and run all cells."
             )
         return folder
 
@@ -264,23 +271,26 @@ class Run:
             hardware=machine.hardware(),
             libraries=machine.libraries(),
             commit=self._commit,
-            **self._assignment.labels,
+            **self._assignment.profile_fields,
         )
 
     def _describe_inputs(self) -> Inputs:
         """Complete the assigned hashes with those of what this kernel has really read."""
         assigned, parameters = Inputs.from_dict(self._assignment.inputs), self._assignment.parameters
-        # A download that was not here at the start has arrived by now.
-        downloads = hash_downloads(parameters) | {
+        # A backbone that was not here at the start has been downloaded by now.
+        resources = hash_resources(parameters) | {
             key: value
-            for key, value in self._first_downloads.items()
+            for key, value in self._first_resources.items()
             if self._first_parameters.get(key) == parameters.get(key)
         }
-        if table_hash := more_rows.hashes_read.get(str(parameters.get(inputs.MORE_ROWS))):
-            downloads[inputs.MORE_ROWS] = table_hash
+        table = Path(str(parameters.get(inputs.MORE_ROWS))).expanduser().resolve()
+        if table in self._tables_read:
+            resources[inputs.MORE_ROWS] = self._tables_read[table]
+        resources |= {f"{inputs.TABLE}{path}": value for path, value in self._tables_read.items()}
         read = {inputs.DATA: self.dataset.hash, inputs.PACKAGE: _hash_imported_package()}
         read |= {inputs.RUN + member.name: member.all_predictions_hash for member in self._members}
-        return replace(assigned, hashes=assigned.hashes | downloads | read | self._hash_modules())
+        hashes = assigned.hashes | resources | read | self._hash_modules()
+        return replace(assigned, hashes=hashes, keep_weights=bool(self._namespace.get("keep_weights")))
 
     def _hash_modules(self) -> Hashes:
         hashes = user_code.hash_user_code(Path(self._assignment.notebook).parent, self._kernel.history)
@@ -289,14 +299,15 @@ class Run:
     def _assign_in_jupyter(self, is_saving: bool) -> Assignment:
         """Describe the run as a profile of one run, from the cells that ran and the variables' values."""
         notebook = self._kernel.find_notebook(self._given_name)
-        self._read_parameters(notebook)
+        values = self._read_parameters(notebook)
         if is_saving:
-            self._kernel.check_before_saving(notebook, ["data_dir", *recorded(self._parameters)])
-        name, parameters = (
-            name_in_jupyter(notebook, self._parameters, self._outputs),
-            recorded(self._parameters),
+            self._kernel.check_before_saving(notebook, ["data_dir", *recorded(values)])
+        defaults = notebook.defaults if notebook.is_bundled else self._kernel.read_parameters_cell(notebook)
+        name, settings = name_by_hand(replace(notebook, defaults=defaults), values)
+        parameters = recorded(values)
+        run = RunSpec(
+            name, notebook, parameters, Request(str(notebook.path), notebook.name, as_json(settings))
         )
-        run = RunSpec(name, notebook, parameters, Request(str(notebook.path), notebook.name, parameters))
         described = Inputs(Judge(self._outputs).expected_inputs(run), run.request)
         if (cells := self._kernel.list_cells(notebook)) and not notebook.ran_as_saved(cells):
             described = replace(
@@ -305,17 +316,18 @@ class Run:
         folder = str(self._outputs.runs / name)
         return Assignment(str(notebook.path), folder, time.time(), parameters, inputs=described.as_dict())
 
-    def _read_parameters(self, notebook: Notebook) -> None:
-        defaults = self._kernel.read_defaults(notebook)
-        for name, default in defaults.items():
-            value = self._namespace.get(name, default)
-            is_first_read = name not in self._parameters
+    def _read_parameters(self, notebook: Notebook) -> Parameters:
+        """Return the values that the user has set, even if the notebook's code has reused a name since."""
+        defaults, literals = self._kernel.read_defaults(notebook), self._kernel.read_values()
+        # `vectors` is the exception: the record must say "trained" if that was used in their place.
+        literals.pop(inputs.VECTORS, None)
+        values = {
+            name: literals.get(name, self._namespace.get(name, value)) for name, value in defaults.items()
+        }
+        for name, text in values.items():
             # papermill's `-p flag false` gives the text "false", which Python would take for True.
-            if is_first_read and isinstance(value, str) and isinstance(default, bool | int | float | list):
-                parsed = check_parameters(
-                    replace(notebook, defaults=defaults), {name: parse_value(value, default)}
-                )
-                value = self._namespace[name] = parsed[name]
-            # A notebook may reuse a parameter's name for what it builds, as in `model = build(model)`.
-            if is_first_read or isinstance(value, str | int | float | list | tuple | dict | None):
-                self._parameters[name] = value
+            if isinstance(text, str) and isinstance(defaults[name], bool | int | float | list):
+                parsed = {name: parse_value(text, defaults[name])}
+                self._namespace[name] = check_parameters(replace(notebook, defaults=defaults), parsed)[name]
+                values[name] = self._namespace[name]
+        return values

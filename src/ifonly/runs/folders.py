@@ -21,7 +21,7 @@ from ifonly.files import digest, read_record, write_record
 from ifonly.inference.candidates import BOUNDARIES, NO_CONSEQUENT, Candidates, to_columns
 from ifonly.inference.record import Part
 from ifonly.runs.inputs import FORMAT_VERSION as INPUTS_VERSION
-from ifonly.runs.inputs import INPUTS, INPUTS_TYPE, Inputs
+from ifonly.runs.inputs import INPUTS, INPUTS_TYPE, MODULE, Inputs
 from ifonly.runs.notebooks import Parameters
 from ifonly.task.dataset import Dataset
 from ifonly.task.scores import METRICS, Scores, score
@@ -121,7 +121,8 @@ class RunFolder:
         ):
             raise DamagedError(f"{path / RECORD} lacks the dev scores of its subtask.")
         if not (path / INPUTS).is_file():
-            return cls(path, record)
+            # An earlier release named the user's modules here. --accept then goes on tracking them.
+            return cls(path, record, Inputs({MODULE + name: "" for name in stored.get("modules", ())}))
         return cls(path, record, _read_json(path / INPUTS, INPUTS_VERSION, INPUTS_TYPE))
 
     @property

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import json
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -18,6 +19,7 @@ COMPUTING_CODE = (
     *("task/prose_labels/*.csv", "columns.py", "runs/folds.py", "runs/more_rows.py"),
 )
 REPORT_CODE = (*COMPUTING_CODE, "show/*.py", "runs/report.*", "runs/results.py", "task/published.csv")
+_CELL_MAGIC = re.compile(r"\A\s*%%(?:time|capture|prun)\b.*")  # These run the rest of the cell as Python.
 NO_CODE = digest([])
 
 
@@ -45,6 +47,7 @@ def hash_code(source: str) -> str:
 
 def parse_code(source: str) -> ast.Module | None:
     """Parse Python, or a cell with IPython's % and ! commands. Return None if it has a syntax error."""
+    source = _CELL_MAGIC.sub("", source)
     with suppress(SyntaxError, ValueError):
         return ast.parse(source)
     from IPython.core.inputtransformer2 import TransformerManager  # slow to import

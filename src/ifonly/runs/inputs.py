@@ -15,37 +15,32 @@ from ifonly.inference.backbones import local_folder
 from ifonly.models import spacy_model
 from ifonly.models.vector_sources import find_source
 from ifonly.runs.hashing import hash_file
-from ifonly.runs.notebooks import Parameters
+from ifonly.runs.notebooks import Parameters, recorded
 
 INPUTS, FORMAT_VERSION = "inputs.json", 1
 Hashes = dict[str, str]
-# The keys of `Inputs.hashes`. MODULE and RUN are prefixes, which a file's or a run's name follows.
-DATA, PARAMETERS, CODE, PACKAGE, NEEDS, REPORTED = (
-    "data",
-    "parameters",
-    "code",
-    "package",
-    "needs",
-    "reported",
-)
+# The keys of `Inputs.hashes`. Those that end in a space are prefixes, which a name follows.
+DATA, CODE, PACKAGE, NEEDS, REPORTED = "data", "code", "package", "needs", "reported"
 BACKBONE, VECTORS, MORE_ROWS, SPACY = "backbone", "vectors", "more_rows", "spacy"
-MODULE, RUN = "module ", "run "
+PARAMETER, MODULE, TABLE, RUN = "parameter ", "module ", "table ", "run "
 OTHER_DATA, EARLIER_VERSION = "it was made on other data", "it was made by an earlier version of ifonly"
-# If several inputs have changed, the first of these is named.
 _REASONS = {
     DATA: OTHER_DATA,
-    PARAMETERS: "its parameters have changed",
+    PARAMETER: "its parameter {} has changed",
     CODE: "its code has changed",
     MODULE: "the module {} has changed",
     BACKBONE: "its backbone has changed",
     VECTORS: "its file of word vectors has changed",
     MORE_ROWS: "its table of more rows has changed",
+    TABLE: "the table {} has changed",
     SPACY: "its spaCy model has changed",
     PACKAGE: "ifonly's own code has changed",
     NEEDS: "its list of needs has changed",
-    RUN: "a run that it needs, {}, has changed",
+    RUN: "a run that it needs, {}, has changed or is not current",
     REPORTED: "the runs or the test labels that it reports have changed",
 }
+# After such a change, run.json would describe another experiment than the one that was asked for.
+NEVER_ACCEPTED = (DATA, PARAMETER, NEEDS, RUN, REPORTED)
 # A configuration, weights and a tokenizer end in these. A model card does not.
 _BACKBONE_SUFFIXES = (".json", ".safetensors", ".bin", ".txt", ".model")
 
@@ -69,6 +64,7 @@ class Inputs:
         default_factory=list
     )  # hashes of the cells that ran, if not the saved notebook's
     accepted: list[str] = field(default_factory=list)  # the date and the change, for each --accept
+    keep_weights: bool = False  # whether it ran with that parameter
     is_restored: bool = False  # whether it was copied from the reference
 
     def as_dict(self) -> dict[str, Any]:
@@ -85,25 +81,28 @@ class Inputs:
 INPUTS_TYPE = TypeAdapter(Inputs)
 
 
-def find_change(stored: Mapping[str, str], expected: Mapping[str, str]) -> str:
-    """Say why a run is outdated, or return "". An input counts only if both sides have a hash of it."""
-    if not stored:
-        return EARLIER_VERSION
+def find_changes(stored: Mapping[str, str], expected: Mapping[str, str]) -> dict[str, str]:
+    """Describe each input that has changed, by its key. An input counts only if both sides have its hash."""
     changed = [key for key in expected if key in stored and stored[key] != expected[key]]
-    for kind, reason in _REASONS.items():
-        for key in changed:
-            if key.startswith(kind):
-                return reason.format(key.removeprefix(kind))
-    return ""
+    return {
+        key: reason.format(key.removeprefix(kind))
+        for kind, reason in _REASONS.items()
+        for key in changed
+        if key.startswith(kind)
+    }
+
+
+def hash_parameters(parameters: Parameters) -> Hashes:
+    return {PARAMETER + name: digest(value) for name, value in recorded(parameters).items()}
 
 
 def name_checkpoints(run: str, hashes: Hashes) -> str:
-    """Return the start of the name of a run's checkpoints. Downloads do not count: they may arrive later."""
-    kinds = (DATA, PARAMETERS, CODE, PACKAGE, RUN)
+    """Return the start of the name of a run's checkpoints. It omits the backbone, which may arrive later."""
+    kinds = (DATA, PARAMETER, CODE, PACKAGE, RUN)
     return f"{run}.{digest({key: value for key, value in hashes.items() if key.startswith(kinds)})}"
 
 
-def hash_downloads(parameters: Parameters) -> Hashes:
+def hash_resources(parameters: Parameters) -> Hashes:
     """Identify the backbone, the word vectors, the table of more rows and spaCy's model.
 
     Those that are not on this machine are left out, so that deleting one outdates no finished run.

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import sys
 from collections.abc import Collection, Mapping
 from contextlib import suppress
@@ -19,10 +20,12 @@ from ifonly.runs.notebooks import (
     Notebook,
     Parameters,
     find_notebook,
+    keep_last,
     read_literal,
     read_notebook,
 )
 
+_PARAMETERS_TAG = re.compile(rb'"tags": \[[^]]*"parameters"')
 _PAPERMILL_HEADING = "# Parameters\n"
 
 
@@ -46,12 +49,14 @@ class Kernel:
         """List the cells' hashes in the order of their last runs, without those that only set parameters."""
         names = {*self.read_defaults(notebook), *NOT_RECORDED}
         hashes = [hash_code(cell) for cell in self.history if not _read_settings(cell).keys() & names]
-        return [cell for cell in reversed(dict.fromkeys(reversed(hashes))) if cell != NO_CODE]
+        return [cell for cell in keep_last(hashes) if cell not in (NO_CODE, *self._watcher.overwritten)]
 
     def find_notebook(self, name: str) -> Notebook:
         """Find the file that is running. It may be a renamed copy of the notebook `name`."""
         in_editor = [os.environ.get("JPY_SESSION_NAME", ""), self._namespace.get("__vsc_ipynb_file__", "")]
-        opened = _read_all([Path(path) for path in in_editor])
+        # A scratch notebook has no parameters cell. If there is one, an error in it must be shown.
+        files = [Path(path).resolve() for path in in_editor if Path(path).is_file()]
+        opened = [read_notebook(path) for path in files if _PARAMETERS_TAG.search(path.read_bytes())]
         if self.history:
             # papermill tells a kernel nothing, so look at its command line, and then at the files nearby.
             nearby = [Path(f"{name}.ipynb"), *Path().glob("*.ipynb"), *Path().glob("notebooks/*.ipynb")]
@@ -73,18 +78,30 @@ class Kernel:
             return Notebook(Path.cwd() / f"{name}.ipynb", [], {})
 
     def read_defaults(self, notebook: Notebook) -> Parameters:
-        """Read the parameters cell as it ran. It is any cell of literals that sets a known parameter."""
-        defaults = dict(notebook.defaults)
-        for cell in self.history:
-            values = _read_settings(cell)
-            is_injected = cell.startswith(_PAPERMILL_HEADING)
-            if notebook.defaults and values.keys() >= notebook.defaults.keys() and not is_injected:
-                defaults = values  # This is the whole parameters cell, so earlier ones no longer count.
-            elif values.keys() & {*defaults, *NOT_RECORDED}:
-                defaults = values | defaults if is_injected else defaults | values
+        """Find the parameters: those of the parameters cell, and any that papermill has added."""
+        injected = [_read_settings(cell) for cell in self.history if cell.startswith(_PAPERMILL_HEADING)]
+        defaults = (
+            (injected[-1] if injected else {}) | notebook.defaults | self.read_parameters_cell(notebook)
+        )
         return {
             name: value for name, value in defaults.items() if name in self._namespace or not self.history
         }
+
+    def read_parameters_cell(self, notebook: Notebook) -> Parameters:
+        """Read the parameters cell as it last ran, without the cells that override a few of its values."""
+        cells = [_read_settings(cell) for cell in self.history if not cell.startswith(_PAPERMILL_HEADING)]
+        # A user may have added or removed parameters, and on Colab the file may be another notebook's.
+        known = notebook.defaults.keys()
+        whole = [
+            values
+            for values in cells
+            if len(values.keys() & known) > len(known) / 2 or values.keys() >= {"data_dir", "run_name"}
+        ]
+        return whole[-1] if whole else notebook.defaults
+
+    def read_values(self) -> Parameters:
+        """Return the value that a statement such as `epochs = 3` last gave to each name."""
+        return {name: value for cell in self.history for name, value in _read_literals(cell).items()}
 
     def check_before_saving(self, notebook: Notebook, parameters: Collection[str]) -> None:
         """Raise IfonlyError if the predictions may not be those of the parameters as they are now."""
@@ -108,7 +125,7 @@ class Kernel:
             if problem and (cell in above or problem != _FAILED):
                 raise IfonlyError(f"{where} {problem}")
             changed = [name for name in parameters if name in used and used[name] != values[name]]
-            if changed and (cell in above or _assigns_variables(source)):
+            if changed and (cell in above or _find_variables_set(source)):
                 name = changed[0]
                 raise IfonlyError(
                     f"{where} ran with {name} = {used[name]!r}, which is now {values[name]!r}. "
@@ -129,9 +146,10 @@ class _Watcher:
     def __init__(self) -> None:
         self.problems: dict[str, str] = {}  # by the cell's hash
         self.edited: set[str] = set()  # the hashes of cells that have run again with other code
+        self.overwritten: set[str] = set()  # those of them whose new code sets every variable that they set
         self.first_training: dict[str, int] = {}  # for each cell's id, its place in the kept weights
         self._trainings_before = 0
-        self._hash_by_id: dict[str, str] = {}
+        self._source_by_id: dict[str, str] = {}
         self._cell_id, self._execution = "", 0
         self._step_hook: object = None
 
@@ -139,8 +157,15 @@ class _Watcher:
         cell = hash_code(info.raw_cell)
         self._cell_id = getattr(info, "cell_id", None) or cell  # Some editors send no id.
         self._execution += 1
-        self.edited = (self.edited | {self._hash_by_id.get(self._cell_id, cell)}) - {cell}
-        self._hash_by_id[self._cell_id] = cell
+        earlier = self._source_by_id.get(self._cell_id, info.raw_cell)
+        self._source_by_id[self._cell_id] = info.raw_cell
+        self.edited.add(hash_code(earlier))
+        if _find_variables_set(earlier) and _find_variables_set(earlier) <= _find_variables_set(
+            info.raw_cell
+        ):
+            self.overwritten.add(hash_code(earlier))
+        self.edited.discard(cell)
+        self.overwritten.discard(cell)
         self.problems.pop(cell, None)
         if kept := resuming.kept_weights:
             # A cell that trains again replaces the weights that it had kept, and those of later trainings.
@@ -161,7 +186,7 @@ class _Watcher:
     def _before_step(self, optimizer: Any, *_: Any) -> None:
         # The model's first tensor remembers in which execution of each cell it was first trained.
         trained_in = vars(optimizer.param_groups[0]["params"][0]).setdefault("_ifonly_trained_in", {})
-        cell = self._hash_by_id.get(self._cell_id, "")
+        cell = hash_code(self._source_by_id.get(self._cell_id, ""))
         if (
             trained_in.setdefault(self._cell_id, self._execution) != self._execution
             and cell not in self.problems
@@ -206,8 +231,14 @@ def _find_names(node: ast.AST, context: type[ast.expr_context]) -> set[str]:
     }
 
 
-def _assigns_variables(source: str) -> bool:
-    return any(_find_names(statement, ast.Store) for statement in _parse_statements(source))
+def _find_variables_set(source: str) -> set[str]:
+    names = set()
+    for statement in _parse_statements(source):
+        if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+            names.add(statement.name)
+        else:
+            names |= _find_names(statement, ast.Store)
+    return names
 
 
 def _find_names_used(source: str, definitions: dict[str, set[str]]) -> set[str]:

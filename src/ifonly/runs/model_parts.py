@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ifonly import places
 from ifonly.errors import IfonlyError
+from ifonly.files import digest
 from ifonly.inference.record import (
     SPEED_RECORD,
     SUBTASK_OF_PART,
@@ -16,7 +17,7 @@ from ifonly.inference.record import (
     read_model_record,
     write_model,
 )
-from ifonly.runs.folders import RunFolder
+from ifonly.runs.folders import RunFolder, find_whole_run
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import VOTE_SETTINGS
 from ifonly.task.dataset import Dataset
@@ -45,7 +46,7 @@ def save_model(
     trained = {name for folder in folders.values() for name in _runs_with_weights(folder)}
     if without_weights := sorted(name for name in trained if not current[name].weights.is_dir()):
         say(
-            "No model saved: restored runs have no weights. "
+            "No model saved: a restored run has no weights/, and nor has one with a head of your own. "
             f"To train them: --force --only {' '.join(without_weights)}"
         )
         return
@@ -56,6 +57,38 @@ def save_model(
     if not (outputs.model / SPEED_RECORD).is_file():
         _export(say, outputs.model)
     say(f"Saved model. To use it: ifonly predict FILE --model {shlex.quote(places.shown(outputs.model))}")
+
+
+def model_of_run(path: Path) -> Path:
+    """Make a saved model of the run in `path`, in the cache. Raise IfonlyError if none can hold that run."""
+    run = RunFolder.open(path.resolve())
+    by_subtask = {folder.record.subtask: folder for folder in run.per_subtask()}
+    names = _runs_with_weights(run)
+    found = (find_whole_run(run.path.with_name(name)) for name in names)
+    trained = {folder.name: folder for folder in found if folder and folder.weights.is_dir()}
+    if 1 not in by_subtask:
+        problem = "it does not detect counterfactuals"
+    elif run.record.is_pooled or "weights" in run.record.choices:
+        problem = "it is cross-validated, or a stack"
+    elif len(trained) < len(names):
+        problem = "it has no weights/, which only keep_weights with one of ifonly's own heads writes"
+    elif any(
+        run.record.needs[name] != trained[name].all_predictions_hash for name in trained.keys() - {run.name}
+    ):
+        problem = "one of its members has changed since"
+    else:
+        parts = {
+            part: as_part_or_vote(by_subtask[subtask], trained)
+            for part, subtask in SUBTASK_OF_PART.items()
+            if subtask in by_subtask
+        }
+        model = places.cache_dir() / "run-models" / digest([str(run.path), run.all_predictions_hash])
+        write_model(model, parts, run.record.data)
+        return model
+    raise IfonlyError(
+        f"The run {run.name} cannot be used as a model, because {problem}. "
+        "`ifonly submit` predicts a new file with any run."
+    )
 
 
 def as_part_or_vote(folder: RunFolder, others: Mapping[str, RunFolder]) -> Part | Vote:

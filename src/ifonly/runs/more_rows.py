@@ -11,7 +11,7 @@ from ifonly.runs.hashing import hash_file
 from ifonly.tables.labels import read_labelled_rows
 from ifonly.task.splits import has_copy
 
-hashes_read: dict[str, str] = {}  # the hash that each table had when it was read
+hashes_read: dict[Path, str] = {}  # the hash that each table had when it was read
 
 
 def with_more_rows(
@@ -23,8 +23,9 @@ def with_more_rows(
     """
     if not table:
         return train
-    hashes_read[table] = hash_file(Path(table).expanduser())
-    rows = read_labelled_rows(Path(table).expanduser()).rows
+    path = Path(table).expanduser()
+    hashes_read[path.resolve()] = hash_file(path)
+    rows = read_labelled_rows(path).rows
     if GOLD_LABEL not in train:
         rows = rows[rows[OFFSETS[0]] != ABSENT]
         if rows.empty and not may_be_empty:

@@ -80,13 +80,18 @@ class Notebook:
     def cells_up_to(self, last: str) -> list[str]:
         """List the hashes of the computing cells, from the top to the cell `last` if there is one."""
         hashes = [cell.hash for cell in self.code if cell.computes]
-        return hashes[: hashes.index(last) + 1] if last in hashes else hashes
+        return keep_last(hashes[: hashes.index(last) + 1] if last in hashes else hashes)
 
     def ran_as_saved(self, ran: Sequence[str]) -> bool:
         """Tell whether the cells that ran last were this notebook's, in order, from the top to `ran[-1]`."""
         expected = self.cells_up_to(ran[-1]) if ran else []
         ignored = {cell.hash for cell in self.code} - set(expected)
         return bool(expected) and [cell for cell in ran if cell not in ignored][-len(expected) :] == expected
+
+
+def keep_last(cells: Sequence[str]) -> list[str]:
+    """Keep only the last of the cells that are the same."""
+    return list(reversed(dict.fromkeys(reversed(cells))))
 
 
 def recorded(parameters: Parameters) -> Parameters:

@@ -125,7 +125,10 @@ class Outputs:
         has_same_inputs = earlier is not None and earlier.inputs.hashes == inputs.hashes
         if earlier and has_same_inputs and model is None and len(old) > len(new) and old[0] == new[0]:
             return earlier  # A notebook that saves subtask 1, and later both subtasks, is running again.
-        is_repeat = old == [""] or (has_same_inputs and old == new[: len(old)])  # "" is for no predictions.
+        adds_subtask = len(old) == 1 < len(new) and old[0] == new[0]
+        is_repeat = (
+            old == [""] or adds_subtask or (has_same_inputs and old == new)
+        )  # "" is for no predictions.
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(parents=True)
         try:

@@ -9,7 +9,8 @@ from ifonly.columns import SUBTASKS
 from ifonly.errors import IfonlyError
 from ifonly.models.vector_sources import DOWNLOADS, TRAINED, find_source, why_missing
 from ifonly.runs.inputs import vectors_of
-from ifonly.runs.notebooks import Parameters, recorded
+from ifonly.runs.machine import ask_git
+from ifonly.runs.notebooks import Notebook, Parameters, read_notebook, recorded
 from ifonly.runs.parameters import check_run_name, parse_value, short_suffix, slug, suffix, unknown
 from ifonly.runs.profiles import (
     BY_HAND,
@@ -36,7 +37,7 @@ def choose(profile: Profile, only: Sequence[str] = ()) -> Plan:
     """Choose the runs whose name or notebook matches one of `only`, or else all that are not on request."""
 
     def match(run: RunSpec, glob: str) -> list[str]:
-        is_whole = fnmatchcase(run.name, glob) or fnmatchcase(run.notebook.name, glob)
+        is_whole = any(fnmatchcase(name, glob) for name in (run.name, run.entry, run.notebook.name))
         return [run.name] if is_whole else [name for name in run.names if fnmatchcase(name, glob)]
 
     for glob in only:
@@ -77,7 +78,7 @@ def apply_settings(
     def vary(run: RunSpec, has_new_need: bool) -> RunSpec:
         changed = changes.get(run.name, {})
         if profile.name == BY_HAND:
-            return run.with_settings(name_by_hand(run.notebook.name, run.parameters, changed), changed)
+            return run.with_settings(*name_by_hand(run.notebook, run.parameters | changed))
         if not changed and not has_new_need:
             return run
         # A run that is named after its vectors must not keep that name with other vectors.
@@ -91,14 +92,25 @@ def apply_settings(
     return _change_runs(replace(plan, runs=with_needs(chosen.values(), profile.find)), vary)
 
 
-def name_by_hand(notebook: str, parameters: Parameters, changed: Parameters) -> str:
-    """Name a run after `run_name`, or else after its notebook and `changed`: `my_idea+epochs=3+fold=2`."""
-    values = parameters | changed
-    fold = suffix({"fold": values["fold"]}) if values.get("fold") else ""
-    if values.get("run_name"):
-        return check_run_name(str(values["run_name"])) + fold
-    others = {name: value for name, value in recorded(changed).items() if name != "fold"}
-    return (slug(notebook) or "run") + short_suffix(others, is_unique=False) + fold
+def name_by_hand(notebook: Notebook, parameters: Parameters) -> tuple[str, Parameters]:
+    """Name a run by `run_name`, or else as `my_idea+epochs=3+fold=2`. Also return the settings to store.
+
+    A user's own notebook is a profile of one run, so a new default makes a new version of that run.
+    In ifonly's notebooks, people edit the defaults to try values, so the committed ones name the run.
+    """
+    defaults = notebook.defaults
+    if notebook.is_bundled and (committed := ask_git("show", f"HEAD:notebooks/{notebook.path.name}")):
+        defaults = defaults | read_notebook(notebook.path, committed).defaults
+    changed = {name: value for name, value in parameters.items() if value != defaults.get(name, value)}
+    if parameters.get("run_name"):
+        name = check_run_name(str(parameters["run_name"]))
+    else:
+        others = {name: value for name, value in recorded(changed).items() if name != "fold"}
+        name = (slug(notebook.name) or "run") + short_suffix(others, is_unique=False)
+    fold = suffix({"fold": parameters["fold"]}) if parameters.get("fold") else ""
+    # A run with a name of its own stays current when the defaults are edited for the next run.
+    keeps_all = notebook.is_bundled or defaults.get("run_name")
+    return name + fold, recorded(parameters) | changed if keeps_all else changed
 
 
 def without_missing_subtasks(plan: Plan, subtasks: Collection[int]) -> Plan:

@@ -17,16 +17,14 @@ from ifonly.runs.folders import (
     WEIGHTS,
     Contents,
     RunFolder,
-    RunRecord,
     to_submit,
     without_averaged_folds,
 )
 from ifonly.runs.inputs import Inputs
-from ifonly.runs.notebooks import recorded
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.plan import choose, list_all_runs, make_folds, with_available_vectors
 from ifonly.runs.profiles import Profile, RunSpec
-from ifonly.runs.status import Judge, RunStatus, State
+from ifonly.runs.status import Judge, RunStatus, State, hash_recorded_inputs
 from ifonly.task.dataset import Dataset, load_test_labels
 from ifonly.task.scores import METRICS, score
 from ifonly.task.submissions import submission_zip, zip_name
@@ -104,23 +102,13 @@ def restore(
             folder.inputs.hashes.get(key) == hashes[key] for key in (inputs.CODE, inputs.PACKAGE)
         )
         # It counts as made by today's code, but only from its own parameters and from the runs that it read.
-        if not has_parameters_of(folder.record, run):
-            hashes[inputs.PARAMETERS] = ""
-        hashes |= {inputs.RUN + name: folder.record.needs.get(name, "") for name in run.needs}
-        if folder.record.needs.keys() - set(run.needs):
-            hashes[inputs.NEEDS] = ""
+        hashes |= hash_recorded_inputs(folder.record, run)
         contents = [_unpack(part, dataset) for part in folder.per_subtask()]
         with outputs.locked(run.name):
             outputs.write_run(run.name, contents, Inputs(hashes, run.request_with_needs, is_restored=True))
         restored.append(run.name)
         judge.clear_cache()
     return restored, is_same_code
-
-
-def has_parameters_of(record: RunRecord, run: RunSpec) -> bool:
-    """A parameter that the notebook has gained since the record was written counts as at its default."""
-    then = recorded(run.notebook.defaults) | record.parameters
-    return all(then[name] == value for name, value in recorded(run.parameters).items())
 
 
 def of_subtask(folders: Sequence[RunFolder], subtask: int) -> list[RunFolder]:
@@ -162,7 +150,7 @@ def _pack(folder: RunFolder, target: Path) -> None:
             write_whole(place / RECORD, (part.path / RECORD).read_bytes())
             for subset in part.tables():
                 (place / f"{subset}.csv.gz").write_bytes(gzip.compress(part.csv(subset), mtime=0))
-        if made_from.hashes:
+        if inputs.CODE in made_from.hashes:
             dataclasses.replace(made_from, request=None).write(draft)  # A request may hold a local path.
 
 

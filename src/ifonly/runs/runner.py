@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, Protocol
@@ -92,10 +92,14 @@ class Runner:
         free: list[str | None] = [*gpus] if len(gpus) > 1 else [None]
         waiting, active, outcomes = list(runs), list[_Job](), dict[str, Outcome]()
         self._judge.clear_cache()
-        # All of a profile's runs compete, so even those outside the plan come back with their inputs.
+        # All of a profile's runs compete, so those outside the plan are brought up to date too.
         for name in [] if self._outputs.is_by_hand else self._outputs.names():
             with suppress(Timeout), self._outputs.lock(name).acquire(blocking=False):
                 self._bring_back(name, progress)
+                folder = self._judge.status(name).current_folder
+                if folder and name not in self._by_name and (run := self._judge.find_run(name, folder)):
+                    folder.update_record(preferred=run.preferred)
+        self._judge.clear_cache()
 
         def finish(outcome: Outcome) -> None:
             outcomes[outcome.run.name] = outcome
@@ -157,7 +161,7 @@ class Runner:
         folder = status.folder
         if (
             folder is None
-            or not status.is_unchanged
+            or not status.needs_no_rerun
             or run.name in self._forced
             or lacks_weights(run, folder)
         ):
@@ -171,9 +175,7 @@ class Runner:
         self._bring_back(run.name, progress)
         if folder := self._find_up_to_date(run):
             self._clean_up(run, folder)
-            if (relabelled := folder.update_record(**_describe_labels(run))) != folder:
-                self._judge.clear_cache()
-            return Outcome(run, Result.SKIPPED, relabelled)
+            return Outcome(run, Result.SKIPPED, self._update_description(run, folder))
         needs = self._open_needs(run)
         if unusable := ", ".join(name for name in run.needs if name not in needs):
             # An ensemble goes on with the members that did finish, but an average takes all five folds.
@@ -193,6 +195,14 @@ class Runner:
                 f"{name} is back from {places.shown(version.path)}, which was made from the same inputs."
             )
 
+    def _update_description(self, run: RunSpec, folder: RunFolder) -> RunFolder:
+        """Store what may change without a new training: keys such as `preferred`, and the notebook's path."""
+        if folder.inputs.request != run.request_with_needs:
+            replace(folder.inputs, request=run.request_with_needs).write(folder.path)
+        if (updated := folder.update_record(**_describe_profile_fields(run))) != folder:
+            self._judge.clear_cache()
+        return updated
+
     def _open_needs(self, run: RunSpec) -> dict[str, RunFolder]:
         return {name: need for name in run.needs if (need := self._judge.usable_need(name, run.is_average))}
 
@@ -208,7 +218,7 @@ class Runner:
             resuming.discard(path)
 
     def _average(self, run: RunSpec, folds: list[RunFolder]) -> Outcome:
-        fields = _describe_labels(run) | {"parameters": recorded(run.parameters)}
+        fields = _describe_profile_fields(run) | {"parameters": recorded(run.parameters)}
         try:
             contents = average_folds(folds, self._dataset, fields)
         except IfonlyError as error:
@@ -229,7 +239,7 @@ class Runner:
             started=time.time(),
             parameters=recorded(run.parameters),
             needs={name: self._list_other_names(name) for name in self._open_needs(run)},
-            labels=_describe_labels(run),
+            profile_fields=_describe_profile_fields(run),
             inputs=Inputs(self._judge.expected_inputs(run), run.request_with_needs).as_dict(),
             not_current=self._judge.not_current(),
             data=str(self._dataset.location),
@@ -270,7 +280,9 @@ class Runner:
 
 
 def lacks_weights(run: RunSpec, folder: RunFolder) -> bool:
-    has_none = run.is_average or folder.inputs.is_restored
+    # Even with keep_weights, a model that `ifonly predict` cannot load writes no weights/.
+    never_had_any = folder.inputs.keep_weights and not folder.record.weight_files
+    has_none = run.is_average or folder.inputs.is_restored or never_had_any
     return bool(run.parameters.get("keep_weights")) and not has_none and not folder.weights.is_dir()
 
 
@@ -278,7 +290,7 @@ def _waits_for(run: RunSpec, other: RunSpec) -> bool:
     return other.name in run.needs or (run.notebook.is_report and not other.notebook.is_report)
 
 
-def _describe_labels(run: RunSpec) -> dict[str, Any]:
+def _describe_profile_fields(run: RunSpec) -> dict[str, Any]:
     """Return the profile's keys that only describe a run. Changing one retrains nothing."""
     return {"paper_row": run.paper_row, "substitute": run.substitute, "preferred": run.preferred}
 

@@ -12,10 +12,9 @@ from pathlib import Path
 from ifonly.errors import DamagedError, IfonlyError, NoDataError
 from ifonly.files import digest
 from ifonly.runs import inputs
-from ifonly.runs.folders import REPORT, RunFolder, find_whole_run, open_whole_run
-from ifonly.runs.hashing import REPORT_CODE, hash_code_file, hash_package
-from ifonly.runs.inputs import Hashes, Inputs, find_change, hash_downloads
-from ifonly.runs.notebooks import recorded
+from ifonly.runs.folders import REPORT, RunFolder, RunRecord, find_whole_run, open_whole_run
+from ifonly.runs.hashing import REPORT_CODE, hash_code_file, hash_file, hash_package
+from ifonly.runs.inputs import Hashes, Inputs, find_changes, hash_parameters, hash_resources
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.plan import list_all_runs
 from ifonly.runs.profiles import BY_HAND, Profile, RunSpec, load_profile
@@ -35,8 +34,8 @@ class RunStatus:
     state: State
     reason: str = ""
     folder: RunFolder | None = None  # None if it is absent or damaged
-    # Whether running it again would change nothing. By hand, that holds even if its members are outdated.
-    is_unchanged: bool = False
+    # True for a current run, and for a run by hand that is outdated only because it uses an outdated run.
+    needs_no_rerun: bool = False
 
     @property
     def current_folder(self) -> RunFolder | None:
@@ -94,32 +93,25 @@ class Judge:
         status = self.status(name)
         if not self.outputs.is_by_hand:
             return status.current_folder
-        return status.folder if status.is_unchanged or not is_fold else None
+        return status.folder if status.needs_no_rerun or not is_fold else None
 
     def expected_inputs(self, run: RunSpec, folder: RunFolder | None = None) -> Hashes:
         """Hash the inputs that `run` has now. Some of them are known only from the `folder` that it wrote."""
-        stored, parameters = folder.inputs if folder else Inputs(), recorded(run.parameters)
-        if folder:
-            # A parameter that the notebook has gained since then does not count while it is at its default.
-            gained = recorded(run.notebook.defaults).items()
-            unchanged = [
-                key
-                for key, value in gained
-                if key not in folder.record.parameters and parameters[key] == value
-            ]
-            parameters = {key: value for key, value in parameters.items() if key not in unchanged}
+        stored = folder.inputs if folder else Inputs()
         is_saved_since = stored.cells and run.notebook.ran_as_saved(stored.cells)
         hashes = {
-            inputs.PARAMETERS: digest(parameters),
+            **hash_parameters(run.parameters),
             inputs.CODE: stored.hashes[inputs.CODE] if is_saved_since else run.notebook.code_hash,
             inputs.PACKAGE: self._package,
             inputs.NEEDS: digest([run.needs, self._describe_listed_needs(run)]),
             **({inputs.DATA: self._dataset.hash} if self._dataset else {}),
-            **hash_downloads(run.parameters),
+            **hash_resources(run.parameters),
         }
         for key in stored.hashes:
             if key.startswith(inputs.MODULE):
                 hashes[key] = hash_code_file(run.notebook.path.parent / key.removeprefix(inputs.MODULE))
+            elif key.startswith(inputs.TABLE) and (found := hash_file(Path(key.removeprefix(inputs.TABLE)))):
+                hashes[key] = found
         for name in self._list_needs(run, folder):
             # A cross-validated run stays current without its folds, which the reference does not keep.
             if not (run.is_average and self.status(name).state is State.ABSENT):
@@ -131,10 +123,10 @@ class Judge:
 
     def look_in_history(self, name: str) -> RunFolder | None:
         """Find an earlier version that is current, if the newest is not. It then gives the run's status."""
-        for path in [] if self.status(name).is_unchanged else self.outputs.earlier_versions(name):
+        for path in [] if self.status(name).needs_no_rerun else self.outputs.earlier_versions(name):
             with suppress(DamagedError):
                 status = self._compare(name, RunFolder.open(path))
-                if status.is_unchanged and find_whole_run(path):
+                if status.needs_no_rerun and find_whole_run(path):
                     self._statuses[name] = status
                     return status.folder
         return None
@@ -146,9 +138,12 @@ class Judge:
             self._statuses.pop(name, None)  # A run that it needs may just have been accepted.
             folder = self._find_version_to_accept(name)
             run = self.find_run(name, folder) if folder else None
-            if folder is None or run is None or run.notebook.is_report:
+            changes = self._find_changes(run, folder) if run and folder else {}
+            if not (run and folder and _is_acceptable(changes)):
                 continue
-            accepted.append(status := self._compare(name, folder))
+            accepted.append(
+                status := RunStatus(name, State.OUTDATED, ", and ".join(changes.values()), folder)
+            )
             notes = [*folder.inputs.accepted, f"{date.today()}: {status.reason}"]
             new = replace(folder.inputs, request=run.request_with_needs, cells=[], accepted=notes)
             hashes = self.expected_inputs(run, replace(folder, inputs=new))
@@ -156,8 +151,13 @@ class Judge:
                 with self.outputs.locked(name):
                     replace(new, hashes=hashes).write(folder.path)
                     folder = self.outputs.bring_back(name, folder)
-            self._statuses[name] = RunStatus(name, State.CURRENT, folder=folder, is_unchanged=True)
+            self._statuses[name] = RunStatus(name, State.CURRENT, folder=folder, needs_no_rerun=True)
         return accepted
+
+    def may_accept(self, name: str) -> bool:
+        folder = self.status(name).folder
+        run = self.find_run(name, folder) if folder and not self._is_on_other_data(folder) else None
+        return bool(run and folder and _is_acceptable(self._find_changes(run, folder)))
 
     def _put_in_order(self, names: Iterable[str]) -> list[str]:
         """Order `names` so that each comes after those of them that it needs."""
@@ -167,7 +167,7 @@ class Judge:
     def _find_version_to_accept(self, name: str) -> RunFolder | None:
         """Return the newest version on this data, unless some version is current without being accepted."""
         newest = self.status(name).folder
-        if newest is None or self.status(name).is_unchanged or self.look_in_history(name):
+        if newest is None or self.status(name).needs_no_rerun or self.look_in_history(name):
             return None
         versions = filter(None, map(find_whole_run, [newest.path, *self.outputs.earlier_versions(name)]))
         return next((version for version in versions if not self._is_on_other_data(version)), None)
@@ -185,7 +185,7 @@ class Judge:
         if self._is_on_other_data(folder):
             reason = inputs.OTHER_DATA
         elif run is not None:
-            reason = find_change(folder.inputs.hashes, self.expected_inputs(run, folder))
+            reason = next(iter(self._find_changes(run, folder).values()), "")
             reason = reason or ("its page is missing" if _lacks_report(run, folder) else "")
         elif folder.record.is_added:
             reason = ""
@@ -193,16 +193,24 @@ class Judge:
             reason = inputs.EARLIER_VERSION
         else:
             reason = (
-                "it is no longer in the profile" if self._profile else "its notebook or its profile is gone"
+                "it is no longer in the profile"
+                if self._profile
+                else "its notebook or profile is gone or unreadable"
             )
         if reason:
             return RunStatus(name, State.OUTDATED, reason, folder)
         needs = [need for need in folder.record.needs if self.status(need).state is State.OUTDATED]
         if needs and self.outputs.is_by_hand:
             return RunStatus(
-                name, State.OUTDATED, f"it uses {needs[0]}, which is outdated", folder, is_unchanged=True
+                name, State.OUTDATED, f"it uses {needs[0]}, which is outdated", folder, needs_no_rerun=True
             )
-        return RunStatus(name, State.CURRENT, folder=folder, is_unchanged=True)
+        return RunStatus(name, State.CURRENT, folder=folder, needs_no_rerun=True)
+
+    def _find_changes(self, run: RunSpec, folder: RunFolder) -> dict[str, str]:
+        recorded, expected = hash_recorded_inputs(folder.record, run), self.expected_inputs(run, folder)
+        if inputs.CODE not in folder.inputs.hashes:
+            return find_changes(recorded, expected) | {inputs.CODE: inputs.EARLIER_VERSION}
+        return find_changes(recorded | folder.inputs.hashes, expected)
 
     def find_run(self, name: str, folder: RunFolder) -> RunSpec | None:
         """Return the run that would make `folder` again, or None if nothing would."""
@@ -271,6 +279,17 @@ class Judge:
                 else []
             )
         return digest([records, sorted(self.not_current()), labels, hash_package(REPORT_CODE)])
+
+
+def hash_recorded_inputs(record: RunRecord, run: RunSpec) -> Hashes:
+    """Hash the inputs that run.json shows. A parameter that the notebook gained later was at its default."""
+    hashes = hash_parameters(run.notebook.defaults | record.parameters)
+    hashes |= {inputs.RUN + name: record.needs.get(name, "") for name in run.needs}
+    return hashes | ({inputs.NEEDS: ""} if run.needs and record.needs.keys() - set(run.needs) else {})
+
+
+def _is_acceptable(changes: dict[str, str]) -> bool:
+    return bool(changes) and not any(key.startswith(inputs.NEVER_ACCEPTED) for key in changes)
 
 
 def _lacks_report(run: RunSpec, folder: RunFolder) -> bool:

@@ -12,7 +12,7 @@ from ifonly.columns import SUBTASKS
 from ifonly.commands.running import summary
 from ifonly.commands.running.progress import LiveProgress
 from ifonly.errors import NoDataError
-from ifonly.runs import inputs, machine
+from ifonly.runs import machine
 from ifonly.runs.by_hand import with_members
 from ifonly.runs.folders import file_sizes
 from ifonly.runs.model_parts import save_model
@@ -120,7 +120,7 @@ def _print_reasons(console: Console, judge: Judge, pending: Sequence[RunSpec]) -
         status = judge.status(run.name)
         if status.state in (State.OUTDATED, State.DAMAGED) and not run.notebook.is_report:
             reasons[run.name] = str(status)
-            may_accept |= status.state is State.OUTDATED and status.reason != inputs.OTHER_DATA
+            may_accept |= judge.may_accept(run.name)
         elif status.folder and lacks_weights(run, status.folder):
             reasons[run.name] = "without its weights"
     summary.print_reasons(console, "To be made again:", reasons)
