@@ -9,6 +9,8 @@ from helpers.commands import in_process
 from helpers.in_process_runs import without_kernels
 
 from ifonly import places
+from ifonly.commands.running.summary import print_ensemble
+from ifonly.commands.terminal import console
 from ifonly.task.submissions import score_files
 
 pytestmark = pytest.mark.usefixtures("by_hand_on_sample")
@@ -47,4 +49,28 @@ def test_from_a_copy_of_the_starter_to_a_stacked_submission(sample, tiny_backbon
 
     run(places.notebooks_dir() / "06_ensemble.ipynb", "--set", "learn_weights=false", "run_name=vote")
     shown = in_process("list").stdout
-    assert "learn_weights=True" in shown and "learn_weights=False" in shown and "learning_rate" not in shown
+    assert "learn_weights=None" in shown and "learn_weights=False" in shown and "learning_rate" not in shown
+
+
+def test_a_new_member_never_changes_the_method_and_the_console_names_it(sample):
+    def run(*options):
+        with without_kernels():
+            return in_process("run", "06_ensemble.ipynb", *options).stdout
+
+    add("first", guesses(sample, wrong_every=20))
+    assert "06_ensemble is an equal vote of first." in run()
+    assert "06_ensemble+cv is a stack of first (1.00)." in run("--folds")
+    add("second", guesses(sample, wrong_every=3))
+    screen = run()
+    assert "is an equal vote of first. It left out second." in screen
+    assert f"Its zip: {places.shown(opened('06_ensemble').submission)}" in screen
+    assert "is a stack of first (" in run("--folds")
+
+
+@pytest.mark.parametrize(("stack_f1", "loses"), [(0.8, True), (0.95, False)])
+def test_a_stack_that_loses_to_the_plain_mean_says_so(sample, capsys, stack_f1, loses):
+    add("stack", guesses(sample))
+    nested = {"the stack": stack_f1, "the plain mean": 0.9}
+    folder = opened("stack").update_record(choices={"members": ["a"], "weights": {"a": 1}, "nested_f1": nested})
+    print_ensemble(console(), folder)
+    assert ("loses to the plain mean: F1 80.0 against 90.0" in capsys.readouterr().out) == loses

@@ -75,15 +75,15 @@ def test_cross_validated_members_are_stacked_and_a_named_one_is_never_lost(sampl
     add_member(sample, subtask, "good", lambda row: row % 50 == 49)
     for name in ("poor", "its-twin"):
         add_member(sample, subtask, name, lambda row: row % 3 == 0)
-    stack = run_by_hand(ENSEMBLES[subtask])["saved"].record
+    stack = run_by_hand(ENSEMBLES[subtask], learn_weights=True)["saved"].record
     assert max(stack.choices["weights"], key=stack.choices["weights"].get) == "good"
-    plain = {"tolerance": 1.0, "learn_weights": False, "clean_ups": ["none"]}
+    plain = {"tolerance": 1.0, "clean_ups": ["none"]}
     vote = run_by_hand(ENSEMBLES[subtask], **plain)["saved"].record
     assert "weights" not in vote.choices
     assert stack.oof_scores[metric] > 0.9 > 0.75 > vote.oof_scores[metric]
 
     add_member(sample, subtask, "no-folds", lambda row: row < 0, halves=("dev", "test"))
-    named = run_by_hand(ENSEMBLES[subtask], members=["good", "poor", "no-folds"])["saved"]
+    named = run_by_hand(ENSEMBLES[subtask], members=["good", "poor", "no-folds"], learn_weights=subtask == 1)["saved"]
     assert "no-folds" in named.record.choices["members"] and named.is_cross_validated == (subtask == 1)
 
 

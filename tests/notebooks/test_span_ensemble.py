@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 from helpers.notebook_cells import definitions
 
+from ifonly.errors import IfonlyError
 from ifonly.columns import OFFSETS
+from ifonly.errors import IfonlyError
 from ifonly.inference.candidates import (
     Candidates,
     decode,
@@ -33,12 +35,10 @@ def test_a_fold_of_spans_is_mixed_with_weights_from_the_other_folds():
     assert {decode("x" * 30, mixed) for mixed in stack} == {(0, 5, -1, -1)}
 
 
-@pytest.mark.parametrize(
-    ("cross_validated", "voters", "are_named", "expected"),
-    [("ab", "a", True, "ab"), ("a", "a", True, ""), ("ab", "ac", True, ""), ("ab", "ac", False, "ab")],
-)
-def test_a_stack_never_drops_a_good_member_that_was_named(
-    cross_validated, voters, are_named, expected, capsys
-):
-    assert ensemble.choose_stack(list(cross_validated), list(voters), are_named) == list(expected)
-    assert ("not cross-validated: c" in capsys.readouterr().out) == ("c" in voters)
+def test_a_stack_never_drops_a_good_member_that_was_named(capsys):
+    assert ensemble.choose_stack(["a", "b"], ["a"], are_named=True) == ["a", "b"]
+    assert capsys.readouterr().out == ""
+    assert ensemble.choose_stack(["a", "b"], ["a", "c"], are_named=False) == ["a", "b"]
+    assert "not cross-validated: c" in capsys.readouterr().out
+    with pytest.raises(IfonlyError, match="not cross-validated: c"):
+        ensemble.choose_stack(["a", "b"], ["a", "c"], are_named=True)

@@ -69,5 +69,6 @@ def with_members(plan: Plan, dataset: Dataset, outputs: Outputs, folds: bool) ->
             raise IfonlyError(
                 f"{plain[0]} is not cross-validated: run it with --folds, or add it with --oof."
             )
-    run = replace(run, name=name, needs=tuple(member.name for member in members))
+    needs = tuple(member.name for member in members)
+    run = replace(run, name=name, needs=needs, request=replace(run.request, folds=folds))
     return replace(plan, runs=[run], chosen=[name])

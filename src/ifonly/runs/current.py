@@ -121,6 +121,12 @@ class Run:
         return self._is_in_jupyter
 
     @property
+    def has_folds(self) -> bool:
+        """Whether the run is part of a cross-validation. For an ensemble, that means `ifonly run --folds`."""
+        request = Inputs.from_dict(self._assignment.inputs).request
+        return bool(request and request.folds)
+
+    @property
     def siblings_dir(self) -> Path:
         """The folder that holds this run's folder and those of its profile."""
         return self._outputs.runs
@@ -326,7 +332,8 @@ class Run:
         }
         for name, text in values.items():
             # papermill's `-p flag false` gives the text "false", which Python would take for True.
-            if isinstance(text, str) and isinstance(defaults[name], bool | int | float | list):
+            is_typed = isinstance(defaults[name], bool | int | float | list)
+            if isinstance(text, str) and (is_typed or (defaults[name] is None and text in ("true", "false"))):
                 parsed = {name: parse_value(text, defaults[name])}
                 self._namespace[name] = check_parameters(replace(notebook, defaults=defaults), parsed)[name]
                 values[name] = self._namespace[name]

@@ -48,6 +48,7 @@ _BOUNDS: dict[str, Any] = {
     "dropout": Annotated[float, Field(ge=0, lt=1)],
     "fold": Annotated[int, Field(ge=0, le=FOLDS)],
     "seed": Annotated[int, Field(ge=0, lt=2**32)],
+    "learn_weights": bool | None,
     "negatives": list[_Count],
     "filter_widths": Annotated[list[_Size], Field(min_length=1)],
     "other_thresholds": list[_Margin],

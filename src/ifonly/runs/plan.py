@@ -169,7 +169,8 @@ def make_folds(plan: Plan, profile: Profile, folds: bool = False) -> Plan:
             if not run.notebook.subtasks:
                 notices.append(f"{run.name} is left out: it needs models that were trained without --folds.")
                 continue
-            made = [_as_variant(made[0], run.name + CROSS_VALIDATED, {})]
+            request = replace(run.request, folds=True)
+            made = [_as_variant(replace(made[0], request=request), run.name + CROSS_VALIDATED, {})]
         elif folds and run.notebook.subtasks and not run.notebook.is_ensemble:
             notices.append(f"{run.name} runs once, without folds: its notebook has no parameter `fold`.")
         for new in made:

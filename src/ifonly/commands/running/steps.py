@@ -144,7 +144,10 @@ def _find_gpus(console: Console, profile: Profile, pending: Sequence[RunSpec]) -
 
 def _print_scores(console: Console, outcomes: Sequence[Outcome]) -> None:
     summary.print_outcomes(console, outcomes)
+    made = [outcome.run.name for outcome in outcomes if outcome.result is Result.DONE]
     for part in [part for outcome in outcomes if outcome.folder for part in outcome.folder.per_subtask()]:
+        if part.name in made and "members" in part.record.parameters and "members" in part.record.choices:
+            summary.print_ensemble(console, part)
         if part.is_cross_validated:
             console.print(f"{part.name}, subtask {part.record.subtask}: {part.record.oof_in_words}.")
         elif part.name.endswith(CROSS_VALIDATED):

@@ -58,6 +58,22 @@ def print_outcomes(console: Console, outcomes: Sequence[Outcome]) -> None:
     print_table(console, table)
 
 
+def print_ensemble(console: Console, run: RunFolder) -> None:
+    """Print an ensemble's method, its members with their weights, and its zip."""
+    choices = run.record.choices
+    if weights := choices.get("weights"):
+        method = "a stack of " + ", ".join(f"{name} ({weight:.2f})" for name, weight in weights.items())
+    else:
+        method = f"an equal vote of {', '.join(choices['members'])}"
+    left_out = [name for name in run.record.needs if name not in choices["members"]]
+    console.print(f"{run.name} is {method}." + (f" It left out {', '.join(left_out)}." if left_out else ""))
+    if (nested := choices.get("nested_f1")) and nested["the stack"] < nested["the plain mean"]:
+        f1s = f"F1 {format_percent(nested['the stack'])} against {format_percent(nested['the plain mean'])}"
+        advice = "To use the mean, set learn_weights=false."
+        console.print(f"  In nested cross-validation it loses to the plain mean: {f1s}. {advice}", style="yellow")
+    console.print(f"  Its zip: {places.shown(run.submission)}")
+
+
 def print_submissions(
     console: Console, dataset: Dataset, outputs: Outputs, winners: dict[int, RunFolder]
 ) -> None:
