@@ -71,6 +71,8 @@ def test_a_new_member_never_changes_the_method_and_the_console_names_it(sample):
 def test_a_stack_that_loses_to_the_plain_mean_says_so(sample, capsys, stack_f1, loses):
     add("stack", guesses(sample))
     nested = {"the stack": stack_f1, "the plain mean": 0.9}
-    folder = opened("stack").update_record(choices={"members": ["a"], "weights": {"a": 1}, "nested_f1": nested})
+    folder = opened("stack").update_record(
+        choices={"members": ["a"], "weights": {"a": 1}, "nested_f1": nested}
+    )
     print_ensemble(console(), folder)
     assert ("loses to the plain mean: F1 80.0 against 90.0" in capsys.readouterr().out) == loses

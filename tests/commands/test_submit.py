@@ -27,7 +27,7 @@ def write(folder, backbone):
         starter=f'notebook = "mine"\nfolds = true\nparameters = {{ {tiny} }}',
         svm='notebook = "02_classical"\nfolds = true\nparameters = { compare_cures = false }',
         stack='notebook = "06_ensemble"\nneeds = ["own", "starter", "svm"]\npreferred = true\n'
- 'parameters = { learn_weights = true }',
+        "parameters = { learn_weights = true }",
         joint=leaders % (encoder, "mining_rounds = 1"),
         pseudo=leaders % (encoder, "pseudo_epochs = 1") + '\nneeds = ["own"]',
     )

@@ -83,7 +83,9 @@ def test_cross_validated_members_are_stacked_and_a_named_one_is_never_lost(sampl
     assert stack.oof_scores[metric] > 0.9 > 0.75 > vote.oof_scores[metric]
 
     add_member(sample, subtask, "no-folds", lambda row: row < 0, halves=("dev", "test"))
-    named = run_by_hand(ENSEMBLES[subtask], members=["good", "poor", "no-folds"], learn_weights=subtask == 1)["saved"]
+    named = run_by_hand(ENSEMBLES[subtask], members=["good", "poor", "no-folds"], learn_weights=subtask == 1)[
+        "saved"
+    ]
     assert "no-folds" in named.record.choices["members"] and named.is_cross_validated == (subtask == 1)
 
 

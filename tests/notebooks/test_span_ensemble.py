@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 from helpers.notebook_cells import definitions
 
-from ifonly.errors import IfonlyError
 from ifonly.columns import OFFSETS
 from ifonly.errors import IfonlyError
 from ifonly.inference.candidates import (

@@ -124,7 +124,9 @@ def test_an_average_of_other_parameters_than_the_profile_now_has_is_not_submitte
 
 
 def test_an_ensemble_with_a_member_without_folds_says_that_it_has_no_out_of_fold_score(folder, sample):
-    path = write(folder, vote='notebook = "06_ensemble"\nneeds = ["toy", "mine"]')
+    path = write(
+        folder, vote='notebook = "06_ensemble"\nneeds = ["toy", "mine"]\nparameters.learn_weights = false'
+    )
     split = sample.splits[1]
     dev, test = (pd.DataFrame({"pred_label": [0] * len(rows)}) for rows in (split.dev, split.test))
     dev["pred_label"] = split.dev["gold_label"]

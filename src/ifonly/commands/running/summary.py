@@ -70,7 +70,9 @@ def print_ensemble(console: Console, run: RunFolder) -> None:
     if (nested := choices.get("nested_f1")) and nested["the stack"] < nested["the plain mean"]:
         f1s = f"F1 {format_percent(nested['the stack'])} against {format_percent(nested['the plain mean'])}"
         advice = "To use the mean, set learn_weights=false."
-        console.print(f"  In nested cross-validation it loses to the plain mean: {f1s}. {advice}", style="yellow")
+        console.print(
+            f"  In nested cross-validation it loses to the plain mean: {f1s}. {advice}", style="yellow"
+        )
     console.print(f"  Its zip: {places.shown(run.submission)}")
 
 
