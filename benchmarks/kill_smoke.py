@@ -31,7 +31,7 @@ def finish(out: Path) -> None:
         sys.exit(f"smoke failed. To see why: ./run_all.sh smoke --out {out}")
 
 
-def survivors(runner: subprocess.Popen[bytes], number: signal.Signals) -> list[psutil.Process]:
+def list_surviving_children(runner: subprocess.Popen[bytes], number: signal.Signals) -> list[psutil.Process]:
     """Signal the runner alone, and return those of its children that are alive ten seconds later."""
     children = psutil.Process(runner.pid).children(recursive=True)
     runner.send_signal(number)
@@ -63,21 +63,21 @@ def main() -> None:
     options = parser.parse_args()
     rng = random.Random(options.seed)
     with tempfile.TemporaryDirectory() as folder:
-        calm, disturbed = Path(folder) / "calm", Path(folder) / "disturbed"
+        undisturbed, disturbed = Path(folder) / "undisturbed", Path(folder) / "disturbed"
         started = time.monotonic()
-        finish(calm)
+        finish(undisturbed)
         seconds = time.monotonic() - started
         print(f"Undisturbed: {seconds:.0f} s", flush=True)
         for kill in range(1, options.kills + 1):
-            # Together the waits come to about one run, so the kills fall all over it.
+            # Together the waits come to about one run, so the kills are spread over all of it.
             wait, number = rng.uniform(0.3, 1.7) * seconds / options.kills, rng.choice(SIGNALS)
             runner = start(disturbed)
             with suppress(subprocess.TimeoutExpired):
                 sys.exit(
                     f"smoke ended with status {runner.wait(wait)} before kill {kill}. Try another --seed."
                 )
-            if alive := survivors(runner, number):
-                sys.exit(f"After {number.name}, these live on: {alive}")
+            if alive := list_surviving_children(runner, number):
+                sys.exit(f"After {number.name}, these are still running: {alive}")
             done = len(list(disturbed.glob("smoke/runs/[!.]*")))
             saved = len(list(disturbed.rglob("*.checkpoints/*.pt")))
             print(
@@ -85,11 +85,11 @@ def main() -> None:
                 flush=True,
             )
         finish(disturbed)
-        expected, found = results(calm), results(disturbed)
+        expected, found = results(undisturbed), results(disturbed)
         if differing := [str(path) for path in expected | found if expected.get(path) != found.get(path)]:
             sys.exit(f"These differ: {', '.join(differing)}")
-        if litter := [*disturbed.rglob("*.partial"), *disturbed.rglob("*unfinished")]:
-            sys.exit(f"Left behind: {litter}")
+        if leftovers := [*disturbed.rglob("*.partial"), *disturbed.rglob("*unfinished")]:
+            sys.exit(f"Left behind: {leftovers}")
         print(f"All {len(expected)} zips and prediction files are the same, and nothing is left behind.")
 
 

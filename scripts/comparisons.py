@@ -36,7 +36,7 @@ class Comparison(NamedTuple):
 
 _TEACHERS = ["base-layer-decay", "base", "base-borrowed"]
 _ADAPTERS = ["large-joint", "large-mix-cls", "large-mix-cnn", "large-ngrams"]
-_ADAPTERS_FOLDS = (1, 2)  # Between them they held out these, so a cross-validated run is judged on these too.
+_ADAPTERS_FOLDS = (1, 2)  # The adapters held out these folds, so a cross-validated run is scored on them too.
 _CROSS_VALIDATED = ["roberta-cls", "roberta-cnn", "questions-large", "pointers-large"]
 _ISCAS_BERTS = ["iscas-bert-large-cls", "iscas-bert-large-cnn"]
 LEADERS = [
@@ -54,7 +54,7 @@ LEADERS = [
     Comparison("Large: pseudo-labels", ["large-pseudo"], ["large-mix-cls"]),
     Comparison("Large: pseudo-labels, added to the teachers' vote", ["large-pseudo", *_ADAPTERS], _ADAPTERS),
 ]
-# The first two predicted behind the gate, so the vote without them is put behind the same one.
+# The first two used the SVM pre-filter, so the vote without them gets the same filter.
 MEMBERS = [
     Comparison("RoBERTa-large, fully tuned", ["large-unfrozen", *_ADAPTERS], _ADAPTERS, gate_share=0.8),
     Comparison("ModernBERT-large", ["modernbert-large", *_ADAPTERS], _ADAPTERS, gate_share=0.6),
@@ -64,13 +64,13 @@ MEMBERS = [
     Comparison("`roberta-cnn`, with borrowed positives", ["roberta-cnn", *_ADAPTERS], _ADAPTERS),
 ]
 _WITH_QUESTIONS = "With the questions on RoBERTa-large"
-# Each entry holds out both folds between its runs, and joins the mix of the adapters.
+# Each entry's runs together hold out both folds. The entry is added to the adapters' mix.
 SPAN_MEMBERS = {
     "With three fully tuned span models": ["large-spans", "large-spans-dropout", "large-spans-unfrozen"],
     "With ISCAS's questions on BERT-large": ["iscas-qa-bert-large-name", "iscas-qa-bert-large-definition"],
     _WITH_QUESTIONS: ["questions-roberta-large"],
 }
-# These take the place of the whole mix, and are set against the one with the questions on RoBERTa-large.
+# These replace the whole mix, and are compared with the mix that has the questions on RoBERTa-large.
 SPAN_RIVALS = {
     "The four cross-validated recipes instead, in equal parts": _CROSS_VALIDATED,
     "Those, with learned weights: `stack-spans`": ["stack-spans"],
@@ -78,7 +78,7 @@ SPAN_RIVALS = {
 
 
 class GatedFold:
-    """This holds a fold's rows and dev's, with the scores of the gate that the other folds train.
+    """A fold's rows and dev's, with the scores of an SVM pre-filter that was fitted on the other folds.
 
     Fold 0 holds out nothing, as in a notebook: its gate learns all of train.
     """
@@ -92,10 +92,10 @@ class GatedFold:
             "dev": gate.scores(split.dev["sentence"]),
         }
 
-    def behind_gate(self, run: RunFolder, half: str, share: float) -> np.ndarray:
-        passes = self._scores[half] >= np.quantile(self._training_scores, 1 - share)
-        found = _out_of_fold(run, self.rows) if half == OUT_OF_FOLD else run.predictions(half)
-        return np.where(passes, found["probability"], FILTERED_CEILING * expit(self._scores[half]))
+    def prefiltered(self, run: RunFolder, subset: str, share: float) -> np.ndarray:
+        passes = self._scores[subset] >= np.quantile(self._training_scores, 1 - share)
+        found = _out_of_fold(run, self.rows) if subset == OUT_OF_FOLD else run.predictions(subset)
+        return np.where(passes, found["probability"], FILTERED_CEILING * expit(self._scores[subset]))
 
 
 def detection_tables(split: Split) -> dict[str, pd.DataFrame]:
@@ -103,17 +103,19 @@ def detection_tables(split: Split) -> dict[str, pd.DataFrame]:
     fold_of = cache(lambda number: GatedFold(split, number))
 
     def predictions(recipes: list[str], numbers: list[int], share: float) -> Iterator[pd.DataFrame]:
-        """Predict each fold by the runs that held it out, then dev by them all. Dev sets thresholds."""
+        """Predict each fold with the runs that held it out, and dev with all. Dev sets thresholds."""
 
-        def vote(team: list[RunFolder], half: str, number: int) -> np.ndarray:
-            cast = {run.name: fold_of(number or _fold(run)).behind_gate(run, half, share) for run in team}
-            return average_predictions(pd.DataFrame(cast), "log_odds")
+        def vote(voters: list[RunFolder], subset: str, number: int) -> np.ndarray:
+            probabilities = {
+                run.name: fold_of(number or _fold(run)).prefiltered(run, subset, share) for run in voters
+            }
+            return average_predictions(pd.DataFrame(probabilities), "log_odds")
 
         members = [run for run in _of_recipes(runs, recipes) if _held_out(run) & {*numbers} or not numbers]
-        teams = [([run for run in members if n in _held_out(run)], OUT_OF_FOLD, n) for n in numbers]
-        for team, half, number in [*teams, (members, "dev", 0)]:
-            threshold = choose_threshold(split.dev["gold_label"], vote(team, "dev", number), "prevalence")
-            yield label_predictions(vote(team, half, number), threshold)
+        voters_by_fold = [([run for run in members if n in _held_out(run)], OUT_OF_FOLD, n) for n in numbers]
+        for voters, subset, number in [*voters_by_fold, (members, "dev", 0)]:
+            threshold = choose_threshold(split.dev["gold_label"], vote(voters, "dev", number), "prevalence")
+            yield label_predictions(vote(voters, subset, number), threshold)
 
     def compare(comparison: Comparison) -> dict[str, float | str]:
         label, with_it, without_it, counts_dev, gate_share = comparison
@@ -136,12 +138,14 @@ def span_table(split: Split) -> pd.DataFrame:
 
     def mix(recipes: list[str]) -> list[Candidates]:
         members = _of_recipes(runs, recipes)
-        teams = [
+        voters_by_fold = [
             [_out_of_fold(run, rows) for run in members if number in _held_out(run)]
             for number, rows in folds.items()
         ]
-        teams.append([run.predictions("dev") for run in members])
-        return [average(row) for team in teams for row in zip(*map(from_columns, team), strict=True)]
+        voters_by_fold.append([run.predictions("dev") for run in members])
+        return [
+            average(row) for voters in voters_by_fold for row in zip(*map(from_columns, voters), strict=True)
+        ]
 
     def row(label: str, found: pd.DataFrame, baseline: pd.DataFrame | None = None) -> dict[str, float | str]:
         scores = score(2, gold, found)
@@ -150,10 +154,10 @@ def span_table(split: Split) -> pd.DataFrame:
             figures["gain in F1"] = _describe_gain(2, gold, found, baseline)
         return figures
 
-    sentences, beliefs = gold["sentence"], mix(_ADAPTERS)
-    likeliest_offsets = [max(rows, key=rows.get) for rows in map(likeliest_rows, sentences, beliefs)]
+    sentences, candidates = gold["sentence"], mix(_ADAPTERS)
+    likeliest_offsets = [max(rows, key=rows.get) for rows in map(likeliest_rows, sentences, candidates)]
     likeliest = pd.DataFrame(likeliest_offsets, columns=OFFSETS)
-    expected = span_predictions(sentences, beliefs)
+    expected = span_predictions(sentences, candidates)
     rows = [
         row("`best`'s four joint adapters, by the likeliest row", likeliest),
         row("By expected F1", expected, likeliest),
@@ -210,7 +214,7 @@ def _figures(
 
 
 def _average_precision(golds: list[pd.DataFrame], predictions: list[pd.DataFrame]) -> float:
-    """Rank each set of rows apart, since the models that judged them have different scales."""
+    """Score each set of rows separately, since the models that predicted them have different scales."""
     pairs = zip(golds, predictions, strict=True)
     each = [average_precision_score(gold["gold_label"], found["probability"]) for gold, found in pairs]
     return 100 * float(np.average(each, weights=[len(gold) for gold in golds]))

@@ -25,8 +25,8 @@ def recipes(split: Split) -> pd.DataFrame:
         fold = without_fold(split.train, run.record.parameters["fold"])[1]
         figures = {
             f"{label} {metric}": value
-            for label, half, gold in (("fold", "oof", fold), ("dev", "dev", split.dev))
-            for metric, value in _figures(gold, run, half).items()
+            for label, subset, gold in (("fold", "oof", fold), ("dev", "dev", split.dev))
+            for metric, value in _figures(gold, run, subset).items()
         }
         by_recipe[run.name.split("+")[0]].append(figures)
     return pd.DataFrame(
@@ -44,8 +44,8 @@ def _runs(profile: str, split: Split) -> list[RunFolder]:
     return of_subtask(saved_runs(places.reference_dir() / profile), split.subtask)
 
 
-def _figures(gold: pd.DataFrame, run: RunFolder, half: str) -> dict[str, float]:
-    predictions = run.predictions(half)
+def _figures(gold: pd.DataFrame, run: RunFolder, subset: str) -> dict[str, float]:
+    predictions = run.predictions(subset)
     if run.record.subtask == 2:
         return _as_percent(score(2, gold, span_predictions(gold["sentence"], from_columns(predictions))))
     labels, probabilities = gold["gold_label"], predictions["probability"].to_numpy()

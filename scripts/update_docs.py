@@ -63,7 +63,7 @@ Reference = dict[tuple[str, int], Measured]
 
 
 def precision_and_recall(run: RunFolder, splits: list[Split], test_labels: pd.DataFrame) -> str:
-    """Give them on rows like those of the paper's figure, if the run stands for one."""
+    """If the run replicates a paper's row, score it on rows like those of the paper's figure."""
     figure = PAPER_ROW_BY_NAME.get(run.record.paper_row)
     if figure is None or figure.subtask != run.record.subtask:  # a joint run serves the other subtask too
         return ""
@@ -198,7 +198,7 @@ def main() -> int:
     dataset = load_dataset(arguments.data)
     reference = measure(dataset)
     by_name, stale = tables(dataset, reference), []
-    with tempfile.TemporaryDirectory() as scratch:  # a check draws too, to show that it still can
+    with tempfile.TemporaryDirectory() as scratch:  # --check draws the plots too, but does not keep them
         draw(reference, Path(scratch) if arguments.check else places.home() / "docs")
     for page in PAGES:
         path = places.home() / page

@@ -135,6 +135,11 @@ def test_code_that_reuses_a_parameters_name_or_repeats_a_cell_does_not_change_th
     assert saved_runs() == {"mine": ("current", 0.2)}
 
 
+def test_a_value_that_was_computed_before_the_start_is_recorded(execute):
+    assert execute("epochs = 1 + 2", *CELLS[1:6]).name == "mine+epochs=3"
+    assert saved_runs()["mine+epochs=3"] == ("current", 0.3)
+
+
 @pytest.mark.parametrize(("leftover", "state"), [("", "current"), ("\nrate /= 2", "outdated")])
 def test_running_on_from_an_edited_cell_is_current_unless_its_old_code_left_something(
     execute, leftover, state
@@ -144,3 +149,12 @@ def test_running_on_from_an_edited_cell_is_current_unless_its_old_code_left_some
     execute(BUILD.replace("zeros", "ones") + leftover, edited, cell_id=BUILD)
     execute(TRAIN, SAVE)
     assert saved_runs()["mine"][0].startswith(state)
+
+
+def test_an_edited_cell_that_updates_a_variable_keeps_the_effect_of_its_old_code(execute):
+    old, new = (f"rate = rate / {divisor}" for divisor in (2, 4))
+    save_notebook([*CELLS[:4], new, *CELLS[4:]])
+    execute(*CELLS[:4])
+    execute(old, new, cell_id="halve")
+    execute(TRAIN, SAVE)
+    assert saved_runs()["mine"][0].startswith("outdated")

@@ -323,13 +323,11 @@ class Run:
         return Assignment(str(notebook.path), folder, time.time(), parameters, inputs=described.as_dict())
 
     def _read_parameters(self, notebook: Notebook) -> Parameters:
-        """Return the values that the user has set, even if the notebook's code has reused a name since."""
-        defaults, literals = self._kernel.read_defaults(notebook), self._kernel.read_values()
-        # `vectors` is the exception: the record must say "trained" if that was used in their place.
-        literals.pop(inputs.VECTORS, None)
-        values = {
-            name: literals.get(name, self._namespace.get(name, value)) for name, value in defaults.items()
-        }
+        """Return each parameter's value, as the user has set it."""
+        defaults, variables = self._kernel.read_defaults(notebook), self._kernel.read_values()
+        values = {name: variables.get(name, default) for name, default in defaults.items()}
+        if inputs.VECTORS in values:  # The record must say "trained" if that was used in their place.
+            values[inputs.VECTORS] = self._namespace.get(inputs.VECTORS, values[inputs.VECTORS])
         for name, text in values.items():
             # papermill's `-p flag false` gives the text "false", which Python would take for True.
             is_typed = isinstance(defaults[name], bool | int | float | list)

@@ -71,9 +71,8 @@ class Judge:
 
     def status(self, name: str) -> RunStatus:
         if name not in self._statuses:
-            self._statuses[name] = RunStatus(
-                name, State.ABSENT
-            )  # A placeholder that breaks dependency cycles.
+            # A placeholder that breaks dependency cycles.
+            self._statuses[name] = RunStatus(name, State.ABSENT)
             self._statuses[name] = self._find_status(name)
         return self._statuses[name]
 
@@ -141,9 +140,8 @@ class Judge:
             changes = self._find_changes(run, folder) if run and folder else {}
             if not (run and folder and _is_acceptable(changes)):
                 continue
-            accepted.append(
-                status := RunStatus(name, State.OUTDATED, ", and ".join(changes.values()), folder)
-            )
+            status = RunStatus(name, State.OUTDATED, ", and ".join(changes.values()), folder)
+            accepted.append(status)
             notes = [*folder.inputs.accepted, f"{date.today()}: {status.reason}"]
             new = replace(folder.inputs, request=run.request_with_needs, cells=[], accepted=notes)
             hashes = self.expected_inputs(run, replace(folder, inputs=new))
@@ -191,12 +189,10 @@ class Judge:
             reason = ""
         elif folder.inputs.request is None:
             reason = inputs.EARLIER_VERSION
+        elif self._profile:
+            reason = "it is no longer in the profile"
         else:
-            reason = (
-                "it is no longer in the profile"
-                if self._profile
-                else "its notebook or profile is gone or unreadable"
-            )
+            reason = "its notebook or profile is gone or unreadable"
         if reason:
             return RunStatus(name, State.OUTDATED, reason, folder)
         needs = [need for need in folder.record.needs if self.status(need).state is State.OUTDATED]
@@ -271,14 +267,11 @@ class Judge:
             for status in self._predicting()
             if status.folder
         }
-        labels = []
+        labels = {}
         with suppress(IfonlyError):  # Broken test labels should fail the report, and not the whole profile.
-            labels = (
-                [rows.values.tolist() for rows in load_test_labels(self._dataset).values()]
-                if self._dataset
-                else []
-            )
-        return digest([records, sorted(self.not_current()), labels, hash_package(REPORT_CODE)])
+            labels = load_test_labels(self._dataset) if self._dataset else {}
+        gold = [rows.values.tolist() for rows in labels.values()]
+        return digest([records, sorted(self.not_current()), gold, hash_package(REPORT_CODE)])
 
 
 def hash_recorded_inputs(record: RunRecord, run: RunSpec) -> Hashes:
