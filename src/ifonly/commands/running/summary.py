@@ -29,7 +29,8 @@ def print_plan(console: Console, runs: Sequence[RunSpec], pending: Sequence[RunS
     seconds = 60 * sum(run.minutes for run in pending)
     console.print(
         f"{len(pending)} of {len(runs)} runs would run: about {duration(seconds)} "
-        f"and {sum(run.megabytes for run in pending):.0f} MB, without the backbones' downloads.\n"
+        f"and {sum(run.megabytes for run in pending):.0f} MB.\n"
+        "The backbones' downloads are extra, and so are up to 300 MB of kept weights for each training.\n"
         "Times are for two cores with bfloat16; expect training to take two to four times as long without it."
     )
 
