@@ -1,12 +1,18 @@
 """Train a detector with the stock `transformers.Trainer` and with the fast recipe, and compare their times.
 
 python benchmarks/training.py [--data DIR] [--rates-only]
+
+With --runs, time a small copy of each named run's training instead, in CPU seconds:
+
+OMP_NUM_THREADS=1 python benchmarks/training.py --runs quick/pointers best/large-joint
 """
 
 import argparse
 import tempfile
 import time
 from dataclasses import dataclass
+from functools import partial
+from itertools import cycle, islice
 
 import numpy as np
 import pandas as pd
@@ -16,12 +22,13 @@ from scipy.special import softmax
 from ifonly.models import device
 from ifonly.models.detector import Detector
 from ifonly.models.encoder import Encoder
+from ifonly.models.joint import Joint
 from ifonly.models.parses import parse
 from ifonly.models.prefilter import SvmPrefilter, sample_rows
 from ifonly.models.thresholds import choose_threshold
 from ifonly.runs import machine
 from ifonly.runs.profiles import load_profile
-from ifonly.task.dataset import load_dataset
+from ifonly.task.dataset import Dataset, load_dataset
 from ifonly.task.scores import detection_scores
 from ifonly.training import loop
 
@@ -129,6 +136,63 @@ def compare_times(train: pd.DataFrame, dev: pd.DataFrame, options: argparse.Name
     print(f"  {theirs.seconds / ours.seconds:.1f} times sooner, {verdict} 1 point of the stock F1.")
 
 
+def scaled_down(rows: pd.DataFrame, share: float) -> pd.DataFrame:
+    """Draw a share of the rows. They have about the mean length, since a full run has little padding too."""
+    is_typical = rows["sentence"].str.len().between(175, 205)
+    return rows[is_typical].sample(min(round(share * len(rows)), is_typical.sum()), random_state=0)
+
+
+def time_run(name: str, dataset: Dataset, share: float) -> None:
+    """Train a run of notebook 04, 09, 14 or 16 on a share of its rows, with all its epochs and checks.
+
+    Sentences repeat as often as in the full run. The final predictions are left out.
+    """
+    profile, run_name = name.split("/")
+    settings = next(run for run in load_profile(profile).runs if run.name.startswith(run_name)).parameters
+    loop.seed_everything(0)
+    encoder = Encoder(*(settings[key] for key in ("backbone", "frozen_layers")), 0.0, settings["lora_rank"])
+    model = Joint(encoder, {"head": settings.get("head", "cls")}, {})
+    rows, marked = (scaled_down(dataset.splits[subtask].train, share) for subtask in (1, 2))
+    dev, marked_dev = (scaled_down(dataset.splits[subtask].dev, share)["sentence"] for subtask in (1, 2))
+    sentences, spans = (
+        model.detector.examples(rows["sentence"], rows["gold_label"]),
+        model.pointers.examples(marked),
+    )
+    rng, turns = np.random.default_rng(0), cycle(spans)
+    difficulty = rng.random(len(rows))  # which negatives count as hard has no effect on the time
+    negatives = [round(share * count) for count in settings.get("negatives", [])]
+    span_share = 0.0 if "gate_share" in settings else settings.get("span_share", 1.0)
+
+    def draw_epoch() -> list[dict]:
+        drawn = sample_rows(rows["gold_label"], difficulty, negatives, rng) if negatives else []
+        return [*(sentences[row] for row in drawn), *islice(turns, round(span_share * len(spans)))]
+
+    stages = [[draw_epoch() for _ in range(settings["epochs"])]]
+    stages += [[draw_epoch()]] if settings.get("last_fit") else []
+    recipe = loop.Recipe(
+        settings["learning_rate"],
+        batch_size=settings["batch_size"],
+        skip_below=settings.get("skip_below", 0.0),
+        curve_points=settings.get("curve_points", 0),
+    )
+    predict = None
+    if "gate_share" in settings:
+        predict = partial(model.detector.probabilities, dev.head(round(settings["gate_share"] * len(dev))))
+    elif "check_every" in settings:
+        predict = partial(model.pointers.candidates, marked_dev)
+    evaluate = (lambda: len(predict())) if predict else None  # a constant score keeps the last checkpoint
+    loop.train(model, [stages[0][0][:1]], recipe=recipe)  # the first training also imports much of torch
+    started = time.process_time()
+    losses = pd.concat(loop.train(model, epochs, evaluate, recipe)["loss"] for epochs in stages)
+    seconds = time.process_time() - started
+    tokens = sum(len(example["input_ids"]) for epochs in stages for epoch in epochs for example in epoch)
+    print(
+        f"{name}: {len(losses)} steps in {seconds:.1f} CPU seconds, {tokens / seconds:.0f} tokens a second, "
+        f"mean loss {losses.mean():.6f}",
+        flush=True,
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", help="the task's files")
@@ -139,10 +203,17 @@ def main() -> None:
     parser.add_argument(
         "--rates-only", action="store_true", help="minutes on a CPU, where the rest takes hours"
     )
+    parser.add_argument("--runs", nargs="+", metavar="PROFILE/RUN", help="time small copies of these runs")
+    parser.add_argument("--share", type=float, default=0.02, help="the share of its rows that a copy takes")
     options = parser.parse_args()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    split = load_dataset(options.data).splits[1]
+    dataset = load_dataset(options.data)
+    if options.runs:
+        for name in options.runs:
+            time_run(name, dataset, options.share)
+        return
+    split = dataset.splits[1]
     parse([*split.train["sentence"], *split.dev["sentence"]])  # cached once for all notebooks, so not timed
     print(f"{options.backbone} on {machine.hardware()}")
     compare_rates(split.train, options)

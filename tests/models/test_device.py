@@ -4,10 +4,12 @@ import subprocess
 import sys
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
+import transformers
 from helpers import paths
 from helpers.tiny_training import trained
 
@@ -119,3 +121,46 @@ def test_a_cpu_build_is_explained_only_beside_a_gpu_that_is_wanted(
     monkeypatch.setattr(shutil, "which", lambda name: listed and name)
     monkeypatch.setattr(subprocess, "getoutput", lambda command: listed)
     assert ("install a build of torch" in device.why_gpu_is_unused()) == is_explained
+
+
+def gpu_tokens(monkeypatch, gigabytes, trainable, frozen, is_training=True, depth=24, width=1024):
+    """The limit on a mock GPU, for an encoder with so many million weights."""
+    properties = SimpleNamespace(total_memory=gigabytes * 10**9)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda gpu: properties)
+    weights = [torch.empty(millions * 10**6, device="meta") for millions in (trainable, frozen)]
+    weights[0].requires_grad_()
+    model = SimpleNamespace(encoder=SimpleNamespace(depth=depth, width=width), parameters=lambda: weights)
+    return device.gpu_pass_tokens(model, torch.device("cuda"), is_training)
+
+
+def test_a_gpus_pass_follows_its_memory_and_the_models_size(monkeypatch):
+    adapter = gpu_tokens(monkeypatch, 15, trainable=6, frozen=355)
+    tuned = gpu_tokens(monkeypatch, 15, trainable=355, frozen=0)
+    albert_xxlarge = gpu_tokens(monkeypatch, 15, trainable=223, frozen=0, depth=12, width=4096)
+    assert 512 < albert_xxlarge < tuned < adapter < 32 * 128
+    assert adapter > 32 * 64  # so that a usual batch is not split
+    assert gpu_tokens(monkeypatch, 80, trainable=355, frozen=0) > 32 * 308
+    assert gpu_tokens(monkeypatch, 15, trainable=355, frozen=0, is_training=False) > 4 * tuned
+    assert gpu_tokens(monkeypatch, 4, trainable=355, frozen=0) == 1
+
+
+def test_a_model_of_unknown_size_and_an_apple_gpu_get_no_limit():
+    assert device.gpu_pass_tokens(torch.nn.Linear(1, 1), torch.device("cuda"), True) == sys.maxsize
+    model = SimpleNamespace(encoder=SimpleNamespace(depth=24, width=1024))
+    assert device.gpu_pass_tokens(model, torch.device("mps"), True) == sys.maxsize
+
+
+@pytest.mark.parametrize("family", ["roberta", "albert", "modernbert"])
+def test_the_estimate_covers_what_a_long_sentence_keeps_for_the_backward_pass(family):
+    shape = {"hidden_size": 128, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 512}
+    shape |= {"vocab_size": 9, "pad_token_id": 0, "max_position_embeddings": 514}
+    config = transformers.AutoConfig.for_model(family, **shape)
+    model, sizes = transformers.AutoModel.from_config(config, attn_implementation="eager").train(), {}
+
+    def record(tensor):
+        sizes[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor
+
+    with torch.autograd.graph.saved_tensors_hooks(record, lambda tensor: tensor), torch.autocast("cpu"):
+        model(input_ids=torch.ones(2, 512, dtype=torch.long))
+    assert 0.4 < sum(sizes.values()) / (2 * 512 * 2 * 128 * device._TRAINING_BYTES) < 1

@@ -108,3 +108,30 @@ def test_bad_settings_are_named(tiny_backbone, tmp_path):
         Encoder(tiny_backbone(), frozen_layers=4)
     with pytest.raises(IfonlyError, match="nothing to train on"):
         trained(tiny_backbone(), epochs=0)
+
+
+@pytest.mark.parametrize(
+    ("family", "lora_rank"), [("roberta", 0), ("roberta", 2), ("albert", 2), ("llama", 2)]
+)
+def test_frozen_weights_are_converted_once_and_stay_in_float32(tiny_backbone, monkeypatch, family, lora_rank):
+    monkeypatch.setenv("IFONLY_DEVICE", "cpu")
+    monkeypatch.setenv("IFONLY_PRECISION", "bfloat16")
+    encoder, dtypes = Encoder(tiny_backbone(family), 1, 0.0, lora_rank), []
+    batch = collate(Detector(encoder).examples(SAME_START), torch.device("cpu"))
+    linears = (module for module in encoder.modules() if isinstance(module, torch.nn.Linear))
+    frozen = next(linear for linear in linears if not linear.weight.requires_grad)
+    frozen.register_forward_pre_hook(lambda module, inputs: dtypes.append(module.weight.dtype))
+
+    def vectors_and_gradients(is_mixed):
+        encoder.zero_grad()
+        with torch.autocast("cpu", enabled=is_mixed):
+            vectors = encoder(batch)
+        vectors[..., 0].sum().backward()
+        return [vectors, *(weights.grad for weights in encoder.parameters() if weights.grad is not None)]
+
+    for is_mixed, dtype in [(True, torch.bfloat16), (False, torch.float32)]:
+        expected = vectors_and_gradients(is_mixed)
+        with encoder.speeding_up():
+            torch.testing.assert_close(vectors_and_gradients(is_mixed), expected, atol=0, rtol=0)
+            assert dtypes[-1] == dtype
+            assert {weights.dtype for weights in encoder.parameters()} == {torch.float32}

@@ -5,6 +5,7 @@ import os
 import platform
 import shutil
 import subprocess
+import sys
 import warnings
 from contextlib import AbstractContextManager
 from functools import cache
@@ -19,6 +20,9 @@ PRECISIONS = {"float32": "no", "bfloat16": "bf16", "float16": "fp16"}
 # Only glibc, on Linux, lets a program choose when its freed memory goes back to the system.
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # the option numbers of malloc.h
+# Bytes of activations for a token, for each unit of width in each layer, in sentences of up to 512 tokens.
+_TRAINING_BYTES, _PREDICTING_BYTES = 160, 32
+_USABLE_GPU_SHARE = 0.85  # the rest is for CUDA itself, and for gaps between tensors
 
 
 class DeviceWarning(UserWarning):
@@ -98,6 +102,22 @@ def new_accelerator() -> Accelerator:
         _GLIBC.mallopt(_TRIM_THRESHOLD, 2**30)
         _GLIBC.mallopt(_MMAP_THRESHOLD, 2**25)
     return Accelerator(cpu=device_type() == "cpu", mixed_precision=PRECISIONS[precision()])
+
+
+def gpu_pass_tokens(model: Any, device: torch.device, is_training: bool) -> int:
+    """Estimate how many tokens fit through the model at once. Only CUDA and an `Encoder` give a limit."""
+    encoder = getattr(model, "encoder", None)
+    units = getattr(encoder, "depth", 0) * getattr(encoder, "width", 0)
+    if device.type != "cuda" or not units:
+        return sys.maxsize
+    # A weight takes 4 bytes, and its copy for autocast 2. Its gradient and Adam's two moments take 12 more.
+    for_weights = sum(
+        (18 if weights.requires_grad else 6) * weights.numel() for weights in model.parameters()
+    )
+    # This is not the free memory, so that a resumed training splits its batches in the same way.
+    usable = _USABLE_GPU_SHARE * torch.cuda.get_device_properties(device).total_memory
+    tokens = (usable - for_weights) / (units * (_TRAINING_BYTES if is_training else _PREDICTING_BYTES))
+    return max(1, int(tokens))
 
 
 def release_freed_memory() -> None:

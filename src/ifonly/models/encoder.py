@@ -2,20 +2,22 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
 import torch
 from safetensors.torch import save_file
 from torch import nn
+from torch.func import functional_call
 
 from ifonly.errors import IfonlyError
 from ifonly.inference.backbones import Backbone, local_folder
 from ifonly.inference.examples import Example, make_example
 from ifonly.inference.parts import ADAPTER_WEIGHTS
 from ifonly.models.batching import Batch
-from ifonly.models.device import limit_kernel_cache
+from ifonly.models.device import device_type, limit_kernel_cache, precision
 from ifonly.models.pretrained import load_pretrained, quietly
 
 
@@ -46,6 +48,7 @@ class Encoder(nn.Module):
         self.depth: int = self.transformer.config.num_hidden_layers
         self._takes_types = "token_type_ids" in inspect.signature(self.transformer.forward).parameters
         self.is_causal = self._ignores_later_tokens(name)
+        self._converted_weights: dict[str, torch.Tensor] = {}
         if frozen_layers:
             self.freeze(frozen_layers)
         if lora_rank:
@@ -69,7 +72,7 @@ class Encoder(nn.Module):
         import peft  # it takes seconds to import, and most runs have no adapter
 
         encoder = cls(backbone, dropout=0.0)
-        encoder.transformer = peft.PeftModel.from_pretrained(encoder.transformer, folder, is_trainable=True)
+        encoder._use_adapter(peft.PeftModel.from_pretrained(encoder.transformer, folder, is_trainable=True))
         return encoder
 
     @property
@@ -89,7 +92,14 @@ class Encoder(nn.Module):
         ]
         self._check_adapter_reaches_layers()
         config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets)
-        self.transformer = peft.get_peft_model(self.transformer, config)
+        self._use_adapter(peft.get_peft_model(self.transformer, config))
+
+    def _use_adapter(self, transformer: Any) -> None:
+        self.transformer = transformer
+        for module in transformer.modules():
+            if hasattr(module, "cast_input_dtype_enabled"):
+                # peft would convert each input to float32, only for autocast to convert it back.
+                module.cast_input_dtype_enabled = False
 
     def _check_adapter_reaches_layers(self) -> None:
         """Refuse a backbone that has many weights outside linear layers, as XLNet and GPT-2 have."""
@@ -139,10 +149,30 @@ class Encoder(nn.Module):
         # GPT-2 would read a token type as one more word, and add it to every token.
         has_types = self._takes_types and not self.is_causal and "token_type_ids" in batch
         fields = ["input_ids", "attention_mask"] + (["token_type_ids"] if has_types else [])
-        output = self.transformer(
-            **{field: batch[field] for field in fields}, output_hidden_states=every_layer
-        )
+        inputs = {field: batch[field] for field in fields} | {"output_hidden_states": every_layer}
+        if self._converted_weights and torch.is_autocast_enabled("cpu"):
+            output = functional_call(self.transformer, self._converted_weights, (), inputs, tie_weights=False)
+        else:
+            output = self.transformer(**inputs)
         return torch.stack(output.hidden_states[1:]) if every_layer else output.last_hidden_state
+
+    @contextmanager
+    def speeding_up(self) -> Iterator[None]:
+        """On a CPU, copy the frozen linear layers' weights to bfloat16, as autocast would in every pass.
+
+        Those weights must not change in this block.
+        """
+        before = self._converted_weights
+        if device_type() == "cpu" and precision() == "bfloat16" and not before:
+            self._converted_weights = {
+                f"{name}.weight": module.weight.bfloat16()
+                for name, module in self.transformer.named_modules()
+                if isinstance(module, nn.Linear) and not module.weight.requires_grad
+            }
+        try:
+            yield
+        finally:
+            self._converted_weights = before
 
     def save(self, folder: Path) -> None:
         """Write a folder that plain transformers can load."""
@@ -161,3 +191,9 @@ class Encoder(nn.Module):
         embeddings = getattr(self.transformer, "embeddings", None) or self.transformer.get_input_embeddings()
         for module in (embeddings, *list(layers)[:count]):
             module.requires_grad_(False)
+
+
+def speeding_up(model: nn.Module) -> AbstractContextManager[None]:
+    """Apply `Encoder.speeding_up` to the model's encoder, if it has one."""
+    encoder = getattr(model, "encoder", None)
+    return encoder.speeding_up() if isinstance(encoder, Encoder) else nullcontext()

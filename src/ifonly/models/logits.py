@@ -10,7 +10,8 @@ from torch import nn
 from ifonly.inference.examples import Example, sorted_batches
 from ifonly.models.batching import MemoryLimit, collate
 from ifonly.models.checkpoints import Checkpoint
-from ifonly.models.device import new_accelerator
+from ifonly.models.device import gpu_pass_tokens, new_accelerator
+from ifonly.models.encoder import speeding_up
 from ifonly.progress import track
 
 # A GPU needs large batches, or Python's overhead dominates.
@@ -35,9 +36,10 @@ def predict_logits(
             found = model(batch).float().cpu()
             logits.update({rows[at]: row.clone() for at, row in zip(part, found, strict=True)})
 
-    limit = MemoryLimit(_CPU_BATCH_TOKENS if accelerator.device.type == "cpu" else _GPU_BATCH_TOKENS)
+    gpu_tokens = min(_GPU_BATCH_TOKENS, gpu_pass_tokens(model, accelerator.device, is_training=False))
+    limit = MemoryLimit(_CPU_BATCH_TOKENS if accelerator.device.type == "cpu" else gpu_tokens)
     batches = [rows for rows in sorted_batches(examples, limit.tokens) if rows[0] not in logits]
-    with torch.no_grad(), accelerator.autocast():
+    with torch.no_grad(), accelerator.autocast(), speeding_up(model):
         for rows in track(batches, step, len(batches)):
             limit.run_in_parts([examples[row] for row in rows], partial(predict, rows))
             if checkpoint and checkpoint.is_due(early=rows is batches[-1]):

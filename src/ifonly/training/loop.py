@@ -6,9 +6,9 @@ mean loss. Parameters under its `encoder` attribute, if it has one, count as pre
 
 import math
 import re
-import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate, chain
@@ -25,12 +25,13 @@ from ifonly.errors import IfonlyError
 from ifonly.inference.examples import Example
 from ifonly.models.batching import MemoryLimit, collate, shuffled_batches
 from ifonly.models.checkpoints import Checkpoint
-from ifonly.models.device import new_accelerator, release_freed_memory
+from ifonly.models.device import gpu_pass_tokens, new_accelerator, release_freed_memory
+from ifonly.models.encoder import speeding_up
 from ifonly.progress import track
 from ifonly.training.kept_weights import keep_trained, load_with_history, trainable_state
 from ifonly.training.skipping import drop_small_rows, use_skipping_linears
 
-# On a CPU, a batch of long sentences goes through in parts, which gives the same gradient in less memory.
+# A batch of long sentences goes through in parts, which gives the same gradient in less memory.
 _CPU_PASS_TOKENS = 1280
 # An encoder of over 12 layers stores more activations, so it needs smaller parts to stay under 8 GB.
 _DEEP_CPU_PASS_TOKENS = 896
@@ -118,9 +119,14 @@ def train(
         print(f"Going on from a checkpoint, after step {len(progress.history)} of {len(steps)}.")
     remaining = [] if progress.is_done else steps[len(progress.history) :]
     cpu_tokens = _DEEP_CPU_PASS_TOKENS if _encoder_depth(model) > 12 else _CPU_PASS_TOKENS
-    limit = MemoryLimit(cpu_tokens if is_cpu else sys.maxsize)
+    limit = MemoryLimit(
+        cpu_tokens if is_cpu else gpu_pass_tokens(model, accelerator.device, is_training=True)
+    )
 
-    try:
+    with speeding_up(model), ExitStack() as at_end:
+        # If this attribute stayed, accelerate would not give the model's next training mixed precision.
+        at_end.callback(vars(model).pop, "_is_accelerate_prepared", None)
+        at_end.callback(accelerator.unwrap_model, prepared, keep_fp32_wrapper=False)
         for epoch, examples, is_check in track(remaining, "training", len(remaining)):
             if progress.history and checkpoint.is_due(early=is_check):
                 _save(checkpoint, model, stateful, progress)
@@ -160,10 +166,6 @@ def train(
                 progress.checks_since_best += 1
                 if progress.checks_since_best == recipe.patience:
                     break
-    finally:
-        accelerator.unwrap_model(prepared, keep_fp32_wrapper=False)
-        # If this attribute stayed, accelerate would not give the model's next training mixed precision.
-        vars(model).pop("_is_accelerate_prepared", None)
     if not progress.is_done:
         model.load_state_dict(progress.kept, strict=False)
         _save(checkpoint, model, [], _Progress(progress.history, is_done=True))
