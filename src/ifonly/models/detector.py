@@ -102,8 +102,6 @@ class Detector(EncoderModel, DetectorNetwork):
         return examples
 
     def forward(self, batch: Batch) -> torch.Tensor:
-        tokens = self.encoder(
-            batch, every_layer=self.head_name in MIXED, cls_only=self.head_name == "mix_cls"
-        )
+        tokens = self.encoder(batch, every_layer=self.head_name in MIXED)
         with full_precision(tokens):
             return self.head(tokens.float(), batch)

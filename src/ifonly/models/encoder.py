@@ -18,7 +18,6 @@ from ifonly.inference.examples import Example, make_example
 from ifonly.inference.parts import ADAPTER_WEIGHTS
 from ifonly.models.batching import Batch
 from ifonly.models.device import device_type, limit_kernel_cache, precision
-from ifonly.models.frozen_outputs import FrozenOutputs, cacheable_layers
 from ifonly.models.pretrained import load_pretrained, quietly
 
 
@@ -50,8 +49,6 @@ class Encoder(nn.Module):
         self._takes_types = "token_type_ids" in inspect.signature(self.transformer.forward).parameters
         self.is_causal = self._ignores_later_tokens(name)
         self._converted_weights: dict[str, torch.Tensor] = {}
-        self._caches: dict[tuple[float, ...], FrozenOutputs] = {}  # at most one, by the frozen weights' sums
-        self._active_cache: FrozenOutputs | None = None
         if frozen_layers:
             self.freeze(frozen_layers)
         if lora_rank:
@@ -147,58 +144,35 @@ class Encoder(nn.Module):
         ids, types = encoding["input_ids"][row], encoding["token_type_ids"][row]
         return make_example(ids, types, self.tokenizer.cls_token_id, self.is_causal)
 
-    def forward(self, batch: Batch, every_layer: bool = False, cls_only: bool = False) -> torch.Tensor:
-        """Return the last layer's vectors; or every layer's, stacked along a first dimension.
-
-        With `cls_only`, only the classification token's vectors need be right, so the cache can serve them.
-        """
-        if self._active_cache and (cls_only or not every_layer):
-            output = self._active_cache.run_upper_layers(self._run, batch, every_layer)
-        else:
-            output = self._run(batch, every_layer)
-        return torch.stack(output.hidden_states[1:]) if every_layer else output.last_hidden_state
-
-    def _run(self, batch: Batch, every_layer: bool) -> Any:
+    def forward(self, batch: Batch, every_layer: bool = False) -> torch.Tensor:
+        """Return the last layer's vectors; or every layer's, stacked along a first dimension."""
         # GPT-2 would read a token type as one more word, and add it to every token.
         has_types = self._takes_types and not self.is_causal and "token_type_ids" in batch
         fields = ["input_ids", "attention_mask"] + (["token_type_ids"] if has_types else [])
         inputs = {field: batch[field] for field in fields} | {"output_hidden_states": every_layer}
         if self._converted_weights and torch.is_autocast_enabled("cpu"):
-            return functional_call(self.transformer, self._converted_weights, (), inputs, tie_weights=False)
-        return self.transformer(**inputs)
+            output = functional_call(self.transformer, self._converted_weights, (), inputs, tie_weights=False)
+        else:
+            output = self.transformer(**inputs)
+        return torch.stack(output.hidden_states[1:]) if every_layer else output.last_hidden_state
 
     @contextmanager
-    def speeding_up(self, epochs: Sequence[Sequence[Example]] = ()) -> Iterator[None]:
-        """On a CPU, do the frozen part's work only once. Its weights must not change in this block.
+    def speeding_up(self) -> Iterator[None]:
+        """On a CPU, copy the frozen linear layers' weights to bfloat16, as autocast would in every pass.
 
-        Its linear layers get copies in bfloat16, which autocast would otherwise make in every pass. With the
-        `epochs` of a training, its layers' output is cached too, for this training and later ones.
+        Those weights must not change in this block.
         """
-        before, is_cpu = (self._converted_weights, self._active_cache), device_type() == "cpu"
-        if is_cpu and precision() == "bfloat16" and not self._converted_weights:
+        before = self._converted_weights
+        if device_type() == "cpu" and precision() == "bfloat16" and not before:
             self._converted_weights = {
                 f"{name}.weight": module.weight.bfloat16()
                 for name, module in self.transformer.named_modules()
                 if isinstance(module, nn.Linear) and not module.weight.requires_grad
             }
-        if is_cpu and epochs:
-            self._active_cache = self._plan_cache(epochs)
         try:
             yield
         finally:
-            self._converted_weights, self._active_cache = before
-
-    def _plan_cache(self, epochs: Sequence[Sequence[Example]]) -> FrozenOutputs | None:
-        layers = self._layers()
-        if self.is_causal or not (frozen := cacheable_layers(self.transformer, layers)):
-            return None
-        parts = (self.transformer.embeddings, *frozen)
-        sums = tuple(weights.sum().item() for part in parts for weights in part.parameters())
-        if sums not in self._caches:
-            self._caches = {sums: FrozenOutputs(frozen, layers[len(frozen) :], self.width)}
-        for examples in epochs:
-            self._caches[sums].plan(examples)
-        return self._caches[sums]
+            self._converted_weights = before
 
     def save(self, folder: Path) -> None:
         """Write a folder that plain transformers can load."""
@@ -211,17 +185,15 @@ class Encoder(nn.Module):
         """Freeze the embeddings and the lowest `count` layers, so that they need no backward pass."""
         if not 0 < count <= self.depth:
             raise IfonlyError(f"frozen_layers is {count}, but this backbone has {self.depth} layers.")
+        lists = (module for module in self.transformer.modules() if isinstance(module, nn.ModuleList))
+        # ALBERT repeats one shared layer, so it has no lowest layers: only its embeddings freeze.
+        layers = next((modules for modules in lists if len(modules) == self.depth), nn.ModuleList())
         embeddings = getattr(self.transformer, "embeddings", None) or self.transformer.get_input_embeddings()
-        for module in (embeddings, *self._layers()[:count]):
+        for module in (embeddings, *list(layers)[:count]):
             module.requires_grad_(False)
 
-    def _layers(self) -> list[nn.Module]:
-        """ALBERT repeats one shared layer, so this lists none for it, and only its embeddings freeze."""
-        lists = (module for module in self.transformer.modules() if isinstance(module, nn.ModuleList))
-        return next((list(modules) for modules in lists if len(modules) == self.depth), [])
 
-
-def speeding_up(model: nn.Module, epochs: Sequence[Sequence[Example]] = ()) -> AbstractContextManager[None]:
+def speeding_up(model: nn.Module) -> AbstractContextManager[None]:
     """Apply `Encoder.speeding_up` to the model's encoder, if it has one."""
     encoder = getattr(model, "encoder", None)
-    return encoder.speeding_up(epochs) if isinstance(encoder, Encoder) else nullcontext()
+    return encoder.speeding_up() if isinstance(encoder, Encoder) else nullcontext()

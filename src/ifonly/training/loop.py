@@ -123,7 +123,7 @@ def train(
         cpu_tokens if is_cpu else gpu_pass_tokens(model, accelerator.device, is_training=True)
     )
 
-    with speeding_up(model, epochs), ExitStack() as at_end:
+    with speeding_up(model), ExitStack() as at_end:
         # If this attribute stayed, accelerate would not give the model's next training mixed precision.
         at_end.callback(vars(model).pop, "_is_accelerate_prepared", None)
         at_end.callback(accelerator.unwrap_model, prepared, keep_fp32_wrapper=False)
