@@ -82,7 +82,8 @@ def model_of_run(path: Path) -> Path:
             for part, subtask in SUBTASK_OF_PART.items()
             if subtask in by_subtask
         }
-        model = places.cache_dir() / "run-models" / digest([str(run.path), run.all_predictions_hash])
+        version = digest([str(run.path), run.all_predictions_hash])
+        model = places.cache_dir() / "run-models" / version / run.name
         write_model(model, parts, run.record.data)
         return model
     raise IfonlyError(
