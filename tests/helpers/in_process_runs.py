@@ -75,3 +75,14 @@ def reference(direction, folder, *arguments, out="out"):
 
 def outputs(folder, out="out"):
     return Outputs(folder / out / "mine")
+
+
+def run_command(folder, *arguments):
+    """Run the profile in `folder`, with real kernels unless `without_kernels` is on."""
+    return in_process("run", folder / "mine.toml", "--out", folder / "out", *arguments)
+
+
+def submitted(folder):
+    """The runs whose zip is the published one."""
+    published = outputs(folder).submission(1).read_bytes()
+    return [run.name for run in outputs(folder).folders() if run.submission.read_bytes() == published]

@@ -148,3 +148,8 @@ def write_profile(folder, top="", **runs):
         text += f'[[run]]\nname = "{name}"\n{notebook}{rest}\n'
     (folder / "mine.toml").write_text(text)
     return str(folder / "mine.toml")
+
+
+def write_fold_profile(folder, recipe=FOLD_RECIPE, **runs):
+    write_notebook(folder, recipe, parameters=FOLD_PARAMETERS)
+    return write_profile(folder, toy="", **runs)

@@ -5,7 +5,7 @@ import shutil
 import pandas as pd
 import pytest
 from helpers.in_process_runs import outputs, reference, run
-from helpers.toy import FOLD_PARAMETERS, FOLD_RECIPE, write_notebook, write_profile
+from helpers.toy import FOLD_PARAMETERS, FOLD_RECIPE, write_fold_profile, write_notebook, write_profile
 from scipy.special import expit, logit
 
 from ifonly import task
@@ -17,15 +17,10 @@ from ifonly.runs.profiles import load_profile
 FOLDS = [f"toy+fold={fold}" for fold in range(1, 6)]
 
 
-def write(folder, recipe=FOLD_RECIPE, **runs):
-    write_notebook(folder, recipe, parameters=FOLD_PARAMETERS)
-    return write_profile(folder, toy="", **runs)
-
-
 @pytest.fixture(scope="module")
 def template(tmp_path_factory):
     folder = tmp_path_factory.mktemp("folds")
-    write(folder)
+    write_fold_profile(folder)
     assert "toy+cv, subtask 2: out-of-fold F1" in run(folder, "--folds")
     return folder
 
@@ -67,13 +62,15 @@ def test_a_finished_fold_is_not_trained_again(folder):
 
 
 def test_folds_can_be_accepted(folder):
-    write(folder, FOLD_RECIPE + "pass")
+    write_fold_profile(folder, FOLD_RECIPE + "pass")
     assert "6 of 6 runs" in run(folder, "--folds", "--dry-run")
     assert run(folder, "--folds", "--accept").count(": up to date") == 6
 
 
 def test_the_score_says_when_the_fold_chose_something(tmp_path):
-    write(tmp_path, FOLD_RECIPE.replace('{"threshold": 0.5}', '{"fold_chose": "the checkpoint"}'))
+    write_fold_profile(
+        tmp_path, FOLD_RECIPE.replace('{"threshold": 0.5}', '{"fold_chose": "the checkpoint"}')
+    )
     assert "each fold also chose the checkpoint" in run(tmp_path, "--folds")
 
 
@@ -86,13 +83,13 @@ def test_the_score_says_when_the_fold_chose_something(tmp_path):
     ],
 )
 def test_faulty_folds_make_no_average(tmp_path, old, new, message):
-    write(tmp_path, FOLD_RECIPE.replace(old, new))
+    write_fold_profile(tmp_path, FOLD_RECIPE.replace(old, new))
     assert message in run(tmp_path, "--folds", status=1)
     assert outputs(tmp_path).folder("toy+cv") is None
 
 
 def test_an_ensemble_takes_the_averages_and_an_added_run(folder, sample):
-    path = write(folder, vote='notebook = "06_ensemble"\nneeds = ["toy", "mine"]')
+    path = write_fold_profile(folder, vote='notebook = "06_ensemble"\nneeds = ["toy", "mine"]')
     split = sample.splits[1]
     dev, test, oof = (
         pd.DataFrame({"pred_label": rows["sentence"].str.contains("would").astype(int)})
@@ -110,7 +107,7 @@ def test_an_ensemble_takes_the_averages_and_an_added_run(folder, sample):
 def test_a_table_without_spans_leaves_out_the_runs_of_subtask_2(tmp_path, sample):
     sample.labelled[1][["sentence", "gold_label"]].to_csv(tmp_path / "mine.csv", index=False)
     others = {"rule": 'notebook = "10_spans_deptree"', "joint": 'notebook = "14_joint"'}
-    write(tmp_path, vote='notebook = "06_ensemble"\nneeds = ["toy", "joint"]', **others)
+    write_fold_profile(tmp_path, vote='notebook = "06_ensemble"\nneeds = ["toy", "joint"]', **others)
     assert "no labels for subtask 2: joint, rule" in run(tmp_path, "--data", tmp_path / "mine.csv")
     assert outputs(tmp_path).names() == ["toy", "vote"]
     assert [path.name for path in outputs(tmp_path).submission(1).parent.iterdir()] == ["subtask1.zip"]
@@ -124,7 +121,7 @@ def test_an_average_of_other_parameters_than_the_profile_now_has_is_not_submitte
 
 
 def test_an_ensemble_with_a_member_without_folds_says_that_it_has_no_out_of_fold_score(folder, sample):
-    path = write(
+    path = write_fold_profile(
         folder, vote='notebook = "06_ensemble"\nneeds = ["toy", "mine"]\nparameters.learn_weights = false'
     )
     split = sample.splits[1]

@@ -1,11 +1,8 @@
 """Planning: --only, --set and --folds."""
 
-import shutil
-
 import pytest
-from helpers.in_process_runs import run
 from helpers.plans import plan
-from helpers.toy import FOLD_PARAMETERS, FOLD_RECIPE, write_notebook, write_profile
+from helpers.toy import write_fold_profile, write_profile
 
 from ifonly.errors import IfonlyError
 from ifonly.runs.profiles import load_profile
@@ -86,24 +83,6 @@ def test_a_faulty_setting_is_refused(profile, setting, message):
         plan(profile, ["first"], [setting])
 
 
-def write(folder, recipe=FOLD_RECIPE, **runs):
-    write_notebook(folder, recipe, parameters=FOLD_PARAMETERS)
-    return write_profile(folder, toy="", **runs)
-
-
-@pytest.fixture(scope="module")
-def template(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("folds")
-    write(folder)
-    assert "toy+cv, subtask 2: out-of-fold F1" in run(folder, "--folds")
-    return folder
-
-
-@pytest.fixture
-def folder(template, tmp_path):
-    return shutil.copytree(template, tmp_path / "copy")
-
-
 def test_how_the_runs_of_a_real_profile_are_folded():
     smoke, best = load_profile("smoke"), load_profile("best")
     planned = plan(smoke, folds=True)
@@ -121,13 +100,15 @@ def test_how_the_runs_of_a_real_profile_are_folded():
 
 
 def test_a_fold_never_reads_a_vote_of_models_that_saw_it(tmp_path):
-    path = write(tmp_path, vote='notebook = "06_ensemble"\nneeds = ["toy"]', pupil='needs = ["vote"]')
+    path = write_fold_profile(
+        tmp_path, vote='notebook = "06_ensemble"\nneeds = ["toy"]', pupil='needs = ["vote"]'
+    )
     runs = {run.name: run for run in plan(load_profile(path), folds=True).runs}
     assert runs["pupil+fold=2"].needs == ("vote+cv",)
 
 
 def test_a_listed_fold_needs_the_same_fold_of_a_cross_validated_run(tmp_path):
-    path = write(tmp_path, teacher="folds = true", pupil='folds = true\nneeds = ["teacher"]')
+    path = write_fold_profile(tmp_path, teacher="folds = true", pupil='folds = true\nneeds = ["teacher"]')
     assert {run.name: run for run in plan(load_profile(path)).runs}["pupil+fold=2"].needs == (
         "teacher+fold=2",
     )

@@ -1,6 +1,5 @@
 """The user's own modules and scripts count as a run's code, and libraries do not."""
 
-import shutil
 import sys
 
 import pytest
@@ -8,33 +7,14 @@ from helpers.commands import in_process
 from helpers.in_process_runs import run
 from helpers.toy import write_notebook, write_profile
 
-DEFINITIONS = "LIMIT = 1"
-
-
-def write(folder, first="", definitions=DEFINITIONS, **notebook):
-    write_notebook(folder, definitions=definitions, **notebook)
-    write_profile(folder, first=first, last='needs = ["first"]\nparameters = { rate = 0.9 }')
-
-
-@pytest.fixture(scope="module")
-def template(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("finished")
-    write(folder)
-    run(folder)
-    return folder
-
-
-@pytest.fixture
-def folder(template, tmp_path):
-    return shutil.copytree(template, tmp_path / "copy")
-
 
 def test_a_module_of_the_users_counts_even_if_another_imports_it(tmp_path, monkeypatch):
     (tmp_path / "toy_outer.py").write_text("import toy_inner")
     (tmp_path / "toy_inner.py").write_text("CUE = 'if'")
     (tmp_path / "toy_unused.py").write_text("")
     monkeypatch.syspath_prepend(tmp_path)
-    write(tmp_path, definitions="import toy_outer")
+    write_notebook(tmp_path, definitions="import toy_outer")
+    write_profile(tmp_path, first="", last='needs = ["first"]')
     run(tmp_path)
     del sys.modules["toy_outer"], sys.modules["toy_inner"]
     (tmp_path / "toy_unused.py").write_text("CUE = 'have'")

@@ -9,23 +9,12 @@ import time
 
 import psutil
 import pytest
-from helpers.commands import in_process
-from helpers.in_process_runs import outputs
+from helpers.in_process_runs import outputs, run_command, submitted
 from helpers.toy import STRONG, write_notebook, write_profile
 
 from ifonly.runs.worker import wait_for_end_of
 
 pytestmark = pytest.mark.notebooks
-
-
-def run(folder, *arguments):
-    return in_process("run", folder / "mine.toml", "--out", folder / "out", *arguments)
-
-
-def submitted(folder):
-    """The runs whose zip is the published one."""
-    published = outputs(folder).submission(1).read_bytes()
-    return [run.name for run in outputs(folder).folders() if run.submission.read_bytes() == published]
 
 
 def test_a_broken_plot_or_braces_in_a_path_do_not_cost_the_predictions(tmp_path):
@@ -34,7 +23,7 @@ def test_a_broken_plot_or_braces_in_a_path_do_not_cost_the_predictions(tmp_path)
     (tmp_path / "beside.py").write_text("")
     write_notebook(tmp_path, plot="1 / 0", definitions="import beside")
     write_profile(tmp_path, strong=STRONG)
-    result = run(tmp_path)
+    result = run_command(tmp_path)
     assert result.returncode == 1
     assert "ZeroDivisionError" in result.stdout and "so it is kept" in result.stdout
     hashes = outputs(tmp_path).folder("strong").inputs.hashes
@@ -69,7 +58,7 @@ def test_after_sigkill_the_kernel_ends_and_the_training_goes_on(tmp_path, monkey
         runner.kill()
     _, alive = psutil.wait_procs([kernel], timeout=10)
     assert not alive or kernel.status() == psutil.STATUS_ZOMBIE
-    assert run(tmp_path).returncode == 0
+    assert run_command(tmp_path).returncode == 0
     assert "after step 1 of 3" in (outputs(tmp_path).runs / "slow" / "notebook.ipynb").read_text()
     assert not outputs(tmp_path).unfinished.exists()
 
