@@ -151,7 +151,8 @@ def time_run(name: str, dataset: Dataset, share: float) -> None:
     settings = next(run for run in load_profile(profile).runs if run.name.startswith(run_name)).parameters
     loop.seed_everything(0)
     encoder = Encoder(*(settings[key] for key in ("backbone", "frozen_layers")), 0.0, settings["lora_rank"])
-    model = Joint(encoder, {"head": settings.get("head", "cls")}, {})
+    head = {"head": settings.get("head", "cls"), "trigrams": ["if we had"]}
+    model = Joint(encoder, head | {"lowest_mixed_layer": max(1, settings["frozen_layers"])}, {})
     rows, marked = (scaled_down(dataset.splits[subtask].train, share) for subtask in (1, 2))
     dev, marked_dev = (scaled_down(dataset.splits[subtask].dev, share)["sentence"] for subtask in (1, 2))
     sentences, spans = (

@@ -32,6 +32,7 @@ class KeptWeights:
 
 
 kept_weights: KeptWeights | None = None  # None outside a run
+shared_folder: Path | None = None  # where the runs of one command share their frozen layers' output
 
 
 def folder() -> Path | None:

@@ -62,11 +62,13 @@ class Detector(EncoderModel, DetectorNetwork):
         max_length: int = 128,
         threshold: float = 0.5,
         trigrams: Sequence[str] = (),  # for the "ngrams" head
+        lowest_mixed_layer: int = 1,  # for the "mix" heads, which read this layer and all above it
     ) -> None:
         super().__init__()
-        self.encoder = encoder
+        self.encoder, self.lowest_mixed_layer = encoder, lowest_mixed_layer
         if isinstance(head, str):
-            self.head_name, self.head = head, build_head(head, encoder.width, encoder.depth, len(trigrams))
+            mixed_layers = encoder.depth - lowest_mixed_layer + 1
+            self.head_name, self.head = head, build_head(head, encoder.width, mixed_layers, len(trigrams))
         else:
             self.head_name, self.head = "", head
         self.max_length, self.threshold, self.trigrams = max_length, threshold, list(trigrams)
@@ -82,6 +84,7 @@ class Detector(EncoderModel, DetectorNetwork):
             "max_length": self.max_length,
             "threshold": self.threshold,
             "trigrams": self.trigrams,
+            "lowest_mixed_layer": self.lowest_mixed_layer,
         }
 
     def inputs(self, sentences: list[str]) -> list[Example]:
@@ -102,6 +105,6 @@ class Detector(EncoderModel, DetectorNetwork):
         return examples
 
     def forward(self, batch: Batch) -> torch.Tensor:
-        tokens = self.encoder(batch, every_layer=self.head_name in MIXED)
+        tokens = self.encoder(batch, self.head_name in MIXED, self.lowest_mixed_layer)
         with full_precision(tokens):
             return self.head(tokens.float(), batch)

@@ -4,6 +4,7 @@ import inspect
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from ifonly.inference.examples import Example, make_example
 from ifonly.inference.parts import ADAPTER_WEIGHTS
 from ifonly.models.batching import Batch
 from ifonly.models.device import device_type, limit_kernel_cache, precision
+from ifonly.models.frozen_outputs import FrozenOutputs, cacheable_layers
 from ifonly.models.pretrained import load_pretrained, quietly
 
 
@@ -49,6 +51,8 @@ class Encoder(nn.Module):
         self._takes_types = "token_type_ids" in inspect.signature(self.transformer.forward).parameters
         self.is_causal = self._ignores_later_tokens(name)
         self._converted_weights: dict[str, torch.Tensor] = {}
+        self._cache: FrozenOutputs | None = None
+        self._uses_cache = False
         if frozen_layers:
             self.freeze(frozen_layers)
         if lora_rank:
@@ -144,35 +148,61 @@ class Encoder(nn.Module):
         ids, types = encoding["input_ids"][row], encoding["token_type_ids"][row]
         return make_example(ids, types, self.tokenizer.cls_token_id, self.is_causal)
 
-    def forward(self, batch: Batch, every_layer: bool = False) -> torch.Tensor:
-        """Return the last layer's vectors; or every layer's, stacked along a first dimension."""
+    def forward(self, batch: Batch, every_layer: bool = False, lowest_layer: int = 1) -> torch.Tensor:
+        """Return the last layer's vectors; or those of every layer from `lowest_layer` up, stacked.
+
+        Layers count from 1. The cache of frozen layers holds only the highest one's vectors, so it is not
+        used if a lower one is asked for.
+        """
+        cache = self._cache if self._uses_cache else None
+        if cache and not (every_layer and lowest_layer < len(cache.frozen)):
+            output = cache.run_upper_layers(partial(self._run, every_layer=True), batch)
+        else:
+            output = self._run(batch, every_layer)
+        return torch.stack(output.hidden_states[lowest_layer:]) if every_layer else output.last_hidden_state
+
+    def _run(self, batch: Batch, every_layer: bool) -> Any:
         # GPT-2 would read a token type as one more word, and add it to every token.
         has_types = self._takes_types and not self.is_causal and "token_type_ids" in batch
         fields = ["input_ids", "attention_mask"] + (["token_type_ids"] if has_types else [])
         inputs = {field: batch[field] for field in fields} | {"output_hidden_states": every_layer}
         if self._converted_weights and torch.is_autocast_enabled("cpu"):
-            output = functional_call(self.transformer, self._converted_weights, (), inputs, tie_weights=False)
-        else:
-            output = self.transformer(**inputs)
-        return torch.stack(output.hidden_states[1:]) if every_layer else output.last_hidden_state
+            return functional_call(self.transformer, self._converted_weights, (), inputs, tie_weights=False)
+        return self.transformer(**inputs)
 
     @contextmanager
-    def speeding_up(self) -> Iterator[None]:
-        """On a CPU, copy the frozen linear layers' weights to bfloat16, as autocast would in every pass.
+    def speeding_up(self, epochs: Sequence[Sequence[Example]] = ()) -> Iterator[None]:
+        """On a CPU, do the frozen part's work only once. Its weights must not change in this block.
 
-        Those weights must not change in this block.
+        Its linear layers get copies in bfloat16, which autocast would otherwise make in every pass. The
+        frozen layers' output is cached too: a training gives its `epochs` for that.
         """
-        before = self._converted_weights
-        if device_type() == "cpu" and precision() == "bfloat16" and not before:
+        before, is_cpu = (self._converted_weights, self._uses_cache), device_type() == "cpu"
+        if is_cpu and precision() == "bfloat16" and not self._converted_weights:
             self._converted_weights = {
                 f"{name}.weight": module.weight.bfloat16()
                 for name, module in self.transformer.named_modules()
                 if isinstance(module, nn.Linear) and not module.weight.requires_grad
             }
+        self._uses_cache = is_cpu and self._prepare_cache(epochs)
         try:
             yield
         finally:
-            self._converted_weights = before
+            self._converted_weights, self._uses_cache = before
+
+    def _prepare_cache(self, epochs: Sequence[Sequence[Example]]) -> bool:
+        """Return whether any layer can be cached. An earlier training's cache stays, if it still fits."""
+        layers = self._layers()
+        if self.is_causal or not (frozen := cacheable_layers(self.transformer, layers)):
+            return False
+        parts = (self.transformer.embeddings, *frozen)
+        sums = [weights.sum().item() for part in parts for weights in part.parameters()]
+        identity = f"{self.transformer.config} {sums}"
+        if self._cache is None or self._cache.identity != identity:
+            self._cache = FrozenOutputs(frozen, layers[len(frozen) :], self.width, identity)
+        for examples in epochs:
+            self._cache.plan(examples)
+        return True
 
     def save(self, folder: Path) -> None:
         """Write a folder that plain transformers can load."""
@@ -185,15 +215,17 @@ class Encoder(nn.Module):
         """Freeze the embeddings and the lowest `count` layers, so that they need no backward pass."""
         if not 0 < count <= self.depth:
             raise IfonlyError(f"frozen_layers is {count}, but this backbone has {self.depth} layers.")
-        lists = (module for module in self.transformer.modules() if isinstance(module, nn.ModuleList))
-        # ALBERT repeats one shared layer, so it has no lowest layers: only its embeddings freeze.
-        layers = next((modules for modules in lists if len(modules) == self.depth), nn.ModuleList())
         embeddings = getattr(self.transformer, "embeddings", None) or self.transformer.get_input_embeddings()
-        for module in (embeddings, *list(layers)[:count]):
+        for module in (embeddings, *self._layers()[:count]):
             module.requires_grad_(False)
 
+    def _layers(self) -> list[nn.Module]:
+        """ALBERT repeats one shared layer, so this lists none for it, and only its embeddings freeze."""
+        lists = (module for module in self.transformer.modules() if isinstance(module, nn.ModuleList))
+        return next((list(modules) for modules in lists if len(modules) == self.depth), [])
 
-def speeding_up(model: nn.Module) -> AbstractContextManager[None]:
+
+def speeding_up(model: nn.Module, epochs: Sequence[Sequence[Example]] = ()) -> AbstractContextManager[None]:
     """Apply `Encoder.speeding_up` to the model's encoder, if it has one."""
     encoder = getattr(model, "encoder", None)
-    return encoder.speeding_up() if isinstance(encoder, Encoder) else nullcontext()
+    return encoder.speeding_up(epochs) if isinstance(encoder, Encoder) else nullcontext()

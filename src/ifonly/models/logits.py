@@ -1,5 +1,6 @@
 """Run a torch model on many examples, without training it."""
 
+import random
 from collections.abc import Sequence
 from functools import partial
 
@@ -7,6 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from ifonly import resuming
 from ifonly.inference.examples import Example, sorted_batches
 from ifonly.models.batching import MemoryLimit, collate
 from ifonly.models.checkpoints import Checkpoint
@@ -39,6 +41,8 @@ def predict_logits(
     gpu_tokens = min(_GPU_BATCH_TOKENS, gpu_pass_tokens(model, accelerator.device, is_training=False))
     limit = MemoryLimit(_CPU_BATCH_TOKENS if accelerator.device.type == "cpu" else gpu_tokens)
     batches = [rows for rows in sorted_batches(examples, limit.tokens) if rows[0] not in logits]
+    if resuming.shared_folder and accelerator.device.type == "cpu":
+        random.Random().shuffle(batches)  # Two runs at once then compute different batches for each other.
     with torch.no_grad(), accelerator.autocast(), speeding_up(model):
         for rows in track(batches, step, len(batches)):
             limit.run_in_parts([examples[row] for row in rows], partial(predict, rows))

@@ -93,10 +93,11 @@ class _BothHeads(nn.Module):
         super().__init__()
         self.encoder, self.head = joint.encoder, joint.head
         self.reads_every_layer = joint.detector.head_name in MIXED
+        self.lowest_mixed_layer = joint.detector.lowest_mixed_layer
 
     def forward(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
         detection, pointers = self.head.children()
-        vectors = self.encoder(batch, self.reads_every_layer)
+        vectors = self.encoder(batch, self.reads_every_layer, self.lowest_mixed_layer)
         last_layer = vectors[-1] if self.reads_every_layer else vectors
         return detection(vectors, batch), pointers(last_layer).transpose(1, 2)
 
