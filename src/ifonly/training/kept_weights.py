@@ -21,6 +21,12 @@ def keep_trained(model: nn.Module, history: pd.DataFrame | None = None) -> None:
     if (kept := resuming.kept_weights) is None:
         return
     state = trainable_state(model)
+    if getattr(getattr(model, "encoder", None), "has_adapter", False):
+        # An adapter is kept in float16. The model is rounded too, so that it predicts as the file will.
+        for name, weights in model.named_parameters():
+            if weights.requires_grad:
+                state[name] = weights.detach().half()
+                weights.data.copy_(state[name])
     if sum(map(len, kept.saved)) + sum(tensor.nbytes for tensor in state.values()) > kept.most_bytes:
         kept.saved.append(b"")
         return

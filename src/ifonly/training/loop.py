@@ -87,6 +87,7 @@ def train(
     epochs: Sequence[Sequence[Example]],
     evaluate: Callable[[], float] | None = None,
     recipe: Recipe = Recipe(),
+    is_stage: bool = False,
 ) -> pd.DataFrame:
     """Train on each list of `epochs` in turn. Keep the weights that `evaluate()` rates best, or the last.
 
@@ -95,10 +96,11 @@ def train(
 
     In a run it can be interrupted: the same call resumes from its last checkpoint, to the same result.
     The run keeps the weights, and under `ifonly submit` the same call loads them and trains nothing.
+    With `is_stage` it does neither: call `load_trained` before all stages, and `keep_trained` after them.
     """
     accelerator = new_accelerator()
     seed_everything(recipe.seed)
-    if (history := load_with_history(model)) is not None:
+    if not is_stage and (history := load_with_history(model)) is not None:
         model.to(accelerator.device).eval()
         return history
     steps = _plan_steps(epochs, recipe)
@@ -123,7 +125,7 @@ def train(
         cpu_tokens if is_cpu else gpu_pass_tokens(model, accelerator.device, is_training=True)
     )
 
-    with speeding_up(model), ExitStack() as at_end:
+    with speeding_up(model, epochs), ExitStack() as at_end:
         # If this attribute stayed, accelerate would not give the model's next training mixed precision.
         at_end.callback(vars(model).pop, "_is_accelerate_prepared", None)
         at_end.callback(accelerator.unwrap_model, prepared, keep_fp32_wrapper=False)
@@ -172,7 +174,8 @@ def train(
     checkpoint.finish()
     model.eval()
     history = pd.DataFrame(progress.history)
-    keep_trained(model, history)
+    if not is_stage:
+        keep_trained(model, history)
     return history
 
 
