@@ -29,11 +29,15 @@ def run(
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="Run the chosen runs even if up to date.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would run, and stop.")] = False,
+    jobs: Annotated[
+        int | None,
+        typer.Option(min=1, help="Runs at a time. By default, as many as the cores and the memory allow."),
+    ] = None,
 ) -> None:
     """Run a profile's notebooks, and write both submissions and the report. Or run one notebook."""
     from ifonly.commands.running.steps import Options, run_profile
 
-    options = Options(data, out, only or [], settings or [], folds, accept, force, dry_run)
+    options = Options(data, out, only or [], settings or [], folds, accept, force, dry_run, jobs)
     with interruptible("Finished runs are kept: the same command goes on from them and the last checkpoint."):
         status = run_profile(console(), profile, options)
     if farewell := os.environ.get("IFONLY_FAREWELL"):  # from run_all.sh

@@ -24,6 +24,7 @@ class Assignment:
     data: str = ""
     new_test: tuple[str, int] | None = None  # under `ifonly submit`, the test file and its subtask
     original: str = ""  # under `ifonly submit`, the folder with the weights to load
+    shared_folder: str = ""  # set if another run of the command has the same frozen layers
 
     def as_environment(self) -> dict[str, str]:
         # A notebook may lack the parameter `data_dir`, or call load_dataset() itself.

@@ -98,6 +98,9 @@ class Run:
             if self._original
             else resuming.KeptWeights(math.inf if namespace.get("keep_weights") else _MOST_KEPT_BYTES)
         )
+        resuming.shared_folder = (
+            Path(self._assignment.shared_folder) if self._assignment.shared_folder else None
+        )
 
         # Each version of a run has its own checkpoints, so an edit neither resumes nor deletes another's.
         version = name_checkpoints(self._name, self._describe_inputs().hashes)

@@ -5,9 +5,12 @@ import platform
 import re
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
+
+import psutil
 
 from ifonly import places
 
@@ -41,9 +44,21 @@ def ask_git(*arguments: str) -> str:
     return ""
 
 
+def cores() -> int:
+    """Count the physical cores that this process may use. OMP_NUM_THREADS overrides that, as for torch."""
+    import joblib  # It knows a container's limits, and is slow to import.
+
+    threads = os.environ.get("OMP_NUM_THREADS", "")
+    return max(1, int(threads)) if threads.isdecimal() else joblib.cpu_count(only_physical_cores=True)
+
+
+def default_jobs(gpus: Sequence[str], gigabytes: float) -> int:
+    """Run one job on each GPU. Without one, run as many as the cores and the free memory allow."""
+    return len(gpus) or max(1, min(cores(), int(psutil.virtual_memory().available / 1e9 / gigabytes)))
+
+
 def hardware() -> str:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    described = f"{cores} {'core' if cores == 1 else 'cores'} of {_processor()}"
+    described = f"{cores()} {'core' if cores() == 1 else 'cores'} of {_processor()}"
     # Only a run that loaded the training code used a device; asking otherwise would load torch.
     device = sys.modules.get("ifonly.models.device")
     return f"{described}; {device.describe_device()}" if device else described

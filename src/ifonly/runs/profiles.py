@@ -10,7 +10,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError
 
 from ifonly import places
 from ifonly.errors import IfonlyError
@@ -26,6 +26,7 @@ DEFAULT, FALLBACK = "quick", "smoke"
 BY_HAND = "interactive"  # The runs made by hand are stored as if a profile had this name.
 CROSS_VALIDATED = "+cv"
 FOLD_ENDINGS = [suffix({"fold": fold}) for fold in range(1, FOLDS + 1)]
+_MEMORY_GB = 5.0  # enough to train a base-size transformer on a CPU
 # For each ensemble notebook, these parameters and choices of a run say how its members vote.
 VOTE_SETTINGS = {
     "06_ensemble": ("vote", "threshold"),
@@ -47,6 +48,7 @@ class RunSpec:
     substitute: str = ""
     minutes: float = 1.0
     megabytes: float = 1.0
+    memory_gb: float = _MEMORY_GB
     folds: bool = False
     on_request: bool = False
     preferred: bool = False
@@ -126,6 +128,7 @@ class _RunTable(_Table):
     substitute: str = ""
     minutes: Amount = 1.0
     megabytes: Amount = 1.0
+    memory_gb: PositiveFloat = _MEMORY_GB
     grid: dict[str, Any] = {}
     folds: bool = False
     on_request: bool = False

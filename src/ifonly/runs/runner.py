@@ -13,7 +13,7 @@ from filelock import BaseFileLock, Timeout
 
 from ifonly import places, resuming
 from ifonly.errors import IfonlyError
-from ifonly.runs import inputs
+from ifonly.runs import inputs, machine
 from ifonly.runs.assignment import Assignment
 from ifonly.runs.folders import NOTEBOOK, RunFolder
 from ifonly.runs.folds import average_folds
@@ -67,6 +67,7 @@ class Runner:
         chosen = [self._by_name[name] for name in plan.chosen if force]
         self._forced = {name for run in chosen for name in (run.name, *(run.needs if run.is_average else ()))}
         self._locks: dict[str, BaseFileLock] = {}
+        self._shared_folder = outputs.unfinished / "frozen layers"
 
     def preview(self) -> tuple[list[RunSpec], list[RunSpec]]:
         """List the runs that this command goes through, and those of them that are expected to execute."""
@@ -87,9 +88,12 @@ class Runner:
         runs = [run for run in self._plan.runs if run.name in names]
         return runs, [run for run in runs if run in changed]
 
-    def run(self, runs: Sequence[RunSpec], progress: Progress, gpus: Sequence[str] = ()) -> list[Outcome]:
-        """Execute one run at a time, or with several `gpus`, one on each."""
-        free: list[str | None] = [*gpus] if len(gpus) > 1 else [None]
+    def run(
+        self, runs: Sequence[RunSpec], progress: Progress, gpus: Sequence[str] = (), jobs: int = 1
+    ) -> list[Outcome]:
+        """Execute up to `jobs` runs at a time. They share the cores, and take the `gpus` in turn."""
+        free: list[str | None] = [gpus[job % len(gpus)] if len(gpus) > 1 else None for job in range(jobs)]
+        cores = machine.cores()
         waiting, active, outcomes = list(runs), list[_Job](), dict[str, Outcome]()
         self._judge.clear_cache()
         # All of a profile's runs compete, so those outside the plan are brought up to date too.
@@ -110,14 +114,16 @@ class Runner:
         try:
             while waiting or active:
                 unfinished = [*waiting, *(job.run for job in active)]
-                ready = (run for run in waiting if not any(_waits_for(run, other) for other in unfinished))
+                ready = [run for run in waiting if not any(_waits_for(run, other) for other in unfinished)]
                 if free and (run := next((run for run in ready if self._lock(run, progress)), None)):
                     waiting.remove(run)
                     if outcome := self._finish_without_notebook(run, progress):
                         finish(outcome)
                     else:
                         progress.start(run)
-                        active.append(self._start(run, free.pop(0)))
+                        to_make = sum(not self._find_up_to_date(other) for other in ready)
+                        threads = max(1, cores // min(jobs, len(active) + to_make))
+                        active.append(self._start(run, free.pop(0), threads))
                 elif ended := next((job for job in active if job.execution.has_ended()), None):
                     finish(self._collect(ended))
                     active.remove(ended)
@@ -130,6 +136,7 @@ class Runner:
                 job.execution.close()
             for lock in self._locks.values():
                 lock.release()
+            resuming.discard(self._shared_folder)
             with suppress(OSError):
                 self._outputs.unfinished.rmdir()
         return [outcomes[run.name] for run in runs]
@@ -231,7 +238,7 @@ class Runner:
         self._judge.clear_cache()
         return Outcome(run, Result.DONE, folder)
 
-    def _start(self, run: RunSpec, gpu: str | None) -> _Job:
+    def _start(self, run: RunSpec, gpu: str | None, threads: int) -> _Job:
         folder = self._outputs.runs / run.name
         assignment = Assignment(
             notebook=str(run.notebook.path),
@@ -245,10 +252,20 @@ class Runner:
             data=str(self._dataset.location),
             new_test=self._dataset.new_test,
             original=str(run.original or ""),
+            shared_folder=str(self._shared_folder) if self._shares_frozen_layers(run) else "",
         )
         parameters = run.parameters | ({"data_dir": assignment.data} if "data_dir" in run.parameters else {})
         executed, before = self._outputs.unfinished_notebook(run.name), _identify(folder)
-        return _Job(run, Execution(assignment, run.notebook.text, parameters, executed, gpu), gpu, before)
+        variables = {"OMP_NUM_THREADS": str(threads)} | ({"CUDA_VISIBLE_DEVICES": gpu} if gpu else {})
+        return _Job(
+            run, Execution(assignment, run.notebook.text, parameters, executed, variables), gpu, before
+        )
+
+    def _shares_frozen_layers(self, run: RunSpec) -> bool:
+        def describe(run: RunSpec) -> list[object]:
+            return [run.parameters.get(key) for key in ("backbone", "frozen_layers")]
+
+        return sum(describe(other) == describe(run) for other in self._plan.runs) > 1
 
     def _list_other_names(self, name: str) -> list[str]:
         """List the names by which a notebook may ask for a need, such as `svm` for `svm+c=1+cv`."""

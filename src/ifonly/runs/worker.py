@@ -46,18 +46,20 @@ class Execution:
     """A running notebook. It runs `text` at once, and saves the result as `executed`. It must be closed."""
 
     def __init__(
-        self, assignment: Assignment, text: str, parameters: Parameters, executed: Path, gpu: str | None
+        self,
+        assignment: Assignment,
+        text: str,
+        parameters: Parameters,
+        executed: Path,
+        variables: dict[str, str],
     ) -> None:
         executed.parent.mkdir(parents=True, exist_ok=True)
         self._scratch = scratch = Path(tempfile.mkdtemp(prefix="ifonly-"))
         job = {"notebook": assignment.notebook, "executed": str(executed), "parameters": parameters}
         (scratch / _COPY).write_text(text, encoding="utf-8")
         (scratch / _JOB_FILE).write_text(json.dumps(job | {"runner": os.getpid()}))
-        environment = (
-            os.environ | assignment.as_environment() | {STATUS_VARIABLE: str(scratch / _STATUS_FILE)}
-        )
-        if gpu is not None:
-            environment["CUDA_VISIBLE_DEVICES"] = gpu
+        environment = os.environ | variables | assignment.as_environment()
+        environment[STATUS_VARIABLE] = str(scratch / _STATUS_FILE)
         # Plots must land in the notebook, whatever backend the caller's shell asks for.
         environment.pop("MPLBACKEND", None)
         # -P keeps the working directory off the path, where a folder could shadow a package.

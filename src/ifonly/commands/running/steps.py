@@ -44,6 +44,7 @@ class Options:
     accept: bool = False
     force: bool = False
     dry_run: bool = False
+    jobs: int | None = None
 
 
 def run_profile(console: Console, name: str | None, options: Options) -> int:
@@ -89,8 +90,9 @@ def run_profile(console: Console, name: str | None, options: Options) -> int:
     if options.dry_run:
         summary.print_plan(console, runs, pending)
         return 0
-    with LiveProgress(console, runs, pending, parallel_runs=max(1, len(gpus))) as progress:
-        outcomes = runner.run(runs, progress, gpus)
+    jobs = options.jobs or machine.default_jobs(gpus, max((run.memory_gb for run in pending), default=1))
+    with LiveProgress(console, runs, pending, parallel_runs=jobs) as progress:
+        outcomes = runner.run(runs, progress, gpus, jobs)
     _print_scores(console, outcomes)
     if outputs.is_by_hand:
         _print_files(console, outcomes[-1], judge, outputs)

@@ -43,8 +43,10 @@ def write_submission(
     scratch = Outputs(judge.outputs.unfinished / f"submit-{version}")
     runner = Runner(plan, Judge(scratch, dataset=dataset, planned=plan.runs), dataset, scratch)
     runs, pending = runner.preview()
+    gpus = machine.nvidia_gpus() if pending else []
+    jobs = machine.default_jobs(gpus, max(run.memory_gb for run in runs))
     with LiveProgress(console, runs, []) as progress:
-        outcomes = runner.run(runs, progress, machine.nvidia_gpus() if pending else [])
+        outcomes = runner.run(runs, progress, gpus, jobs)
     if failures := [outcome for outcome in outcomes if outcome.result is Result.FAILED]:
         summary.print_failures(console, failures)
         return 1
