@@ -28,7 +28,7 @@ from ifonly.task.splits import Split, without_fold
 
 class Comparison(NamedTuple):
     label: str
-    with_it: list[str]  # recipes of `ingredients` or `best`, which vote; the new ones' folds are compared
+    with_it: list[str]  # recipes of the reference, which vote; the new ones' folds are compared
     without_it: list[str]
     counts_dev: bool = True
     gate_share: float | None = None  # None takes that of the runs without it
@@ -51,8 +51,6 @@ LEADERS = [
     Comparison("Large: a joint adapter with `mix_cnn`", ["large-mix-cnn"], ["large"]),
     Comparison("Large: a joint adapter with `ngrams`", ["large-ngrams"], ["large"]),
     Comparison("Large: the vote of these four", _ADAPTERS, ["large-borrowed", "large-unfrozen"]),
-    Comparison("Large: pseudo-labels", ["large-pseudo"], ["large-mix-cls"]),
-    Comparison("Large: pseudo-labels, added to the teachers' vote", ["large-pseudo", *_ADAPTERS], _ADAPTERS),
 ]
 # The first two used the SVM pre-filter, so the vote without them gets the same filter.
 MEMBERS = [
@@ -173,8 +171,9 @@ def span_table(split: Split) -> pd.DataFrame:
 
 
 def _load_runs(subtask: int) -> list[RunFolder]:
-    folders = [run for name in ("best", "ingredients") for run in saved_runs(places.reference_dir() / name)]
-    return of_subtask(list({run.name: run for run in folders}.values()), subtask)  # some are in both profiles
+    profiles = ("survey", "ingredients", "best")  # Of two runs with one name, the later profile's counts.
+    folders = [run for name in profiles for run in saved_runs(places.reference_dir() / name)]
+    return of_subtask(list({run.name: run for run in folders}.values()), subtask)
 
 
 def _describe_gain(subtask: int, gold: pd.DataFrame, ours: pd.DataFrame, theirs: pd.DataFrame) -> str:

@@ -19,7 +19,7 @@ from ifonly.task.splits import Split, without_fold
 def recipes(split: Split) -> pd.DataFrame:
     """Score each recipe of the `ingredients` profile, out of fold and on dev, as the mean over its folds."""
     folders = {run.name: run for run in _runs("ingredients", split)}
-    on_folds = [run for run in list_all_runs(load_profile("ingredients")) if run.parameters["fold"]]
+    on_folds = [run for run in list_all_runs(load_profile("ingredients")) if run.parameters.get("fold")]
     by_recipe = defaultdict(list)
     for run in [folders[entry.name] for entry in on_folds if entry.name in folders]:
         fold = without_fold(split.train, run.record.parameters["fold"])[1]

@@ -32,7 +32,6 @@ PROFILE_COLOURS = {"quick": plots.ORANGE, "survey": plots.GREY, "best": plots.BL
 WINNERS = {1: "HIT-SCIR (winner)", 2: "BUT-FIT (winner)"}
 HEADLINE_PROFILES = ("best", "quick")
 LOWEST_F1_DRAWN = 80
-BEST_PUBLISHED_WITHOUT_PSEUDO_LABELS = "90.3 (BUT-FIT)"
 
 
 def markdown(rows: pd.DataFrame) -> str:
@@ -109,15 +108,6 @@ def winners_f1(subtask: int) -> float:
     return next(row.f1 for row in LEADERBOARD if (row.subtask, row.system) == (subtask, WINNERS[subtask]))
 
 
-def with_and_without_pseudo_labels(measured: Measured) -> pd.DataFrame:
-    ours = results.runs_table(measured.rows, "test").set_index("run")["test F1"]
-    rows = [
-        ("ifonly, `ensemble`", ours["ensemble"], ours["ensemble-pseudo"]),
-        ("The figure to beat", BEST_PUBLISHED_WITHOUT_PSEUDO_LABELS, f"{winners_f1(1)} (HIT-SCIR)"),
-    ]
-    return pd.DataFrame(rows, columns=["Subtask 1 F1 on test", "Without pseudo-labels", "With them"])
-
-
 def beside_papers(runs: pd.DataFrame, subtask: int) -> pd.DataFrame:
     rows = []
     for figure in [figure for figure in PAPER_ROWS if figure.subtask == subtask]:
@@ -140,7 +130,6 @@ def beside_papers(runs: pd.DataFrame, subtask: int) -> pd.DataFrame:
 def tables(dataset: Dataset, reference: Reference) -> dict[str, pd.DataFrame]:
     found = {"headline": headline(reference), **comparisons.detection_tables(dataset.splits[1])}
     found["spans"] = comparisons.span_table(dataset.splits[2])
-    found["pseudo-labels"] = with_and_without_pseudo_labels(reference["best", 1])
     for subtask, split in dataset.splits.items():
         ours = pd.concat(reference[profile, subtask].rows for profile in ("survey", "best"))
         found[f"papers-{subtask}"] = beside_papers(ours, subtask)
