@@ -25,7 +25,7 @@ from ifonly.commands.terminal import console, plain_warnings
 from ifonly.commands.train import train
 from ifonly.errors import explained
 
-_LIST_OPTIONS = ("--only", "--set", "--by")
+_LIST_OPTIONS = ("--only", "--set", "--with", "--by")
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 _COMMANDS: dict[str, list[Callable[..., None]]] = {

@@ -8,7 +8,7 @@ from unittest import mock
 import pandas as pd
 import pytest
 from helpers.commands import in_process
-from helpers.in_process_runs import outputs, run, without_kernels
+from helpers.in_process_runs import outputs, reference, run, without_kernels
 from helpers.toy import write_profile
 
 from ifonly import places
@@ -23,6 +23,7 @@ def write(folder, backbone):
     leaders = 'notebook = "16_leaders"\nparameters = { %s, head = "mean", head_learning_rate = 3e-3, %s }'
     write_profile(
         folder,
+        "weights_in_reference = true",
         own=f'notebook = "04_transformer"\nparameters = {{ {encoder}, head = "attention" }}',
         starter=f'notebook = "mine"\nfolds = true\nparameters = {{ {tiny} }}',
         svm='notebook = "02_classical"\nfolds = true\nparameters = { compare_cures = false }',
@@ -112,10 +113,94 @@ def test_large_weights_take_keep_weights_and_a_long_training_is_not_repeated(fol
     monkeypatch.setattr("ifonly.runs.current._MOST_KEPT_BYTES", 100)
     run(folder, "--only", "joint", "--set", "seed=1")
     run(folder, "--only", "joint", "--set", "seed=1", "keep_weights=true", "run_name=kept")
-    assert len(outputs(folder).folder("kept").trained_files) == 3
+    assert len(outputs(folder).folder("kept").trained_files) == 1  # for all of its stages
     outputs(folder).folder("joint+seed=1").update_record(seconds=3000.0)
     message = submit(sample, "joint+seed=1", "--subtask", "1").stderr
     assert "has no kept weights" in message and "about 50 min" in message and "keep_weights" in message
+
+
+def test_restored_weights_predict_the_new_file(folder, sample):
+    assert reference("save", folder, "--only", "joint").returncode == 0
+    expected = outputs(folder).folder("joint").predictions("test")[::-2]
+    shutil.rmtree(folder / "out")
+    assert reference("restore", folder).returncode == 0
+    assert submit(sample, "joint", "--subtask", "1").returncode == 0
+    assert (read_zip()["pred_label"].to_numpy() != expected["pred_label"]).sum() <= 1
+
+
+def with_other_test_files(extra_sentence="Nothing like this sentence is in any file."):
+    """Copy the sample, and keep every other test row."""
+    data = shutil.copytree(places.SAMPLE, "new-data")
+    for subtask in (1, 2):
+        path = f"{data}/Subtask-{subtask}/subtask{subtask}_test.csv"
+        rows = pd.read_csv(path, dtype=str)[["sentenceID", "sentence"]][::2]
+        rows.loc[-1] = ["extra", extra_sentence]
+        rows.to_csv(path, index=False)
+    return data
+
+
+def test_other_test_files_train_nothing_and_keep_every_choice(folder, sample):
+    run(folder, "--only", "joint", "--set", "keep_weights=true", "run_name=kept")
+    before = {name: outputs(folder).folder(name) for name in ("own", "kept", "stack")}
+    expected = {name: old.predictions("test")["pred_label"][::2].to_numpy() for name, old in before.items()}
+    head, options = (before["kept"].weights / "head.json").read_text(), ["--data", with_other_test_files()]
+    with mock.patch("torch.optim.AdamW.step", side_effect=AssertionError("It took a training step.")):
+        printed = run(folder, *options, "--only", "stack")
+        run(folder, *options, "--only", "joint", "--set", "keep_weights=true", "run_name=kept")
+    assert "own loads its kept weights" in printed
+    for name, old in before.items():
+        new = outputs(folder).folder(name)
+        assert (new.predictions("test")["pred_label"][:-1] != expected[name]).sum() <= 1
+        assert (new.record.choices, new.record.dev_scores) == (old.record.choices, old.record.dev_scores)
+    kept = outputs(folder).folder("kept")
+    assert kept.trained_files and kept.record.seconds == before["kept"].record.seconds
+    assert (kept.weights / "head.json").read_text() == head
+
+
+def test_a_run_that_may_know_the_other_test_files_trains_again_and_says_why(folder, sample):
+    data = with_other_test_files(sample.splits[2].train["sentence"][0])
+    printed = run(folder, "--data", data, "--only", "joint", "pseudo")
+    assert "pseudo is trained again, since it learnt from the test sentences (pseudo-labels)" in printed
+    assert "joint is trained again, since it may have learnt 1 of the new test sentences" in printed
+
+
+def test_other_training_files_train_again(folder):
+    path = f"{with_other_test_files()}/Subtask-1/subtask1_train.csv"
+    pd.read_csv(path, dtype=str)[:-1].to_csv(path, index=False)
+    assert "kept weights" not in run(folder, "--data", "new-data", "--only", "own")
+
+
+def test_a_run_made_by_hand_joins_the_vote_with_one_command_and_is_submitted_with_it(folder, sample):
+    shutil.copy(places.notebooks_dir() / "02_classical.ipynb", "idea.ipynb")
+    with (folder / "mine.toml").open("a") as file:
+        file.write('[[run]]\nname = "vote"\nnotebook = "06_ensemble"\nneeds = ["own"]\n')
+    with without_kernels():
+        options = [
+            "--data",
+            "sample",
+            "--out",
+            "out",
+            "--folds",
+            "--set",
+            "compare_cures=false",
+            "run_name=idea",
+        ]
+        assert in_process("run", "idea.ipynb", *options).returncode == 0
+    printed = run(folder, "--only", "vote", "--with", "idea+cv")
+    assert "vote+with=idea-cv is an equal vote of own, idea+cv." in printed
+    assert "vote+with=idea-cv/subtask1.zip" in printed and "test F1" not in printed
+    assert "up to date" in run(folder, "--only", "vote", "--with", "idea+cv").splitlines()[2]
+    assert submit(sample, "vote+with=idea-cv").returncode == 0
+    expected = outputs(folder).folder("vote+with=idea-cv").predictions("test")[::-2]
+    assert (read_zip()["pred_label"].to_numpy() != expected["pred_label"]).sum() <= 1
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("nobody", "is not a run that was made"), ("own", "has its own run")]
+)
+def test_only_a_run_of_your_own_joins(folder, name, message):
+    result = in_process("run", "mine.toml", "--out", "out", "--only", "stack", "--with", name)
+    assert result.returncode == 2 and message in result.stderr
 
 
 def test_someone_elses_file_is_replaced_only_with_force(folder, sample):

@@ -27,7 +27,7 @@ def load_dataset_once(data_dir, **options):
 class WithoutKernel:
     """This stands in for `Execution`. It leaves out the set-up cell and the display cells."""
 
-    def __init__(self, assignment, text, parameters, executed, gpu):
+    def __init__(self, assignment, text, parameters, executed, variables):
         executed.parent.mkdir(parents=True, exist_ok=True)
         executed.write_text("{}")
         user_code.executed.clear()  # as in a new kernel

@@ -11,6 +11,8 @@ from helpers.in_process_runs import load_dataset_once
 from helpers.notebook_cells import definitions
 from helpers.plans import plan
 from helpers.vectors import write_vectors
+from safetensors.numpy import load_file
+from scipy.special import logit
 
 import ifonly
 from ifonly.columns import OFFSETS
@@ -107,23 +109,15 @@ def test_without_the_dense_layer_a_head_has_only_the_papers_weights(head, weight
     assert sum(tensor.numel() for tensor in module.parameters()) == weights
 
 
-def test_the_part_of_best_for_a_laptop_fits_a_night_and_makes_the_saved_model():
-    runs = plan(BEST, ["ensemble", "ensemble-spans", "adapter-spans"]).runs
-    assert sum(run.minutes for run in runs) <= 600
-    assert set(BEST.model.values()) <= {run.name for run in runs}
-
-
-def test_every_model_of_best_is_short_and_votes():
+def test_best_fits_an_evening_and_every_model_of_it_votes():
     runs = plan(BEST).runs
-    assert not any(run.on_request for run in runs)
-    assert max(run.minutes for run in runs) <= 120
+    assert runs == BEST.runs and sum(run.minutes for run in runs) <= 2 * 210  # two at a time
     assert {need for run in runs for need in run.needs} == {run.name for run in with_backbones(runs)}
+    assert all("fast recipe" in run.substitute for run in runs if run.paper_row)
 
 
-def test_every_model_that_best_has_on_request_votes_or_stands_for_a_papers_row():
-    needed = {need for run in BEST.runs for need in run.needs}
-    assert all(run.name in needed or run.paper_row for run in with_backbones(BEST.runs))
-    assert all("fast recipe" in run.substitute for run in BEST.runs if run.paper_row)
+def test_best_needs_no_labelled_prose():
+    assert not any(run.parameters.get(name) for run in BEST.runs for name in ("ordinary_text", "prose_share"))
 
 
 def test_the_saved_model_of_best_is_adapters_over_one_backbone():
@@ -216,34 +210,16 @@ def test_the_floor_marks_the_whole_sentence_as_both_spans(tmp_path, monkeypatch,
 
 
 @pytest.mark.notebooks
-def test_the_tuned_runs_of_best_vote_and_a_span_model_predicts_its_fold(
+def test_a_span_adapter_of_best_predicts_its_fold_from_weights_in_float16(
     tmp_path, monkeypatch, tiny_backbone, sample
 ):
-    outputs, done = Outputs(tmp_path / "best"), []
-    votes = [run for run in BEST.runs if run.name in ("tuned-ensemble", "ensemble-spans")]
-    for run in plan(BEST, ["*seed=1", "large-borrowed+fold=2", "questions-roberta"]).runs + votes:
-        parameters = run.parameters | {
-            "data_dir": "sample",
-            "epochs": 1,
-            "frozen_layers": 0,
-            "tolerance": 1.0,
-        }
-        parameters |= {"backbone": str(tiny_backbone())} | ({"fold": 2} if "questions" in run.name else {})
-        run_in_this_process(
-            run, parameters, [need for need in run.needs if need in done], outputs, monkeypatch
-        )
-        done.append(run.name)
-
-    *members, vote = (
-        outputs.folder(name).predictions("test")
-        for name in ("detector+seed=1", "large-borrowed+fold=2", "tuned-ensemble")
-    )
-    odds = [rows["probability"] / (1 - rows["probability"]) for rows in (*members, vote)]
-    assert (odds[2] ** 2).tolist() == pytest.approx((odds[0] * odds[1]).tolist(), rel=1e-3)
-    fold = outputs.folder("questions-roberta").predictions("oof")
+    outputs, [run] = Outputs(tmp_path / "best"), plan(BEST, ["questions-roberta-large+fold=2"]).runs
+    tiny = {"data_dir": "sample", "backbone": str(tiny_backbone()), "frozen_layers": 1, "epochs": 1}
+    run_in_this_process(run, run.parameters | tiny, [], outputs, monkeypatch)
+    fold = outputs.folder(run.name).predictions("oof")
     assert fold["sentenceID"].tolist() == without_fold(sample.splits[2].train, 2)[1]["sentenceID"].tolist()
-    assert outputs.folder("ensemble-spans").record.choices["members"] == ["questions-roberta"]
-    assert all(outputs.folder(name).weights.is_dir() for name in ("detector+seed=1", "pointers+seed=1"))
+    [kept] = map(load_file, outputs.folder(run.name).trained_files)
+    assert {str(weights.dtype) for name, weights in kept.items() if "weight" in name} == {"float16"}
 
 
 @pytest.mark.notebooks
@@ -264,6 +240,8 @@ def test_best_saves_a_vote_that_answers_as_its_ensembles_did(tmp_path, monkeypat
     expected = folders["ensemble"].predictions("test")["probability"]
     assert [row.probability for row in found] == pytest.approx(expected.tolist(), abs=2e-3)
     assert expected.std() > 0.02
+    members = [folders[name].predictions("test")["probability"] for name in folders["ensemble"].record.needs]
+    assert logit(expected).tolist() == pytest.approx(logit(members).mean(axis=0).tolist(), abs=1e-3)
 
 
 @pytest.mark.notebooks
@@ -274,7 +252,7 @@ def test_a_fold_places_the_threshold_where_dev_cannot(
     """On dev, any cut from 0.1 to 0.9 is right. On the fold, only one from 0.7 to 0.8 is."""
     outputs, split = Outputs(tmp_path / "best"), sample.splits[1]
     runs = {run.name: run for run in BEST.runs}
-    member, vote = runs["large-borrowed+fold=2"], runs["ensemble"]
+    member, vote = runs["large-mix-cnn+fold=2"], runs["ensemble"]
     fold = without_fold(split.train, 2)[1]
 
     def judged(rows, no, yes):

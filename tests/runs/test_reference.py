@@ -35,7 +35,10 @@ def results():
 def test_the_reference_lists_its_runs_and_stays_small(results):
     folders = {(record.parents[1].name, record.parent.name) for record in REFERENCE.glob("*/*/run.json")}
     assert folders == set(zip(results["profile"], results["run"], strict=True))
-    assert sum(path.stat().st_size for path in REFERENCE.rglob("*") if path.is_file()) < 20e6
+    sizes = {path: path.stat().st_size for path in REFERENCE.rglob("*") if path.is_file()}
+    weights = {path: size for path, size in sizes.items() if path.suffix == ".safetensors"}
+    assert {path.parents[2].name for path in weights} == {"best"} and sum(weights.values()) <= 50e6
+    assert sum(sizes.values()) - sum(weights.values()) < 20e6
 
 
 def test_no_record_names_a_path_on_the_machine_that_made_it():
@@ -104,6 +107,8 @@ def test_best_restored_needs_no_training(task_data, tmp_path):
     assert restored.returncode == 0 and len(restored.stdout.splitlines()) <= 3
     plan = in_process("run", *options, "--dry-run").stdout
     assert re.findall(r"^ (\S+) +\S+ +run ", plan, re.MULTILINE) == ["report"]
+    trained = [folder for folder in Outputs(tmp_path / "best").folders() if not folder.record.needs]
+    assert [len(folder.trained_files) for folder in trained] == [1] * 6
 
 
 def test_the_tables_in_the_docs_are_those_of_the_reference(task_data):

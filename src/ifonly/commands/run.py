@@ -33,11 +33,17 @@ def run(
         int | None,
         typer.Option(min=1, help="Runs at a time. By default, as many as the cores and the memory allow."),
     ] = None,
+    own_members: Annotated[
+        list[str] | None,
+        typer.Option("--with", metavar="RUN ...", help="Add runs of your own to the chosen ensembles."),
+    ] = None,
 ) -> None:
     """Run a profile's notebooks, and write both submissions and the report. Or run one notebook."""
     from ifonly.commands.running.steps import Options, run_profile
 
-    options = Options(data, out, only or [], settings or [], folds, accept, force, dry_run, jobs)
+    options = Options(
+        data, out, only or [], settings or [], folds, accept, force, dry_run, jobs, own_members or []
+    )
     with interruptible("Finished runs are kept: the same command goes on from them and the last checkpoint."):
         status = run_profile(console(), profile, options)
     if farewell := os.environ.get("IFONLY_FAREWELL"):  # from run_all.sh

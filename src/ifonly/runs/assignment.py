@@ -23,7 +23,7 @@ class Assignment:
     )  # the outdated and damaged runs, with the reason
     data: str = ""
     new_test: tuple[str, int] | None = None  # under `ifonly submit`, the test file and its subtask
-    original: str = ""  # under `ifonly submit`, the folder with the weights to load
+    original: str = ""  # for a new test file, the folder with the weights to load
     shared_folder: str = ""  # set if another run of the command has the same frozen layers
 
     def as_environment(self) -> dict[str, str]:

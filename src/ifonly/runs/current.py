@@ -29,19 +29,21 @@ from ifonly.runs.folders import (
     prepare_contents,
 )
 from ifonly.runs.hashing import hash_file, hash_package
-from ifonly.runs.inputs import Hashes, Inputs, Request, hash_resources, name_checkpoints
+from ifonly.runs.inputs import Hashes, Inputs, Request, hash_data, hash_resources, name_checkpoints
 from ifonly.runs.kernel import Kernel
 from ifonly.runs.notebooks import Notebook, Parameters, as_json, recorded
-from ifonly.runs.original_choices import with_original_choices
+from ifonly.runs.original import SavedBefore, as_in_original
 from ifonly.runs.outputs import Outputs, Saveable
 from ifonly.runs.parameters import check_parameters, parse_value, unknown
 from ifonly.runs.plan import name_by_hand
 from ifonly.runs.profiles import RunSpec
+from ifonly.runs.reuse import TEST_HASHES, list_test_hashes
 from ifonly.runs.status import Judge
 from ifonly.task.dataset import SAMPLE, Dataset, load_dataset
 from ifonly.task.splits import FROZEN, Split
 
 _MOST_KEPT_BYTES = 300e6  # Larger weights are kept only with `keep_weights`.
+_FEW_ROWS = 64
 # A kernel keeps the code that it has imported, whatever happens to the files.
 _hash_imported_package = cache(hash_package)
 
@@ -93,10 +95,9 @@ class Run:
         self._original = (
             RunFolder.open(Path(self._assignment.original)) if self._assignment.original else None
         )
-        resuming.kept_weights = self._kept = (
-            resuming.KeptWeights(0, self._original.trained_files)
-            if self._original
-            else resuming.KeptWeights(math.inf if namespace.get("keep_weights") else _MOST_KEPT_BYTES)
+        resuming.kept_weights = self._kept = resuming.KeptWeights(
+            math.inf if namespace.get("keep_weights") else _MOST_KEPT_BYTES,
+            self._original.trained_files if self._original else [],
         )
         resuming.shared_folder = (
             Path(self._assignment.shared_folder) if self._assignment.shared_folder else None
@@ -143,6 +144,13 @@ class Run:
     def left_out(self) -> dict[str, str]:
         """The runs that `siblings` leaves out. A profile leaves out all that are not current."""
         return {} if self._outputs.is_by_hand else self.not_current
+
+    def to_score(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Return held-out `rows`, or only the first few if this run loads kept weights for a new test file.
+
+        That saves time. `save` then takes the choices and held-out predictions from the original run.
+        """
+        return rows.head(_FEW_ROWS) if self._original and self._original.trained_files else rows
 
     def siblings(self) -> list[RunFolder]:
         """List the finished runs beside this one, for a report. An ensemble declares its `members`."""
@@ -237,14 +245,20 @@ class Run:
     def _save(self, by_subtask: dict[int, Predictions], model: Saveable | None) -> RunFolder:
         if self._is_in_jupyter:
             self._assignment = self._assign_in_jupyter(is_saving=True)
-        for original in self._original.per_subtask() if self._original and self._kept.has_loaded else []:
-            if (subtask := original.record.subtask) in by_subtask:
-                new = with_original_choices(by_subtask[subtask], original, self._split_of(subtask))
-                by_subtask[subtask] = new
-        record = self._describe()
+        record, trained = self._describe(), self._kept.saved
+        if self._original and self._kept.has_loaded:
+            for original in self._original.per_subtask():
+                if (subtask := original.record.subtask) in by_subtask:
+                    split = self._split_of(subtask)
+                    by_subtask[subtask] = as_in_original(by_subtask[subtask], original, split)
+            # The notebook's model lacks the original's choices, such as its threshold.
+            model = SavedBefore(self._original.weights) if self._original.weights.is_dir() else None
+            record = replace(record, seconds=self._original.record.seconds)  # the training's time
+            trained = [path.read_bytes() for path in self._original.trained_files]
         contents = [prepare_contents(record, self._split_of(key), rows) for key, rows in by_subtask.items()]
-        if all(self._kept.saved):
-            for number, weights in enumerate(self._kept.saved, start=1):
+        if trained and all(trained) and not self.dataset.new_test:
+            contents[0].files[TEST_HASHES] = list_test_hashes(self.dataset)
+            for number, weights in enumerate(trained, start=1):
                 contents[0].files[f"{TRAINED}/{number:03}.safetensors"] = weights
         folder = self._write(contents, model)
         zips = [places.shown(part.submission) for part in folder.per_subtask()]
@@ -296,7 +310,7 @@ class Run:
         if table in self._tables_read:
             resources[inputs.MORE_ROWS] = self._tables_read[table]
         resources |= {f"{inputs.TABLE}{path}": value for path, value in self._tables_read.items()}
-        read = {inputs.DATA: self.dataset.hash, inputs.PACKAGE: _hash_imported_package()}
+        read = hash_data(self.dataset) | {inputs.PACKAGE: _hash_imported_package()}
         read |= {inputs.RUN + member.name: member.all_predictions_hash for member in self._members}
         hashes = assigned.hashes | resources | read | self._hash_modules()
         return replace(assigned, hashes=hashes, keep_weights=bool(self._namespace.get("keep_weights")))

@@ -16,16 +16,19 @@ from ifonly.models import spacy_model
 from ifonly.models.vector_sources import find_source
 from ifonly.runs.hashing import hash_file
 from ifonly.runs.notebooks import Parameters, recorded
+from ifonly.task.dataset import Dataset
 
 INPUTS, FORMAT_VERSION = "inputs.json", 1
 Hashes = dict[str, str]
 # The keys of `Inputs.hashes`. Those that end in a space are prefixes, which a name follows.
 DATA, CODE, PACKAGE, NEEDS, REPORTED = "data", "code", "package", "needs", "reported"
+LABELLED = "labelled"  # the part of DATA that is not the test files
 BACKBONE, VECTORS, MORE_ROWS, SPACY = "backbone", "vectors", "more_rows", "spacy"
 PARAMETER, MODULE, TABLE, RUN = "parameter ", "module ", "table ", "run "
 OTHER_DATA, EARLIER_VERSION = "it was made on other data", "it was made by an earlier version of ifonly"
 _REASONS = {
     DATA: OTHER_DATA,
+    LABELLED: OTHER_DATA,
     PARAMETER: "its parameter {} has changed",
     CODE: "its code has changed",
     MODULE: "the module {} has changed",
@@ -40,7 +43,7 @@ _REASONS = {
     REPORTED: "the runs or the test labels that it reports have changed",
 }
 # After such a change, run.json would describe another experiment than the one that was asked for.
-NEVER_ACCEPTED = (DATA, PARAMETER, NEEDS, RUN, REPORTED)
+NEVER_ACCEPTED = (DATA, LABELLED, PARAMETER, NEEDS, RUN, REPORTED)
 # A configuration, weights and a tokenizer end in these. A model card does not.
 _BACKBONE_SUFFIXES = (".json", ".safetensors", ".bin", ".txt", ".model")
 
@@ -54,6 +57,10 @@ class Request:
     settings: Parameters = field(default_factory=dict)  # the values that replace the profile's
     folds: bool = False  # whether the run is part of a cross-validation
     needs: tuple[str, ...] = ()  # the runs that it was given to read
+
+    @property
+    def is_by_hand(self) -> bool:
+        return self.profile.endswith(".ipynb")
 
 
 @dataclass(frozen=True)
@@ -90,6 +97,10 @@ def find_changes(stored: Mapping[str, str], expected: Mapping[str, str]) -> dict
         for key in changed
         if key.startswith(kind)
     }
+
+
+def hash_data(dataset: Dataset) -> Hashes:
+    return {DATA: dataset.hash, LABELLED: dataset.labelled_hash}
 
 
 def hash_parameters(parameters: Parameters) -> Hashes:

@@ -1,11 +1,9 @@
 """Plan how a finished run predicts a new test file: its notebook runs again, and loads its kept weights."""
 
-import json
 from dataclasses import replace
 
 from ifonly.errors import IfonlyError
 from ifonly.runs.folders import RunFolder
-from ifonly.runs.notebooks import Notebook
 from ifonly.runs.plan import Plan
 from ifonly.runs.profiles import RunSpec
 from ifonly.runs.status import Judge
@@ -65,16 +63,8 @@ def _as_it_was(run: RunSpec, folder: RunFolder) -> RunSpec:
         parameters["keep_weights"] = folder.weights.is_dir()  # A distilled run loads its teachers from there.
     return replace(
         run,
-        notebook=_without_display_cells(run.notebook),
+        notebook=run.notebook.without_display_cells(),
         parameters=parameters,
         needs=tuple(folder.record.needs),
         original=None if "learnt_from_test" in folder.record.choices else folder.path,
     )
-
-
-def _without_display_cells(notebook: Notebook) -> Notebook:
-    content = json.loads(notebook.text)
-    content["cells"] = [
-        cell for cell in content["cells"] if "display" not in cell["metadata"].get("tags", [])
-    ]
-    return replace(notebook, text=json.dumps(content))

@@ -4,7 +4,7 @@ import ast
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +76,13 @@ class Notebook:
     def code_hash(self) -> str:
         # A report's result is what its display cells show.
         return digest([cell.hash for cell in self.code if cell.computes or self.is_report])
+
+    def without_display_cells(self) -> "Notebook":
+        content = json.loads(self.text)
+        content["cells"] = [
+            cell for cell in content["cells"] if "display" not in cell["metadata"].get("tags", [])
+        ]
+        return replace(self, text=json.dumps(content))
 
     def cells_up_to(self, last: str) -> list[str]:
         """List the hashes of the computing cells, from the top to the cell `last` if there is one."""

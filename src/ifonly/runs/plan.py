@@ -87,9 +87,9 @@ def apply_settings(
         name = check_run_name(changed["run_name"]) if changed.get("run_name") else name
         if profile.find(name) or name in added:
             raise IfonlyError(f"--set would make the run {name!r}, which the profile already has.")
-        return _as_variant(run, name, changed, substitute="")
+        return as_variant(run, name, changed, substitute="")
 
-    return _change_runs(replace(plan, runs=with_needs(chosen.values(), profile.find)), vary)
+    return change_runs(replace(plan, runs=with_needs(chosen.values(), profile.find)), vary)
 
 
 def name_by_hand(notebook: Notebook, parameters: Parameters) -> tuple[str, Parameters]:
@@ -146,7 +146,7 @@ def with_available_vectors(plan: Plan, is_finished: Callable[[str], object]) -> 
             run = replace(run, name=f"{run.name}-2")
         return run
 
-    plan = _change_runs(plan, fall_back)
+    plan = change_runs(plan, fall_back)
     notices = [
         f"{why_missing(name)} Until then, its runs train word2vec, and are renamed." for name in missing
     ]
@@ -170,7 +170,7 @@ def make_folds(plan: Plan, profile: Profile, folds: bool = False) -> Plan:
                 notices.append(f"{run.name} is left out: it needs models that were trained without --folds.")
                 continue
             request = replace(run.request, folds=True)
-            made = [_as_variant(replace(made[0], request=request), run.name + CROSS_VALIDATED, {})]
+            made = [as_variant(replace(made[0], request=request), run.name + CROSS_VALIDATED, {})]
         elif folds and run.notebook.subtasks and not run.notebook.is_ensemble:
             notices.append(f"{run.name} runs once, without folds: its notebook has no parameter `fold`.")
         for new in made:
@@ -210,7 +210,7 @@ def _cross_validate(
     """Return the run's five folds, and then the run that averages them."""
     before, _, after = run.name.partition(suffix({"fold": run.parameters["fold"]}))
     run = replace(run, request=replace(run.request, folds=True))
-    vary = RunSpec.with_settings if run.folds else _as_variant
+    vary = RunSpec.with_settings if run.folds else as_variant
     folds = []
     for index, ending in enumerate(FOLD_ENDINGS):
         # A fold may learn only from runs that held out the same fold.
@@ -225,7 +225,7 @@ def _cross_validate(
     return [*folds, replace(average, is_average=True, minutes=0.1, megabytes=1)]
 
 
-def _as_variant(run: RunSpec, name: str, values: Parameters, **changes: Any) -> RunSpec:
+def as_variant(run: RunSpec, name: str, values: Parameters, **changes: Any) -> RunSpec:
     """A run that a flag has made stands for no published system, and is no part of the saved model."""
     variant = run.with_settings(name, values, paper_row="", **changes)
     if "keep_weights" in run.parameters and "keep_weights" not in variant.request.settings:
@@ -233,7 +233,7 @@ def _as_variant(run: RunSpec, name: str, values: Parameters, **changes: Any) -> 
     return variant
 
 
-def _change_runs(plan: Plan, change: Callable[[RunSpec, bool], RunSpec]) -> Plan:
+def change_runs(plan: Plan, change: Callable[[RunSpec, bool], RunSpec]) -> Plan:
     """Replace each run by `change(run, has_new_need)`. Needs and `chosen` follow a run to its new name."""
     runs: dict[str, RunSpec] = {}
     names: dict[str, str] = {}

@@ -52,7 +52,7 @@ class RunSpec:
     folds: bool = False
     on_request: bool = False
     preferred: bool = False
-    original: Path | None = None  # under `ifonly submit`, the folder with the weights to load
+    original: Path | None = None  # for a new test file, the folder with the weights to load
     is_average: bool = False  # It runs no notebook, but averages the folds that it needs.
 
     @property
@@ -77,6 +77,7 @@ class Profile:
     data: str | None = None
     model: dict[str, str] = field(default_factory=dict)  # the runs of the saved model, by part
     wants_gpu: bool = False
+    weights_in_reference: bool = False
 
     def find(self, name: str) -> RunSpec | None:
         return next((run for run in self.runs if name in run.names), None)
@@ -107,6 +108,7 @@ class _ProfileTable(_Table):
     description: str = ""
     data: str = ""
     wants_gpu: bool = False
+    weights_in_reference: bool = False
     model: dict[str, Any] = {}
     preset: dict[str, dict[str, Any]] = {}
     run: list[dict[str, Any]] = []
@@ -200,7 +202,7 @@ def _build_profile(path: Path, source: str, content: dict[str, Any]) -> Profile:
     ]
     model = _ModelTable.read(table.model, "key of [model]").model_dump(exclude_unset=True)
     data = table.data if table.data in ("", SAMPLE) else str(path.parent / Path(table.data).expanduser())
-    profile = Profile(path.stem, runs, data or None, model, table.wants_gpu)
+    profile = Profile(path.stem, runs, data or None, model, table.wants_gpu, table.weights_in_reference)
     profile = replace(profile, runs=[replace(run, needs=profile.expand(run.needs)) for run in runs])
     _keep_model_weights(profile)
     return replace(profile, runs=_put_in_order(profile))

@@ -14,6 +14,7 @@ from ifonly.runs import inputs
 from ifonly.runs.folders import (
     NOTEBOOK,
     RECORD,
+    TRAINED,
     WEIGHTS,
     Contents,
     RunFolder,
@@ -24,6 +25,7 @@ from ifonly.runs.inputs import Inputs
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.plan import choose, list_all_runs, make_folds, with_available_vectors
 from ifonly.runs.profiles import Profile, RunSpec
+from ifonly.runs.reuse import TEST_HASHES, list_test_hashes
 from ifonly.runs.status import Judge, RunStatus, State, hash_recorded_inputs
 from ifonly.task.dataset import Dataset, load_test_labels
 from ifonly.task.scores import METRICS, score
@@ -72,7 +74,7 @@ def save(
     to_keep = needed_alone | {folder.name for folder in without_averaged_folds(folders)}
     folders = [folder for folder in folders if folder.name in to_keep]
     for folder in folders:
-        _pack(folder, reference / profile.name / folder.name)
+        _pack(folder, reference / profile.name / folder.name, profile.weights_in_reference)
     _write_summary(profile.name, dataset, labels, reference)
     return [folder.name for folder in folders]
 
@@ -104,6 +106,11 @@ def restore(
         # It counts as made by today's code, but only from its own parameters and from the runs that it read.
         hashes |= hash_recorded_inputs(folder.record, run)
         contents = [_unpack(part, dataset) for part in folder.per_subtask()]
+        if folder.trained_files:
+            contents[0].files.update(
+                {f"{TRAINED}/{path.name}": path.read_bytes() for path in folder.trained_files}
+            )
+            contents[0].files[TEST_HASHES] = list_test_hashes(dataset)
         with outputs.locked(run.name):
             outputs.write_run(run.name, contents, Inputs(hashes, run.request_with_needs, is_restored=True))
         restored.append(run.name)
@@ -139,7 +146,7 @@ def _may_replace(status: RunStatus, outputs: Outputs) -> bool:
     return not status.current_folder and (not is_trained_here or status.reason == inputs.OTHER_DATA)
 
 
-def _pack(folder: RunFolder, target: Path) -> None:
+def _pack(folder: RunFolder, target: Path, with_weights: bool) -> None:
     # A restored run has today's hashes. Those that made it are still in the reference, if anywhere.
     made_from = folder.inputs
     if made_from.is_restored:
@@ -150,6 +157,8 @@ def _pack(folder: RunFolder, target: Path) -> None:
             write_whole(place / RECORD, (part.path / RECORD).read_bytes())
             for subset in part.tables():
                 (place / f"{subset}.csv.gz").write_bytes(gzip.compress(part.csv(subset), mtime=0))
+        for path in folder.trained_files if with_weights else []:
+            write_whole(draft / TRAINED / path.name, path.read_bytes())
         if inputs.CODE in made_from.hashes:
             dataclasses.replace(made_from, request=None).write(draft)  # A request may hold a local path.
 

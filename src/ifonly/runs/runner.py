@@ -22,6 +22,7 @@ from ifonly.runs.notebooks import recorded
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.plan import Plan
 from ifonly.runs.profiles import CROSS_VALIDATED, RunSpec
+from ifonly.runs.reuse import find_same_training, why_train_again
 from ifonly.runs.status import Judge
 from ifonly.runs.worker import Execution, Status
 from ifonly.task.dataset import Dataset
@@ -67,6 +68,7 @@ class Runner:
         chosen = [self._by_name[name] for name in plan.chosen if force]
         self._forced = {name for run in chosen for name in (run.name, *(run.needs if run.is_average else ()))}
         self._locks: dict[str, BaseFileLock] = {}
+        self._reused: set[str] = set()  # the runs that load the weights of an earlier version
         self._shared_folder = outputs.unfinished / "frozen layers"
 
     def preview(self) -> tuple[list[RunSpec], list[RunSpec]]:
@@ -120,6 +122,7 @@ class Runner:
                     if outcome := self._finish_without_notebook(run, progress):
                         finish(outcome)
                     else:
+                        run = self._with_kept_weights(run, progress)
                         progress.start(run)
                         to_make = sum(not self._find_up_to_date(other) for other in ready)
                         threads = max(1, cores // min(jobs, len(active) + to_make))
@@ -192,6 +195,22 @@ class Runner:
                 )
             progress.say(f"{run.name} goes on without {unusable}, which failed or changed.")
         return self._average(run, list(needs.values())) if run.is_average else None
+
+    def _with_kept_weights(self, run: RunSpec, progress: Progress) -> RunSpec:
+        """If only the test files have changed, let the run load its weights in place of training."""
+        same = None if run.name in self._forced else find_same_training(run, self._judge, self._reused)
+        if same is None or lacks_weights(run, same):
+            return run
+        if reason := why_train_again(same, self._dataset):
+            progress.say(f"{run.name} is trained again, since {reason}.")
+            return run
+        progress.say(f"{run.name} loads its kept weights, since only the test files have changed.")
+        self._reused.add(run.name)
+        # The notebook reads that version while it writes the new one, so it must be out of the way.
+        path = self._outputs.archive(same.path) if same.path.parent == self._outputs.runs else same.path
+        self._judge.clear_cache()
+        # The display cells would show the held-out rows, which are not predicted again.
+        return replace(run, original=path, notebook=run.notebook.without_display_cells())
 
     def _bring_back(self, name: str, progress: Progress) -> None:
         """If the run is not current, but an earlier version of it is, make that version the newest."""

@@ -14,7 +14,15 @@ from ifonly.files import digest
 from ifonly.runs import inputs
 from ifonly.runs.folders import REPORT, RunFolder, RunRecord, find_whole_run, open_whole_run
 from ifonly.runs.hashing import REPORT_CODE, hash_code_file, hash_file, hash_package
-from ifonly.runs.inputs import Hashes, Inputs, find_changes, hash_parameters, hash_resources
+from ifonly.runs.inputs import (
+    Hashes,
+    Inputs,
+    Request,
+    find_changes,
+    hash_data,
+    hash_parameters,
+    hash_resources,
+)
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.plan import list_all_runs
 from ifonly.runs.profiles import BY_HAND, Profile, RunSpec, load_profile
@@ -103,7 +111,7 @@ class Judge:
             inputs.CODE: stored.hashes[inputs.CODE] if is_saved_since else run.notebook.code_hash,
             inputs.PACKAGE: self._package,
             inputs.NEEDS: digest([run.needs, self._describe_listed_needs(run)]),
-            **({inputs.DATA: self._dataset.hash} if self._dataset else {}),
+            **(hash_data(self._dataset) if self._dataset else {}),
             **hash_resources(run.parameters),
         }
         for key in stored.hashes:
@@ -137,7 +145,7 @@ class Judge:
             self._statuses.pop(name, None)  # A run that it needs may just have been accepted.
             folder = self._find_version_to_accept(name)
             run = self.find_run(name, folder) if folder else None
-            changes = self._find_changes(run, folder) if run and folder else {}
+            changes = self.find_changes(run, folder) if run and folder else {}
             if not (run and folder and _is_acceptable(changes)):
                 continue
             status = RunStatus(name, State.OUTDATED, ", and ".join(changes.values()), folder)
@@ -155,7 +163,7 @@ class Judge:
     def may_accept(self, name: str) -> bool:
         folder = self.status(name).folder
         run = self.find_run(name, folder) if folder and not self._is_on_other_data(folder) else None
-        return bool(run and folder and _is_acceptable(self._find_changes(run, folder)))
+        return bool(run and folder and _is_acceptable(self.find_changes(run, folder)))
 
     def _put_in_order(self, names: Iterable[str]) -> list[str]:
         """Order `names` so that each comes after those of them that it needs."""
@@ -183,7 +191,7 @@ class Judge:
         if self._is_on_other_data(folder):
             reason = inputs.OTHER_DATA
         elif run is not None:
-            reason = next(iter(self._find_changes(run, folder).values()), "")
+            reason = next(iter(self.find_changes(run, folder).values()), "")
             reason = reason or ("its page is missing" if _lacks_report(run, folder) else "")
         elif folder.record.is_added:
             reason = ""
@@ -202,7 +210,7 @@ class Judge:
             )
         return RunStatus(name, State.CURRENT, folder=folder, needs_no_rerun=True)
 
-    def _find_changes(self, run: RunSpec, folder: RunFolder) -> dict[str, str]:
+    def find_changes(self, run: RunSpec, folder: RunFolder) -> dict[str, str]:
         recorded, expected = hash_recorded_inputs(folder.record, run), self.expected_inputs(run, folder)
         if inputs.CODE not in folder.inputs.hashes:
             return find_changes(recorded, expected) | {inputs.CODE: inputs.EARLIER_VERSION}
@@ -216,23 +224,25 @@ class Judge:
         if request is None:  # It is from an earlier release, so only its name says what it is.
             listed_runs = list_all_runs(self._profile) if self._profile and self._profile.find(name) else []
             return next((run for run in listed_runs if run.name == name), None)
-        profile = self._find_profile(request.profile)
+        profile = self._find_profile(request)
         listed = profile.find(request.run) if profile else None
         if listed is None or listed.name != request.run or (listed.folds and not request.folds):
             return None
         run = replace(listed, request=request, needs=request.needs, is_average=folder.record.is_pooled)
         return run.with_settings(name, request.settings)
 
-    def _find_profile(self, source: str) -> Profile | None:
-        if self._profile is None and source not in self._profiles:
+    def _find_profile(self, request: Request) -> Profile | None:
+        if self._profile and not request.is_by_hand:  # `--with` copies runs made by hand into a profile.
+            return self._profile
+        if (source := request.profile) not in self._profiles:
             self._profiles[source] = None
             with suppress(IfonlyError):
                 self._profiles[source] = load_profile(source)
-        return self._profile or self._profiles[source]
+        return self._profiles[source]
 
     def _describe_listed_needs(self, run: RunSpec) -> list[list[str]]:
         """List the needs as the profile has them, before any flag has renamed them."""
-        profile = None if self.outputs.is_by_hand else self._find_profile(run.request.profile)
+        profile = None if self.outputs.is_by_hand else self._find_profile(run.request)
         listed = profile.find(run.request.run) if profile else None
         if profile is None or listed is None:
             return []

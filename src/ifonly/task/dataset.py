@@ -3,6 +3,7 @@
 import os
 import sys
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -27,6 +28,7 @@ from ifonly.task.task_files import (
 )
 
 SAMPLE = "sample"
+CHECK_PREFIX, _CHECK_ROWS = "ifonly-check-", 200
 # The task and the sample are recognised by their hashes, in any folder, with or without test labels.
 _KINDS = {"7a058fd30bcf1e00": "task", "9b9c44389edccd14": "sample"}
 
@@ -51,8 +53,13 @@ class Dataset:
         return [self.split(subtask, scheme) for scheme in SCHEMES if subtask in self.splits]
 
     def with_test_file(self, path: Path | str, subtask: int) -> "Dataset":
-        """Replace a subtask's test rows. The other keeps only a few, since a joint run predicts both."""
+        """Replace a subtask's test rows. The other keeps only a few, since a joint run predicts both.
+
+        The first of the old rows follow the new ones, so that a model's predictions can be checked on them.
+        """
+        old = self.splits[subtask].test.head(_CHECK_ROWS)
         rows = parse_sentences(read_table(only_file(Path(path))))
+        rows = pd.concat([rows, old.assign(**{ID: CHECK_PREFIX + old[ID]})], ignore_index=True)
         splits = {
             number: replace(split, test=rows if number == subtask else split.test.head(8))
             for number, split in self.splits.items()
@@ -62,6 +69,10 @@ class Dataset:
     @property
     def hash(self) -> str:
         return digest([split.hash for split in self.splits.values()])
+
+    @cached_property
+    def labelled_hash(self) -> str:
+        return digest([rows.to_numpy().tolist() for rows in self.labelled.values()])
 
     @property
     def kind(self) -> str:

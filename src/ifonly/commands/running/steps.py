@@ -11,8 +11,8 @@ from ifonly import places
 from ifonly.columns import SUBTASKS
 from ifonly.commands.running import summary
 from ifonly.commands.running.progress import LiveProgress
-from ifonly.errors import NoDataError
-from ifonly.runs import machine
+from ifonly.errors import IfonlyError, NoDataError
+from ifonly.runs import joining, machine
 from ifonly.runs.by_hand import with_members
 from ifonly.runs.folders import file_sizes
 from ifonly.runs.model_parts import save_model
@@ -45,6 +45,7 @@ class Options:
     force: bool = False
     dry_run: bool = False
     jobs: int | None = None
+    own_members: Sequence[str] = ()
 
 
 def run_profile(console: Console, name: str | None, options: Options) -> int:
@@ -52,7 +53,7 @@ def run_profile(console: Console, name: str | None, options: Options) -> int:
     profile = load_profile(name or DEFAULT)
     outputs = Outputs.of(profile.name, options.out)
     # This comes before any download, so that a typo is caught at once.
-    added = [run.name for run in outputs.folders() if run.record.is_added]
+    added = [] if outputs.is_by_hand else joining.list_own_runs(outputs)
     plan = apply_settings(choose(profile, options.only), profile, options.settings, added)
     if not outputs.is_by_hand:
         check_needs(plan, profile, added)
@@ -77,6 +78,8 @@ def run_profile(console: Console, name: str | None, options: Options) -> int:
     plan = with_available_vectors(without_missing_subtasks(plan, dataset.splits), outputs.folder)
     if outputs.is_by_hand:
         plan = with_members(plan, dataset, outputs, options.folds)
+    if options.own_members:
+        plan = _with_own_members(plan, profile, outputs, dataset, options)
     plan = make_folds(plan, profile, options.folds)
     for notice in plan.notices:
         console.print(notice, style="yellow")
@@ -104,6 +107,18 @@ def run_profile(console: Console, name: str | None, options: Options) -> int:
     failures = [outcome for outcome in outcomes if outcome.result is Result.FAILED]
     summary.print_failures(console, failures)
     return 1 if failures else 0
+
+
+def _with_own_members(
+    plan: Plan, profile: Profile, outputs: Outputs, dataset: Dataset, options: Options
+) -> Plan:
+    if outputs.is_by_hand:
+        raise IfonlyError("--with adds to a profile's ensemble. For a notebook, use --set members=[...].")
+    own = [joining.find_own_run(name, profile, outputs, dataset) for name in options.own_members]
+    plan = joining.with_own_members(plan, own)
+    for folder in [] if options.dry_run else own:
+        joining.copy_into(outputs, folder)
+    return plan
 
 
 def _accept(console: Console, judge: Judge, plan: Plan, outputs: Outputs, options: Options) -> None:

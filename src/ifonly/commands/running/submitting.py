@@ -7,6 +7,7 @@ from pathlib import Path
 from rich.console import Console
 
 from ifonly import places
+from ifonly.columns import ID
 from ifonly.commands.running import summary
 from ifonly.commands.running.progress import LiveProgress
 from ifonly.errors import IfonlyError
@@ -19,7 +20,8 @@ from ifonly.runs.outputs import Outputs
 from ifonly.runs.profiles import BY_HAND, DEFAULT, load_profile
 from ifonly.runs.runner import Result, Runner
 from ifonly.runs.status import Judge
-from ifonly.task.dataset import Dataset, load_dataset
+from ifonly.task.dataset import CHECK_PREFIX, Dataset, load_dataset
+from ifonly.task.submissions import submission_zip
 
 
 def write_submission(
@@ -55,7 +57,9 @@ def write_submission(
     if new.record.dev_scores != chosen.record.dev_scores:
         scores = " to ".join(summary.format_scores(run.record.dev_scores) for run in (chosen, new))
         console.print(f"A model was fitted again, which changed the dev score from {scores}.", style="yellow")
-    write_whole(output, new.submission.read_bytes())
+    rows = dataset.splits[chosen.record.subtask].test
+    is_new = ~rows[ID].str.startswith(CHECK_PREFIX)
+    write_whole(output, submission_zip(chosen.record.subtask, rows[is_new], new.predictions("test")[is_new]))
     console.print(f"Subtask {new.record.subtask}: {places.shown(output)}, from {chosen.name}")
     shutil.rmtree(scratch.root)
     with suppress(OSError):
