@@ -11,6 +11,7 @@ from ifonly.commands.accelerate import accelerate
 from ifonly.commands.add import add
 from ifonly.commands.compare import compare
 from ifonly.commands.evaluate import evaluate
+from ifonly.commands.export import export
 from ifonly.commands.extras import installation_advice
 from ifonly.commands.list_runs import list_runs
 from ifonly.commands.predict import predict
@@ -30,7 +31,7 @@ _LIST_OPTIONS = ("--only", "--set", "--with", "--by")
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
     "The competition": [run, list_runs, compare, add, remove, submit, score, reference],
-    "Your own text": [predict, sample, evaluate, rates, train, accelerate],
+    "Your own text": [predict, sample, evaluate, rates, train, accelerate, export],
 }
 for _panel, _commands in _COMMANDS.items():
     for _command in _commands:

@@ -6,7 +6,7 @@ import sys
 # Every other command needs the extra "notebooks". `predict` needs torch only for a model with no ONNX file.
 _EXTRA_OF_COMMAND = {
     **dict.fromkeys(["sample", "evaluate", "rates", "score"], "corpus"),
-    **dict.fromkeys(["predict", "train", "accelerate"], "train"),
+    **dict.fromkeys(["predict", "train", "accelerate", "export"], "train"),
 }
 _EXTRA_OF_LIBRARY = {"ray": "ray", "spacy": "notebooks", "torch": "train"}
 
