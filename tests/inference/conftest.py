@@ -7,7 +7,7 @@ from ifonly.inference.record import write_model, write_speed_record
 from ifonly.models.encoder import Encoder
 from ifonly.models.joint import Joint
 from ifonly.training import loop
-from ifonly.training.export import export
+from ifonly.training.onnx_export import export
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from ifonly.models.batching import collate
 from ifonly.models.detector import Detector
 from ifonly.models.encoder import Encoder
 from ifonly.training import loop
-from ifonly.training.export import export
+from ifonly.training.onnx_export import export
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -24,7 +24,7 @@ from ifonly.inference.record import (
 )
 from ifonly.inference.shortcuts import open_shortcuts
 from ifonly.task.scores import detection_scores
-from ifonly.training.export import ExportError, export
+from ifonly.training.onnx_export import ExportError, export
 
 _FEWEST_POSITIVES = 50
 

@@ -11,7 +11,7 @@ from ifonly.inference.exported import GraphDetector
 from ifonly.inference.parts import has_graph
 from ifonly.models.detector import Detector
 from ifonly.models.encoder import Encoder
-from ifonly.training.export import ExportError, export
+from ifonly.training.onnx_export import ExportError, export
 
 
 @pytest.fixture
