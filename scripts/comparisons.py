@@ -61,12 +61,12 @@ MEMBERS = [
     Comparison("`roberta-cls`, with model-labelled prose", ["roberta-cls", *_ADAPTERS], _ADAPTERS),
     Comparison("`roberta-cnn`, with borrowed positives", ["roberta-cnn", *_ADAPTERS], _ADAPTERS),
 ]
-_WITH_QUESTIONS = "With the questions on RoBERTa-large"
+_WITH_QUESTIONS = "Those questions, with half of the weight, as in `best`"
 # Each entry's runs together hold out both folds. The entry is added to the adapters' mix.
 SPAN_MEMBERS = {
     "With three fully tuned span models": ["large-spans", "large-spans-dropout", "large-spans-unfrozen"],
     "With ISCAS's questions on BERT-large": ["iscas-qa-bert-large-name", "iscas-qa-bert-large-definition"],
-    _WITH_QUESTIONS: ["questions-roberta-large"],
+    "With the questions on RoBERTa-large": ["questions-roberta-large"],
 }
 # These replace the whole mix, and are compared with the mix that has the questions on RoBERTa-large.
 SPAN_RIVALS = {
@@ -135,7 +135,7 @@ def span_table(split: Split) -> pd.DataFrame:
     gold = pd.concat([*folds.values(), split.dev], ignore_index=True)
 
     def mix(recipes: list[str]) -> list[Candidates]:
-        members = _of_recipes(runs, recipes)
+        members = [run for run in _of_recipes(runs, recipes) if _held_out(run)]
         voters_by_fold = [
             [_out_of_fold(run, rows) for run in members if number in _held_out(run)]
             for number, rows in folds.items()
@@ -164,6 +164,8 @@ def span_table(split: Split) -> pd.DataFrame:
         label: span_predictions(sentences, mix(_ADAPTERS + recipes))
         for label, recipes in SPAN_MEMBERS.items()
     }
+    halves = zip(candidates, mix(["questions-roberta-large"]), strict=True)
+    joined[_WITH_QUESTIONS] = span_predictions(sentences, list(map(average, halves)))
     rows += [row(label, found, expected) for label, found in joined.items()]
     for label, recipes in SPAN_RIVALS.items():
         rows.append(row(label, span_predictions(sentences, mix(recipes)), joined[_WITH_QUESTIONS]))

@@ -213,9 +213,9 @@ def test_the_floor_marks_the_whole_sentence_as_both_spans(tmp_path, monkeypatch,
 def test_a_span_adapter_of_best_predicts_its_fold_from_weights_in_float16(
     tmp_path, monkeypatch, tiny_backbone, sample
 ):
-    outputs, [run] = Outputs(tmp_path / "best"), plan(BEST, ["questions-roberta-large+fold=2"]).runs
+    outputs, [run] = Outputs(tmp_path / "best"), plan(BEST, ["questions-roberta-large"]).runs
     tiny = {"data_dir": "sample", "backbone": str(tiny_backbone()), "frozen_layers": 1, "epochs": 1}
-    run_in_this_process(run, run.parameters | tiny, [], outputs, monkeypatch)
+    run_in_this_process(run, run.parameters | tiny | {"fold": 2}, [], outputs, monkeypatch)
     fold = outputs.folder(run.name).predictions("oof")
     assert fold["sentenceID"].tolist() == without_fold(sample.splits[2].train, 2)[1]["sentenceID"].tolist()
     [kept] = map(load_file, outputs.folder(run.name).trained_files)

@@ -34,6 +34,10 @@ def test_a_fold_of_spans_is_mixed_with_weights_from_the_other_folds():
     assert {decode("x" * 30, mixed) for mixed in stack} == {(0, 5, -1, -1)}
 
 
+def test_each_kind_of_member_gets_the_same_total_weight():
+    assert ensemble.balanced_weights(["joint"] * 4 + ["questions"]) == [0.125] * 4 + [0.5]
+
+
 def test_a_stack_never_drops_a_good_member_that_was_named(capsys):
     assert ensemble.choose_stack(["a", "b"], ["a"], are_named=True) == ["a", "b"]
     assert capsys.readouterr().out == ""

@@ -69,7 +69,7 @@ def model_of_run(path: Path) -> Path:
     if 1 not in by_subtask:
         problem = "it does not detect counterfactuals"
     elif run.record.is_pooled or "weights" in run.record.choices:
-        problem = "it is cross-validated, or a stack"
+        problem = "it is cross-validated, or a stack or another weighted vote"
     elif len(trained) < len(names):
         problem = "it has no weights/, which only keep_weights with one of ifonly's own heads writes"
     elif any(
