@@ -9,7 +9,7 @@ import pytest
 from helpers.commands import in_process
 from hypothesis import settings
 
-from ifonly import places, resuming
+from ifonly import places, progress, resuming
 from ifonly.runs import user_code
 from ifonly.task.dataset import load_dataset
 
@@ -35,7 +35,7 @@ def pytest_collection_modifyitems(items):
 def no_state_from_another_test():
     yield
     resuming.keep_checkpoints_in(None)
-    resuming.kept_weights = None
+    resuming.kept_weights = resuming.shared_folder = progress.training_log = None
     user_code.executed.clear()
 
 

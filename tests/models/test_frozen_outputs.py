@@ -48,7 +48,7 @@ def detector(tiny_backbone, tmp_path_factory):
 def count_sentences(model):
     """Return a list that gets the size of each batch that the lowest layer really computes."""
     sizes = []
-    linear = next(one for one in model.encoder._layers()[0].modules() if isinstance(one, torch.nn.Linear))
+    linear = next(one for one in model.encoder.layers()[0].modules() if isinstance(one, torch.nn.Linear))
     forward = linear.forward
     linear.forward = lambda inputs: sizes.append(len(inputs)) or forward(inputs)
     return sizes
@@ -115,7 +115,7 @@ def test_the_cache_is_dropped_if_frozen_weights_change_between_trainings(detecto
     model = detector()
     examples = model.examples(SENTENCES, LABELS)
     assert_cache_changes_nothing(model, examples)
-    model.encoder._layers()[1].output.dense.weight.data *= 3
+    model.encoder.layers()[1].output.dense.weight.data *= 3
     assert_cache_changes_nothing(model, examples)
 
 
@@ -143,7 +143,7 @@ def test_sentences_that_do_not_fit_are_computed_every_time(detector, monkeypatch
 @pytest.mark.parametrize("family", CACHED)
 def test_models_over_the_same_frozen_layers_share_them_in_prediction(detector, monkeypatch, tmp_path, family):
     first, second, other = (detector(family, head, lora_rank=2) for head in ("mean", "mix_cnn", "mean"))
-    next(other.encoder._layers()[1].parameters()).data *= 3
+    next(other.encoder.layers()[1].parameters()).data *= 3
     models = (first, second, other)
     expected = [model.probabilities(SENTENCES).tolist() for model in models]
     sizes = [count_sentences(model) for model in models]

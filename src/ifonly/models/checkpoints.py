@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import pickle
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
@@ -29,9 +29,15 @@ class Checkpoint:
     So only the same computation can resume from it. If `resuming` has no folder, nothing is saved.
     """
 
-    def __init__(self, model: nn.Module, examples: Iterable[Example], settings: object) -> None:
+    def __init__(
+        self,
+        model: nn.Module,
+        examples: Iterable[Example],
+        settings: object,
+        callbacks: Sequence[object] = (),
+    ) -> None:
         folder, self._interval, self._saved = resuming.folder(), resuming.interval(), time.monotonic()
-        self._stem = folder / _hash(model, examples, settings) if folder else None
+        self._stem = folder / _hash(model, examples, (settings, _own_code(callbacks))) if folder else None
 
     def is_due(self, early: bool = False) -> bool:
         """Say whether to save now. `early` is for just before a long step that cannot be saved halfway."""
@@ -73,7 +79,7 @@ class Checkpoint:
 
 def _hash(model: nn.Module, examples: Iterable[Example], settings: object) -> str:
     # The GPU's name and the precision are left out, so that a training resumes on another Colab machine.
-    hashed = hashlib.sha256(repr((model, _model_code(model), settings, device_type())).encode())
+    hashed = hashlib.sha256(repr((model, _own_code(model.modules()), settings, device_type())).encode())
     flat = [weights.detach().reshape(-1) for weights in model.parameters()]
     # One transfer for all the weights, because each transfer waits for the GPU.
     sampled = torch.cat([weights[:: len(weights) // _WEIGHTS_SAMPLED + 1].float() for weights in flat])
@@ -85,13 +91,13 @@ def _hash(model: nn.Module, examples: Iterable[Example], settings: object) -> st
     return hashed.hexdigest()[:16]
 
 
-def _model_code(model: nn.Module) -> list[object]:
-    """List the code of the model's own classes, with the functions and constants that it uses.
+def _own_code(objects: Iterable[object]) -> list[object]:
+    """List the code of the objects' own classes, with the functions and constants that it uses.
 
     A model's repr shows its layers, but not a `forward` that was edited. A class from a notebook's cell has
     no source file, so this reads bytecode.
     """
-    modules = [module for module in model.modules() if not type(module).__module__.startswith(_LIBRARIES)]
+    modules = [module for module in objects if not type(module).__module__.startswith(_LIBRARIES)]
     own_modules = {type(module).__module__ for module in modules}
     pending: list[Any] = [type(module) for module in modules]
     for module in modules:

@@ -192,7 +192,7 @@ class Encoder(nn.Module):
 
     def _prepare_cache(self, epochs: Sequence[Sequence[Example]]) -> bool:
         """Return whether any layer can be cached. An earlier training's cache stays, if it still fits."""
-        layers = self._layers()
+        layers = self.layers()
         if self.is_causal or not (frozen := cacheable_layers(self.transformer, layers)):
             return False
         parts = (self.transformer.embeddings, *frozen)
@@ -216,11 +216,11 @@ class Encoder(nn.Module):
         if not 0 < count <= self.depth:
             raise IfonlyError(f"frozen_layers is {count}, but this backbone has {self.depth} layers.")
         embeddings = getattr(self.transformer, "embeddings", None) or self.transformer.get_input_embeddings()
-        for module in (embeddings, *self._layers()[:count]):
+        for module in (embeddings, *self.layers()[:count]):
             module.requires_grad_(False)
 
-    def _layers(self) -> list[nn.Module]:
-        """ALBERT repeats one shared layer, so this lists none for it, and only its embeddings freeze."""
+    def layers(self) -> list[nn.Module]:
+        """List the layers from the lowest up. ALBERT repeats one shared layer, so it has none here."""
         lists = (module for module in self.transformer.modules() if isinstance(module, nn.ModuleList))
         return next((list(modules) for modules in lists if len(modules) == self.depth), [])
 

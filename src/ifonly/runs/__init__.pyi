@@ -2,6 +2,7 @@ from .answers import beside_reference as beside_reference
 from .answers import describe_difference as describe_difference
 from .comparison import compare_runs as compare_runs
 from .current import start_run as start_run
+from .curves import plot_curves as plot_curves
 from .folders import Predictions as Predictions
 from .folders import best_on_dev as best_on_dev
 from .folders import on_split as on_split

@@ -4,7 +4,7 @@ import sys
 from functools import cache
 from typing import Any
 
-from ifonly import resuming
+from ifonly import progress, resuming
 from ifonly.runs.cell_code import find_variables_set, find_variables_updated
 from ifonly.runs.hashing import hash_code
 
@@ -22,8 +22,9 @@ class CellWatcher:
         self.problems: dict[str, str] = {}  # by the cell's hash
         self.edited: set[str] = set()  # the hashes of cells that have run again with other code
         self.overwritten: set[str] = set()  # those of them whose new code sets all their variables anew
-        self.first_training: dict[str, int] = {}  # for each cell's id, its place in the kept weights
-        self._trainings_before = 0
+        # For the id of each cell that trains, how many kept weights and logged trainings came before it.
+        self.first_training: dict[str, list[int]] = {}
+        self._counts_before: list[int] = []
         self._source_by_id: dict[str, str] = {}
         self._cell_id, self._execution = "", 0
         self._step_hook: object = None
@@ -41,18 +42,20 @@ class CellWatcher:
         self.edited.discard(cell)
         self.overwritten.discard(cell)
         self.problems.pop(cell, None)
-        if kept := resuming.kept_weights:
-            # A cell that trains again replaces the weights that it had kept, and those of later trainings.
-            del kept.saved[self.first_training.pop(self._cell_id, len(kept.saved)) :]
-            self._trainings_before = len(kept.saved)
+        # A cell that trains again replaces its weights and its history, and those of later trainings.
+        for items, count in zip(_list_trainings(), self.first_training.pop(self._cell_id, []), strict=False):
+            del items[count:]
+        self._counts_before = list(map(len, _list_trainings()))
         if "torch.optim" in sys.modules and self._step_hook is None:
             from torch.optim.optimizer import register_optimizer_step_pre_hook
 
             self._step_hook = register_optimizer_step_pre_hook(self._before_step)
 
     def after_cell(self, result: Any) -> None:
-        if resuming.kept_weights and len(resuming.kept_weights.saved) > self._trainings_before:
-            self.first_training[self._cell_id] = self._trainings_before
+        if any(
+            len(items) > count for items, count in zip(_list_trainings(), self._counts_before, strict=False)
+        ):
+            self.first_training[self._cell_id] = self._counts_before
         if result and result.error_in_exec:
             is_interrupted = isinstance(result.error_in_exec, KeyboardInterrupt)
             self.problems[hash_code(result.info.raw_cell)] = _INTERRUPTED if is_interrupted else FAILED
@@ -65,6 +68,11 @@ class CellWatcher:
         if is_repeat and cell not in self.problems:
             self.problems[cell] = _TRAINED_TWICE
             print(f"Warning: this run cannot be saved, because this cell {_TRAINED_TWICE}")
+
+
+def _list_trainings() -> list[list[Any]]:
+    kept, log = resuming.kept_weights, progress.training_log
+    return [kept.saved, log.trainings] if kept and log else []
 
 
 @cache

@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from ifonly import places, resuming
+from ifonly import places, progress, resuming
 from ifonly.errors import IfonlyError, NoDataError
 from ifonly.files import digest, sweep
 from ifonly.inference.record import SUBTASK_OF_PART, write_model
@@ -19,6 +19,7 @@ from ifonly.runs import inputs, machine, more_rows, user_code
 from ifonly.runs.assignment import Assignment
 from ifonly.runs.by_hand import find_members
 from ifonly.runs.folders import (
+    HISTORY,
     REPORT,
     TRAINED,
     Contents,
@@ -98,6 +99,9 @@ class Run:
         resuming.kept_weights = self._kept = resuming.KeptWeights(
             math.inf if namespace.get("keep_weights") else _MOST_KEPT_BYTES,
             self._original.trained_files if self._original else [],
+        )
+        progress.training_log = self._log = progress.TrainingLog(
+            self._outputs.unfinished_history(self._name), self._outputs.root / "tensorboard" / self._name
         )
         resuming.shared_folder = (
             Path(self._assignment.shared_folder) if self._assignment.shared_folder else None
@@ -260,6 +264,8 @@ class Run:
             contents[0].files[TEST_HASHES] = list_test_hashes(self.dataset)
             for number, weights in enumerate(trained, start=1):
                 contents[0].files[f"{TRAINED}/{number:03}.safetensors"] = weights
+        if history := self._read_history():
+            contents[0].files[HISTORY] = history
         folder = self._write(contents, model)
         zips = [places.shown(part.submission) for part in folder.per_subtask()]
         print(f"Saved the run. Its {'submissions are' if zips[1:] else 'submission is'} {' and '.join(zips)}")
@@ -270,6 +276,12 @@ class Run:
             )
         return folder
 
+    def _read_history(self) -> bytes:
+        if self._original and self._kept.has_loaded:
+            path = self._original.path / HISTORY
+            return path.read_bytes() if path.is_file() else b""
+        return self._log.as_csv().encode() if self._log.trainings else b""
+
     def _write(self, contents: list[Contents], model: Saveable | None = None) -> RunFolder:
         earlier = self._outputs.earlier_versions(self._name)
         with self._outputs.locked(self._name) if self._is_in_jupyter else nullcontext():  # The runner has it.
@@ -278,6 +290,7 @@ class Run:
             print(f"The earlier version of {self._name} is now {places.shown(path)}")
         resuming.keep_checkpoints_in(None)
         resuming.discard(self._checkpoints)
+        self._log.path.unlink(missing_ok=True)
         with suppress(OSError):
             self._outputs.unfinished.rmdir()
         return folder

@@ -31,6 +31,7 @@ from ifonly.task.submissions import submission_zip, validate_predictions, zip_na
 FORMAT_VERSION = 4
 RECORD, WEIGHTS, NOTEBOOK, REPORT = "run.json", "weights", "notebook.ipynb", "report.html"
 TRAINED = "trained"  # the folder with a file of weights for each of the run's trainings
+HISTORY = "history.csv"
 OUT_OF_FOLD = "oof"
 # A joint run's folder is that of subtask 1, and holds the one of subtask 2 under this name.
 SECOND_SUBTASK = "subtask2"

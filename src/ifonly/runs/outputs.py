@@ -14,6 +14,7 @@ from ifonly import places
 from ifonly.errors import IfonlyError
 from ifonly.files import link_or_copy, sweep, write_whole
 from ifonly.runs.folders import (
+    HISTORY,
     REPORT,
     SECOND_SUBTASK,
     WEIGHTS,
@@ -74,6 +75,9 @@ class Outputs:
 
     def unfinished_notebook(self, run: str) -> Path:
         return self.unfinished / f"{run}.ipynb"
+
+    def unfinished_history(self, run: str) -> Path:
+        return self.unfinished / f"{run}.{HISTORY}"
 
     def names(self) -> list[str]:
         return sorted(path.name for path in self.runs.glob("[!.]*") if path.is_dir())

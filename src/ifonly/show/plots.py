@@ -1,6 +1,6 @@
 """Draw the plots that notebooks and the report share. Each function returns its figure."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -28,10 +28,26 @@ def loss_curve(history: pd.DataFrame) -> Figure:
 
 
 def _draw_loss(axes: Any, history: pd.DataFrame) -> None:
-    smoothed = history["loss"].rolling(max(1, len(history) // 25), min_periods=1, center=True).mean()
     axes.plot(history["step"], history["loss"], color=BLUE, alpha=0.15)
-    axes.plot(history["step"], smoothed, color=BLUE)
+    axes.plot(history["step"], _smooth(history["loss"]), color=BLUE)
     axes.set(title="Training loss", xlabel="step", ylim=(0, None))
+
+
+def _smooth(losses: pd.Series) -> pd.Series:
+    return losses.rolling(max(1, len(losses) // 25), min_periods=1, center=True).mean()
+
+
+def compared_curves(histories: Mapping[str, pd.DataFrame]) -> Figure:
+    """Draw each run's loss and held-out score. A run's trainings follow each other."""
+    figure, (left, right) = canvas(2, width=8, height=3.2 + 0.1 * len(histories))
+    for name, history in histories.items():
+        steps = history.set_axis(range(1, len(history) + 1))
+        [line] = left.plot(_smooth(steps["loss"]), label=name)
+        right.plot(100 * steps["score"].dropna(), "o-", color=line.get_color())
+    left.set(title="Training loss", xlabel="step", ylim=(0, None))
+    right.set(title="Held-out score (%)", xlabel="step", xlim=left.get_xlim())
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    return figure
 
 
 def training_curves(history: pd.DataFrame, score_name: str) -> Figure:

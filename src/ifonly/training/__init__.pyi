@@ -1,3 +1,4 @@
+from .callbacks import Callback as Callback
 from .fine_tuning import Options as Options
 from .fine_tuning import fine_tune as fine_tune
 from .fine_tuning import train_part as train_part

@@ -7,8 +7,8 @@ mean loss. Parameters under its `encoder` attribute, if it has one, count as pre
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate, chain
@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 import torch
 from accelerate import Accelerator
-from accelerate.utils import set_seed
+from accelerate.utils import send_to_device, set_seed
 from torch import nn
 
 from ifonly.errors import IfonlyError
@@ -28,6 +28,8 @@ from ifonly.models.checkpoints import Checkpoint
 from ifonly.models.device import gpu_pass_tokens, new_accelerator, release_freed_memory
 from ifonly.models.encoder import speeding_up
 from ifonly.progress import track
+from ifonly.training.callbacks import Callback
+from ifonly.training.history import History
 from ifonly.training.kept_weights import keep_trained, load_with_history, trainable_state
 from ifonly.training.skipping import drop_small_rows, use_skipping_linears
 
@@ -75,6 +77,7 @@ class _Progress:
     best_score: float = -math.inf
     checks_since_best: int = 0
     is_done: bool = False
+    callback_states: list[dict[str, Any]] = field(default_factory=list)
 
 
 def seed_everything(seed: int) -> None:
@@ -87,6 +90,7 @@ def train(
     epochs: Sequence[Sequence[Example]],
     evaluate: Callable[[], float] | None = None,
     recipe: Recipe = Recipe(),
+    callbacks: Sequence[Callback] = (),
     is_stage: bool = False,
 ) -> pd.DataFrame:
     """Train on each list of `epochs` in turn. Keep the weights that `evaluate()` rates best, or the last.
@@ -110,13 +114,18 @@ def train(
     skip_below = recipe.skip_below if is_cpu else 0.0
     if skip_below:
         use_skipping_linears(model)
-    checkpoint = Checkpoint(model, chain(*epochs), (recipe, list(map(len, epochs)), evaluate is None))
+    for callback in callbacks:
+        callback.state = {}
+    settings = (recipe, list(map(len, epochs)), evaluate is None)
+    checkpoint = Checkpoint(model, chain(*epochs), settings, callbacks)
     optimizer = _build_optimizer(model.to(accelerator.device), recipe)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, _warm_up_then_decay(len(steps), recipe))
     prepared, optimizer, schedule = accelerator.prepare(model, optimizer, schedule)
     # The scaler is for float16's gradients, and is None in other precisions.
     stateful = [component for component in (optimizer, schedule, accelerator.scaler) if component is not None]
     progress = _resume(checkpoint, model, stateful)
+    for callback, state in zip(callbacks, progress.callback_states, strict=False):
+        callback.state = send_to_device(state, accelerator.device)
     if progress.history:
         print(f"Going on from a checkpoint, after step {len(progress.history)} of {len(steps)}.")
     remaining = [] if progress.is_done else steps[len(progress.history) :]
@@ -129,13 +138,15 @@ def train(
         # If this attribute stayed, accelerate would not give the model's next training mixed precision.
         at_end.callback(vars(model).pop, "_is_accelerate_prepared", None)
         at_end.callback(accelerator.unwrap_model, prepared, keep_fp32_wrapper=False)
-        for epoch, examples, is_check in track(remaining, "training", len(remaining)):
+        log = at_end.enter_context(closing(History(progress.history)))
+        for epoch, examples, is_check in track(remaining, "training", len(remaining), log.describe):
             if progress.history and checkpoint.is_due(early=is_check):
+                progress.callback_states = [callback.state for callback in callbacks]
                 _save(checkpoint, model, stateful, progress)
             number = len(progress.history) + 1
             prepared.train()
             loss = limit.run_in_parts(
-                examples, partial(_backward, prepared, examples, accelerator, skip_below)
+                examples, partial(_backward, prepared, examples, accelerator, skip_below, callbacks)
             )
             if not math.isfinite(loss):
                 raise IfonlyError(f"The loss became {loss} at step {number}. Lower the learning rate.")
@@ -149,19 +160,19 @@ def train(
             optimizer.step()
             schedule.step()
             optimizer.zero_grad()
+            for callback in callbacks:
+                callback.after_step(model)
             if is_check or number % _STEPS_BETWEEN_RELEASES == 0:
                 release_freed_memory()
 
-            score = float(evaluate()) if evaluate and (is_check or number in curve_steps) else math.nan
-            is_kept = is_check and score >= progress.best_score - recipe.checkpoint_margin
-            progress.history.append(
-                {"step": number, "epoch": epoch, "loss": loss, "score": score, "kept": is_kept}
-            )
-            if is_kept:
-                progress.kept.clear()  # two copies would otherwise be in memory at once
-                progress.kept = {
-                    name: tensor.to("cpu", copy=True) for name, tensor in trainable_state(model).items()
-                }
+            is_scored = evaluate is not None and (is_check or number in curve_steps)
+            with _scoring(model, callbacks if is_scored else ()):
+                score = float(evaluate()) if evaluate and is_scored else math.nan
+                is_kept = is_check and score >= progress.best_score - recipe.checkpoint_margin
+                if is_kept:
+                    progress.kept.clear()  # two copies would otherwise be in memory at once
+                    progress.kept = _copy_weights(model)
+            log.add({"step": number, "epoch": epoch, "loss": loss, "score": score, "kept": is_kept})
             if is_check and score >= progress.best_score:
                 progress.best_score, progress.checks_since_best = score, 0
             elif is_check and evaluate:
@@ -169,6 +180,9 @@ def train(
                 if progress.checks_since_best == recipe.patience:
                     break
     if not progress.is_done:
+        if callbacks and not progress.kept:
+            with _scoring(model, callbacks):
+                progress.kept = _copy_weights(model)
         model.load_state_dict(progress.kept, strict=False)
         _save(checkpoint, model, [], _Progress(progress.history, is_done=True))
     checkpoint.finish()
@@ -177,6 +191,18 @@ def train(
     if not is_stage:
         keep_trained(model, history)
     return history
+
+
+@contextmanager
+def _scoring(model: nn.Module, callbacks: Sequence[Callback]) -> Iterator[None]:
+    with ExitStack() as blocks:
+        for callback in callbacks:
+            blocks.enter_context(callback.around_scoring(model))
+        yield
+
+
+def _copy_weights(model: nn.Module) -> dict[str, torch.Tensor]:
+    return {name: tensor.to("cpu", copy=True) for name, tensor in trainable_state(model).items()}
 
 
 def _save(checkpoint: Checkpoint, model: nn.Module, stateful: list[Any], progress: _Progress) -> None:
@@ -201,19 +227,30 @@ def _resume(checkpoint: Checkpoint, model: nn.Module, stateful: list[Any]) -> _P
 
 
 def _backward(
-    model: Any, examples: list[Example], accelerator: Accelerator, skip_below: float, parts: list[list[int]]
+    model: Any,
+    examples: list[Example],
+    accelerator: Accelerator,
+    skip_below: float,
+    callbacks: Sequence[Callback],
+    parts: list[list[int]],
 ) -> float:
     """Add up one step's gradients, a part of `examples` at a time, and return its loss."""
-    model.zero_grad()  # an attempt that ran out of memory may have left gradients
-    total = 0.0
-    for rows in parts:
+
+    def backward(rows: list[int]) -> float:
         batch = collate([examples[row] for row in rows], accelerator.device)
         logits = model(batch)
         if skip_below and logits.ndim < 3:  # pointers, with logits for each token, learn from every sentence
             logits.register_hook(lambda gradient: drop_small_rows(gradient, skip_below / len(examples)))
         loss = model.loss(logits, batch) * len(rows) / len(examples)
         accelerator.backward(loss)
-        total += loss.item()
+        return loss.item()
+
+    model.zero_grad()  # an attempt that ran out of memory may have left gradients
+    total = 0.0
+    for rows in parts:
+        total += backward(rows)
+        for callback in callbacks:
+            callback.after_backward(model, partial(backward, rows))
     return total
 
 
