@@ -26,7 +26,7 @@ from ifonly.commands.terminal import console, plain_warnings
 from ifonly.commands.train import train
 from ifonly.errors import explained
 
-_LIST_OPTIONS = ("--only", "--set", "--with", "--by")
+_LIST_OPTIONS = ("--only", "--set", "--with", "--slurm", "--by")
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 _COMMANDS: dict[str, list[Callable[..., None]]] = {
@@ -61,7 +61,7 @@ def spread_lists(arguments: list[str]) -> list[str]:
         if argument.startswith("-"):
             option = argument if argument in _LIST_OPTIONS else None
         elif option and spread[-1] != option:
-            if option == "--set" and "=" not in argument:
+            if option in ("--set", "--slurm") and "=" not in argument:
                 option = None  # This is the profile, named last.
             else:
                 spread.append(option)

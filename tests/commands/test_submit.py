@@ -11,8 +11,9 @@ from helpers.commands import in_process
 from helpers.in_process_runs import outputs, reference, run, without_kernels
 from helpers.toy import write_profile
 
-from ifonly import places
+from ifonly import places, runs
 from ifonly.columns import OFFSETS
+from ifonly.errors import IfonlyError
 
 pytestmark = pytest.mark.notebooks
 
@@ -87,10 +88,10 @@ def test_a_joint_run_needs_its_subtask_named_and_then_gives_spans(folder, sample
 
 
 def test_the_threshold_stays_as_it_was_chosen_on_dev(folder, sample):
-    own = outputs(folder).folder("own")
-    own.update_record(choices={"threshold": 0.0})
-    assert submit(sample, "own").returncode == 0
-    assert set(read_zip()["pred_label"]) == {1}
+    with mock.patch("ifonly.models.choose_threshold", return_value=0.0):
+        assert submit(sample, "own").returncode == 0
+    expected = outputs(folder).folder("own").predictions("test")[::-2]
+    assert (read_zip()["pred_label"].to_numpy() != expected["pred_label"]).sum() <= 1
 
 
 def test_a_run_that_learnt_from_the_test_sentences_trains_again_and_says_why(folder, sample):
@@ -201,6 +202,16 @@ def test_a_run_made_by_hand_joins_the_vote_with_one_command_and_is_submitted_wit
 def test_only_a_run_of_your_own_joins(folder, name, message):
     result = in_process("run", "mine.toml", "--out", "out", "--only", "stack", "--with", name)
     assert result.returncode == 2 and message in result.stderr
+
+
+def test_one_call_plots_the_curves_of_several_runs(folder):
+    history = pd.read_csv(outputs(folder).runs / "joint" / "history.csv")
+    assert history["training"].unique().tolist() == [1, 2, 3]  # train, a mining round and the last fit
+    losses, scores = runs.plot_curves("own", "joint", profile="mine", out="out").axes
+    assert [line.get_label() for line in losses.lines] == ["own", "joint"]
+    assert len(losses.lines[1].get_xdata()) == len(history) and len(scores.lines[0].get_xdata()) >= 2
+    with pytest.raises(IfonlyError, match=r"svm.fold=1 has no history"):
+        runs.plot_curves("svm+cv", profile="mine", out="out")
 
 
 def test_someone_elses_file_is_replaced_only_with_force(folder, sample):

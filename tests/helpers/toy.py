@@ -29,7 +29,7 @@ if trouble == "die":
 if trouble == "meet":
     # Ends only once another run is under way at the same time.
     meeting = Path(os.environ["TOY_MEETING"])
-    (meeting / os.environ["CUDA_VISIBLE_DEVICES"]).touch()
+    (meeting / os.getenv("CUDA_VISIBLE_DEVICES", cue)).write_text(os.environ["OMP_NUM_THREADS"])
     deadline = time.time() + 120
     while len(list(meeting.iterdir())) < 2:
         assert time.time() < deadline

@@ -52,8 +52,9 @@ def test_a_run_on_request_waits_for_only_or_for_a_run_that_needs_it(tmp_path):
         ("cue=org/some-model", "org/some-model"),
         ('words=["x", "y"]', ["x", "y"]),
         ("words=[x,y]", ["x", "y"]),
-        ("words=1,2", [1, 2]),
+        ("words=[1,2]", [1, 2]),
         ("words=[]", []),
+        ('cue="if, only"', "if, only"),
     ],
 )
 def test_set_keeps_the_type(profile, setting, value):
@@ -68,6 +69,18 @@ def test_set_renames_the_runs_that_it_changes_and_those_that_read_them(profile):
     assert planned.runs[-1].needs == ("first+rate=1.0", "second")
 
 
+def test_several_values_make_a_run_for_each_combination(profile):
+    planned = plan(profile, ["first"], ["rate=1e-4,3e-4", "words=[a,b],[c]"])
+    assert [(run.parameters["rate"], run.parameters["words"]) for run in planned.runs] == [
+        (rate, words) for rate in (1e-4, 3e-4) for words in (["a", "b"], ["c"])
+    ]
+    assert planned.chosen == names(planned) and len(set(planned.chosen)) == 4
+
+
+def test_a_sweep_keeps_the_name_of_a_run_that_has_the_value_already(profile):
+    assert names(plan(profile, ["first"], ["rate=0.5,2,2"])) == ["first", "first+rate=2.0"]
+
+
 def test_values_that_end_alike_get_different_names(profile):
     first, second = (names(plan(profile, ["first"], [f"cue={owner}/model"])) for owner in "ab")
     assert first != second
@@ -76,7 +89,12 @@ def test_values_that_end_alike_get_different_names(profile):
 
 @pytest.mark.parametrize(
     ("setting", "message"),
-    [("vote=hard", "not a parameter"), ("rate", "KEY=VALUE"), ("rate=fast", "a number")],
+    [
+        ("vote=hard", "not a parameter"),
+        ("rate", "KEY=VALUE"),
+        ("rate=fast", "a number"),
+        ("rate=1,", "empty value"),
+    ],
 )
 def test_a_faulty_setting_is_refused(profile, setting, message):
     with pytest.raises(IfonlyError, match=message):

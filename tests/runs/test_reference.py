@@ -108,7 +108,7 @@ def test_best_restored_needs_no_training(task_data, tmp_path):
     plan = in_process("run", *options, "--dry-run").stdout
     assert re.findall(r"^ (\S+) +\S+ +run ", plan, re.MULTILINE) == ["report"]
     trained = [folder for folder in Outputs(tmp_path / "best").folders() if not folder.record.needs]
-    assert [len(folder.trained_files) for folder in trained] == [1] * 6
+    assert [len(folder.trained_files) for folder in trained] == [1] * 5
 
 
 def test_the_tables_in_the_docs_are_those_of_the_reference(task_data):

@@ -107,6 +107,20 @@ def test_with_several_gpus_each_gets_one_run(tmp_path, monkeypatch):
     assert set(outputs(tmp_path).folder("last").record.needs) == {"first", "second"}
 
 
+def test_jobs_run_side_by_side_and_share_the_cores(tmp_path, monkeypatch):
+    (tmp_path / "meeting").mkdir()
+    monkeypatch.setenv("TOY_MEETING", str(tmp_path / "meeting"))
+    monkeypatch.setenv("OMP_NUM_THREADS", "6")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    write_profile(tmp_path, toy='parameters = { trouble = "meet" }')
+    result = run_command(tmp_path, "--jobs", "2", "--set", "cue=have,would")
+    assert result.returncode == 0 and "in subtask 1" in result.stdout and "test F1" not in result.stdout
+    assert {path.name: path.read_text() for path in (tmp_path / "meeting").iterdir()} == {
+        "have": "3",
+        "would": "3",
+    }
+
+
 def test_a_mistake_stops_everything_before_it_starts(tmp_path):
     write_profile(tmp_path, good=STRONG, bad="parameters = { epochs = 2 }")
     result = run_command(tmp_path)

@@ -7,11 +7,13 @@ import sys
 import threading
 import time
 
+import pandas as pd
 import psutil
 import pytest
 from helpers.in_process_runs import outputs, run_command, submitted
 from helpers.toy import STRONG, write_notebook, write_profile
 
+from ifonly.runs import plot_curves
 from ifonly.runs.worker import wait_for_end_of
 
 pytestmark = pytest.mark.notebooks
@@ -58,7 +60,13 @@ def test_after_sigkill_the_kernel_ends_and_the_training_goes_on(tmp_path, monkey
         runner.kill()
     _, alive = psutil.wait_procs([kernel], timeout=10)
     assert not alive or kernel.status() == psutil.STATUS_ZOMBIE
+    assert pd.read_csv(outputs(tmp_path).unfinished_history("slow"))["step"].tolist() == [1]
+    assert (
+        plot_curves("slow", profile="mine", out=tmp_path / "out").axes[0].lines[0].get_label()
+        == "slow (unfinished)"
+    )
     assert run_command(tmp_path).returncode == 0
+    assert pd.read_csv(outputs(tmp_path).runs / "slow" / "history.csv")["step"].tolist() == [1, 2, 3]
     assert "after step 1 of 3" in (outputs(tmp_path).runs / "slow" / "notebook.ipynb").read_text()
     assert not outputs(tmp_path).unfinished.exists()
 

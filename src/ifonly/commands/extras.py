@@ -14,7 +14,9 @@ _EXTRA_OF_LIBRARY = {"ray": "ray", "spacy": "notebooks", "torch": "train"}
 def installation_advice(command: str, error: ModuleNotFoundError) -> str:
     library = (error.name or "a library").partition(".")[0]
     extra = _EXTRA_OF_COMMAND.get(command, "notebooks")
-    if extra != "notebooks":
+    if library == "submitit":
+        extra = "slurm"
+    elif extra != "notebooks":
         extra = _EXTRA_OF_LIBRARY.get(library, extra)
     # Since this Python has ifonly already, pip keeps that copy and adds only the extra's libraries.
     line = shlex.join([sys.executable, "-m", "pip", "install", f"ifonly[{extra}]"])

@@ -19,7 +19,11 @@ def run(
     only: Only = None,
     settings: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE ...", help="Change a parameter, under new run names."),
+        typer.Option(
+            "--set",
+            metavar="KEY=VALUE ...",
+            help="Change a parameter, in new runs. KEY=A,B makes a run for each value.",
+        ),
     ] = None,
     folds: Annotated[
         bool, typer.Option("--folds", help="Train each model on five folds, and average them as NAME+cv.")
@@ -37,12 +41,28 @@ def run(
         list[str] | None,
         typer.Option("--with", metavar="RUN ...", help="Add runs of your own to the chosen ensembles."),
     ] = None,
+    slurm: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=VALUE ...", help="Send each run to Slurm, as in partition=gpu gpus_per_node=1."
+        ),
+    ] = None,
 ) -> None:
     """Run a profile's notebooks, and write both submissions and the report. Or run one notebook."""
     from ifonly.commands.running.steps import Options, run_profile
 
     options = Options(
-        data, out, only or [], settings or [], folds, accept, force, dry_run, jobs, own_members or []
+        data,
+        out,
+        only or [],
+        settings or [],
+        folds,
+        accept,
+        force,
+        dry_run,
+        jobs,
+        own_members or [],
+        slurm or [],
     )
     with interruptible("Finished runs are kept: the same command goes on from them and the last checkpoint."):
         status = run_profile(console(), profile, options)

@@ -8,8 +8,8 @@ from ifonly.errors import IfonlyError
 from ifonly.runs.folders import RunFolder, on_split, without_averaged_folds
 from ifonly.runs.outputs import Outputs
 from ifonly.runs.parameters import unknown
-from ifonly.runs.plan import Plan
-from ifonly.runs.profiles import CROSS_VALIDATED, list_members
+from ifonly.runs.plan import Plan, change_runs
+from ifonly.runs.profiles import CROSS_VALIDATED, RunSpec, list_members
 from ifonly.task.dataset import Dataset
 from ifonly.task.splits import FROZEN, Split
 
@@ -56,9 +56,13 @@ def _is_default_member(folder: RunFolder, own_name: str, own_notebook: str) -> b
 
 def with_members(plan: Plan, dataset: Dataset, outputs: Outputs, folds: bool) -> Plan:
     """Give the ensemble of `ifonly run NOTEBOOK` its members. With `folds`, they must be cross-validated."""
-    [run] = plan.runs
-    if not (run.notebook.is_ensemble and run.notebook.subtasks):
+    notebook = plan.runs[0].notebook
+    if not (notebook.is_ensemble and notebook.subtasks):
         return plan
+    return change_runs(plan, lambda run, _: _with_needs(run, dataset, outputs, folds))
+
+
+def _with_needs(run: RunSpec, dataset: Dataset, outputs: Outputs, folds: bool) -> RunSpec:
     names, name = list_members(run.parameters), run.name + (CROSS_VALIDATED if folds else "")
     split = dataset.split(min(run.notebook.subtasks), run.parameters.get("split", FROZEN))
     members = find_members(outputs, split, names, name, run.notebook.name, folds)
@@ -70,5 +74,4 @@ def with_members(plan: Plan, dataset: Dataset, outputs: Outputs, folds: bool) ->
                 f"{plain[0]} is not cross-validated: run it with --folds, or add it with --oof."
             )
     needs = tuple(member.name for member in members)
-    run = replace(run, name=name, needs=needs, request=replace(run.request, folds=folds))
-    return replace(plan, runs=[run], chosen=[name])
+    return replace(run, name=name, needs=needs, request=replace(run.request, folds=folds))

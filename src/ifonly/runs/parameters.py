@@ -39,13 +39,13 @@ _BOUNDS: dict[str, Any] = {
         ["borrowed_positives", "min_votes", "examples", "pseudo_epochs", "mining_rounds"], _Count
     ),
     **dict.fromkeys(["learning_rate", "c"], _Rate),
-    **dict.fromkeys(["head_learning_rate", "skip_below", "shrinkage"], Amount),
+    **dict.fromkeys(["head_learning_rate", "skip_below", "shrinkage", "weight_decay", "fgm_size"], Amount),
     **dict.fromkeys(["tolerance", "checkpoint_margin", "no_consequent_threshold", "threshold"], _Margin),
     **dict.fromkeys(["gate_share", "layer_decay", "ordinary_rate"], Annotated[float, Field(gt=0, le=1)]),
     **dict.fromkeys(["mining_share", "later_rate_share"], Annotated[float, Field(gt=0, le=1)]),
     **dict.fromkeys(["warmup_share", "span_share", "teacher_weight"], Annotated[float, Field(ge=0, le=1)]),
     **dict.fromkeys(["borrowed_share", "prose_share"], Annotated[float, Field(ge=0, le=1)]),
-    "dropout": Annotated[float, Field(ge=0, lt=1)],
+    **dict.fromkeys(["dropout", "ema_decay"], Annotated[float, Field(ge=0, lt=1)]),
     "fold": Annotated[int, Field(ge=0, le=FOLDS)],
     "seed": Annotated[int, Field(ge=0, lt=2**32)],
     "learn_weights": bool | None,
@@ -92,6 +92,27 @@ def check_parameters(notebook: Notebook, values: Parameters) -> Parameters:
 @cache
 def _of_type(annotation: Any) -> TypeAdapter[Any]:
     return TypeAdapter(annotation, config=ConfigDict(strict=True))
+
+
+def split_setting(setting: str) -> tuple[str, str]:
+    name, equals, text = setting.partition("=")
+    if not equals:
+        raise IfonlyError(f"A setting is written KEY=VALUE, not {setting!r}.")
+    return name.strip(), text
+
+
+def split_values(text: str) -> list[str]:
+    """Split `text` at each comma that is outside brackets and quotes."""
+    values, depth = [""], 0
+    for piece in re.findall(r"""(?<!\w)"[^"]*"|(?<!\w)'[^']*'|.""", text, re.DOTALL):
+        depth += (piece in ("[", "(", "{")) - (piece in ("]", ")", "}"))
+        if piece == "," and not depth:
+            values.append("")
+        else:
+            values[-1] += piece
+    if values[1:] and not all(value.strip() for value in values):
+        raise IfonlyError(f"{text!r} has an empty value. Write A,B without spaces, and a list in brackets.")
+    return [value.strip() for value in values] if values[1:] else values
 
 
 def parse_value(text: str, default: Any) -> Any:

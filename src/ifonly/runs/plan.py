@@ -1,5 +1,6 @@
 """Turn a profile and the flags into a list of runs. The order is fixed: choose, apply --set, make folds."""
 
+import itertools
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -11,7 +12,16 @@ from ifonly.models.vector_sources import DOWNLOADS, TRAINED, find_source, why_mi
 from ifonly.runs.inputs import vectors_of
 from ifonly.runs.machine import ask_git
 from ifonly.runs.notebooks import Notebook, Parameters, read_notebook, recorded
-from ifonly.runs.parameters import check_run_name, parse_value, short_suffix, slug, suffix, unknown
+from ifonly.runs.parameters import (
+    check_run_name,
+    parse_value,
+    short_suffix,
+    slug,
+    split_setting,
+    split_values,
+    suffix,
+    unknown,
+)
 from ifonly.runs.profiles import (
     BY_HAND,
     CROSS_VALIDATED,
@@ -54,11 +64,20 @@ def choose(profile: Profile, only: Sequence[str] = ()) -> Plan:
 def apply_settings(
     plan: Plan, profile: Profile, settings: Sequence[str], added: Collection[str] = ()
 ) -> Plan:
-    """Apply --set to the chosen runs. A run gets a new name if it changes, or if a run that it needs does.
+    """Apply --set to the chosen runs, once for each combination of its values.
 
-    `added` names the runs that `ifonly add` has put among the profile's.
+    `added` names the user's own runs among the profile's.
     """
-    texts = dict(map(_split_setting, settings))
+    grid = {key: split_values(text) for key, text in map(split_setting, settings)}
+    points = [dict(zip(grid, texts, strict=True)) for texts in itertools.product(*grid.values())]
+    plans = [_apply_values(plan, profile, texts, added) for texts in points]
+    runs = sorted((run for one in plans for run in one.runs), key=lambda run: run.notebook.is_report)
+    chosen = list(dict.fromkeys(name for one in plans for name in one.chosen))
+    return change_runs(replace(plan, runs=runs, chosen=chosen), lambda run, _: run)  # This drops repeats.
+
+
+def _apply_values(plan: Plan, profile: Profile, texts: dict[str, str], added: Collection[str]) -> Plan:
+    """A run gets a new name if it changes, or if a run that it needs does."""
     chosen = {run.name: run for run in filter(None, map(profile.find, plan.chosen))}
     known = {name for run in chosen.values() for name in run.parameters}
     if stray := [name for name in texts if name not in known]:
@@ -244,10 +263,3 @@ def change_runs(plan: Plan, change: Callable[[RunSpec, bool], RunSpec]) -> Plan:
             raise IfonlyError(f"Two different runs would both be named {new.name!r}.")
         names |= zip(old.names, new.names, strict=True)
     return replace(plan, runs=list(runs.values()), chosen=[names.get(name, name) for name in plan.chosen])
-
-
-def _split_setting(setting: str) -> tuple[str, str]:
-    name, equals, text = setting.partition("=")
-    if not equals:
-        raise IfonlyError(f"--set takes KEY=VALUE, not {setting!r}.")
-    return name.strip(), text

@@ -78,6 +78,7 @@ class Profile:
     model: dict[str, str] = field(default_factory=dict)  # the runs of the saved model, by part
     wants_gpu: bool = False
     weights_in_reference: bool = False
+    is_bundled: bool = False  # whether it is one of ifonly's own
 
     def find(self, name: str) -> RunSpec | None:
         return next((run for run in self.runs if name in run.names), None)
@@ -203,7 +204,8 @@ def _build_profile(path: Path, source: str, content: dict[str, Any]) -> Profile:
     model = _ModelTable.read(table.model, "key of [model]").model_dump(exclude_unset=True)
     data = table.data if table.data in ("", SAMPLE) else str(path.parent / Path(table.data).expanduser())
     profile = Profile(path.stem, runs, data or None, model, table.wants_gpu, table.weights_in_reference)
-    profile = replace(profile, runs=[replace(run, needs=profile.expand(run.needs)) for run in runs])
+    runs = [replace(run, needs=profile.expand(run.needs)) for run in runs]
+    profile = replace(profile, runs=runs, is_bundled=source == path.stem)
     _keep_model_weights(profile)
     return replace(profile, runs=_put_in_order(profile))
 

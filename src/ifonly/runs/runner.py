@@ -60,8 +60,15 @@ class _Job:
 
 class Runner:
     def __init__(
-        self, plan: Plan, judge: Judge, dataset: Dataset, outputs: Outputs, force: bool = False
+        self,
+        plan: Plan,
+        judge: Judge,
+        dataset: Dataset,
+        outputs: Outputs,
+        force: bool = False,
+        slurm: dict[str, Any] | None = None,  # the options of Slurm's jobs; None runs on this machine
     ) -> None:
+        self._slurm = slurm
         self._plan, self._judge, self._dataset, self._outputs = plan, judge, dataset, outputs
         self._by_name = {run.name: run for run in plan.runs}
         # --force applies to the chosen runs and their folds, but not to an ensemble's members.
@@ -95,7 +102,9 @@ class Runner:
     ) -> list[Outcome]:
         """Execute up to `jobs` runs at a time. They share the cores, and take the `gpus` in turn."""
         free: list[str | None] = [gpus[job % len(gpus)] if len(gpus) > 1 else None for job in range(jobs)]
-        cores = machine.cores()
+        # This does not depend on which runs are finished, since the number of threads changes the rounding.
+        independent = sum(not run.needs and not run.notebook.is_report for run in self._plan.runs)
+        threads = max(1, machine.cores() // max(1, min(jobs, independent)))
         waiting, active, outcomes = list(runs), list[_Job](), dict[str, Outcome]()
         self._judge.clear_cache()
         # All of a profile's runs compete, so those outside the plan are brought up to date too.
@@ -116,7 +125,7 @@ class Runner:
         try:
             while waiting or active:
                 unfinished = [*waiting, *(job.run for job in active)]
-                ready = [run for run in waiting if not any(_waits_for(run, other) for other in unfinished)]
+                ready = (run for run in waiting if not any(_waits_for(run, other) for other in unfinished))
                 if free and (run := next((run for run in ready if self._lock(run, progress)), None)):
                     waiting.remove(run)
                     if outcome := self._finish_without_notebook(run, progress):
@@ -124,8 +133,6 @@ class Runner:
                     else:
                         run = self._with_kept_weights(run, progress)
                         progress.start(run)
-                        to_make = sum(not self._find_up_to_date(other) for other in ready)
-                        threads = max(1, cores // min(jobs, len(active) + to_make))
                         active.append(self._start(run, free.pop(0), threads))
                 elif ended := next((job for job in active if job.execution.has_ended()), None):
                     finish(self._collect(ended))
@@ -240,6 +247,7 @@ class Runner:
                 json.loads(executed.read_bytes())
                 executed.replace(folder.path / NOTEBOOK)
         executed.unlink(missing_ok=True)
+        self._outputs.unfinished_history(run.name).unlink(missing_ok=True)
         for path in self._outputs.unfinished.glob(f"{name_checkpoints(run.name, folder.inputs.hashes)}.*"):
             resuming.discard(path)
 
@@ -275,6 +283,10 @@ class Runner:
         )
         parameters = run.parameters | ({"data_dir": assignment.data} if "data_dir" in run.parameters else {})
         executed, before = self._outputs.unfinished_notebook(run.name), _identify(folder)
+        if self._slurm is not None:
+            from ifonly.runs.slurm import SlurmExecution  # submitit is optional
+
+            return _Job(run, SlurmExecution(assignment, run, parameters, executed, self._slurm), gpu, before)
         variables = {"OMP_NUM_THREADS": str(threads)} | ({"CUDA_VISIBLE_DEVICES": gpu} if gpu else {})
         return _Job(
             run, Execution(assignment, run.notebook.text, parameters, executed, variables), gpu, before

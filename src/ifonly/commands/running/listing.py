@@ -7,9 +7,10 @@ from typing import Any
 from rich.console import Console
 
 from ifonly.commands.running.progress import duration
-from ifonly.commands.running.summary import format_percent, make_table, print_table
+from ifonly.commands.running.summary import format_percent, make_table
 from ifonly.inference.record import DESCRIPTIONS
 from ifonly.runs.folders import RunFolder, without_averaged_folds
+from ifonly.runs.inputs import CODE
 from ifonly.runs.results import ABOUT_OUT_OF_FOLD, format_out_of_fold
 from ifonly.runs.status import RunStatus
 
@@ -47,7 +48,7 @@ def describe(run: RunFolder, status: RunStatus) -> dict[str, Any]:
 def print_ranking(console: Console, runs: Sequence[RunFolder], statuses: Mapping[str, RunStatus]) -> None:
     first = runs[0].record
     print(f"Subtask {first.subtask}, on {DESCRIPTIONS.get(first.data)}; {first.split} train/dev rows")
-    table = make_table(["run"], ["dev F1", "out-of-fold F1", "time"], ["status", "notebook", "differs in"])
+    table = make_table(["run"], ["dev F1", "out of fold", "time"], ["status", "differs in"])
     for run in runs:
         record = run.record
         table.add_row(
@@ -56,10 +57,13 @@ def print_ranking(console: Console, runs: Sequence[RunFolder], statuses: Mapping
             format_out_of_fold(record),
             "" if record.is_added else duration(record.seconds),
             _describe_status(run, statuses[run.name]),
-            record.notebook,
-            " ".join(f"{name}={record.parameters[name]}" for name in _find_differences(run, runs)),
+            " ".join(_find_differences(run, runs)),
         )
-    print_table(console, table)
+    # Only the last column wraps, since people copy the runs' names.
+    for column in table.columns[:-1]:
+        column.no_wrap = True
+    table.columns[-1].overflow, table.columns[-1].min_width = "fold", 12
+    console.print(table, crop=False, soft_wrap=False)
     if any(run.is_cross_validated for run in runs):
         print(f"{ABOUT_OUT_OF_FOLD}\n")
 
@@ -70,12 +74,22 @@ def _describe_status(run: RunFolder, status: RunStatus) -> str:
 
 
 def _find_differences(run: RunFolder, runs: Sequence[RunFolder]) -> list[str]:
-    """Name the parameters in which `run` differs from another run of its notebook, or of a copy of that."""
+    """List the parameters in which `run` differs from another run of its notebook, or of a copy of that.
+
+    "code" comes first if the code of such a run differs too.
+    """
     ours = run.record.parameters
     # A copy has the parameters of its original, and perhaps more.
     related = [
-        theirs
-        for theirs in (other.record.parameters for other in runs)
-        if theirs and (ours.keys() <= theirs.keys() or theirs.keys() <= ours.keys())
+        other
+        for other in runs
+        if ours
+        and (theirs := other.record.parameters)
+        and (ours.keys() <= theirs.keys() or theirs.keys() <= ours.keys())
     ]
-    return [name for name, value in ours.items() if any(theirs.get(name) != value for theirs in related)]
+    codes = {other.inputs.hashes.get(CODE) for other in related} - {None}
+    return ["code"] * (len(codes) > 1) + [
+        f"{name}={value}"
+        for name, value in ours.items()
+        if any(other.record.parameters.get(name) != value for other in related)
+    ]

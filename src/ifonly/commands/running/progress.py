@@ -34,7 +34,7 @@ class LiveProgress:
         columns = (
             TextColumn("{task.description}", markup=False),
             BarColumn(20),
-            TextColumn("{task.fields[left]}"),
+            TextColumn("{task.fields[left]}", markup=False),
         )
         self._bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
         self._overall = self._bars.add_task("all runs", total=None, left="")
@@ -70,6 +70,7 @@ class LiveProgress:
                 share = status["done"] / status["total"]
                 step_left = status["seconds"] * (1 - share) / share
                 text = f"{status['step']} {share:.0%}, {duration(step_left)} left"
+                text += f"; {status['note']}" if status["note"] else ""
                 lines.append(f"    {name}: {text}")
             self._bars.update(bar, completed=share, left=text or f"running for {duration(now - began)}")
             # Use the profile's estimate, unless the step's speed so far says that this run will take longer.
@@ -91,6 +92,7 @@ class LiveProgress:
             self._bars.remove_task(bar)
             line += f" in {duration(time.monotonic() - began)}"
         if folder and folder.record.dev_scores:
-            scores = [f"{100 * part.record.dev_scores['f1']:.1f}" for part in folder.per_subtask()]
+            records = [part.record for part in folder.per_subtask()]
+            scores = [f"{100 * one.dev_scores['f1']:.1f} in subtask {one.subtask}" for one in records]
             line += f", dev F1 {' and '.join(scores)}"
         self._console.print(f"{line}. {error}" if error else line, style="red" if error else None)

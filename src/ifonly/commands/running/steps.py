@@ -46,6 +46,7 @@ class Options:
     dry_run: bool = False
     jobs: int | None = None
     own_members: Sequence[str] = ()
+    slurm: Sequence[str] = ()
 
 
 def run_profile(console: Console, name: str | None, options: Options) -> int:
@@ -57,6 +58,11 @@ def run_profile(console: Console, name: str | None, options: Options) -> int:
     plan = apply_settings(choose(profile, options.only), profile, options.settings, added)
     if not outputs.is_by_hand:
         check_needs(plan, profile, added)
+    slurm = None
+    if options.slurm:
+        from ifonly.runs.slurm import read_options  # submitit is optional
+
+        slurm = read_options(options.slurm)
     try:
         dataset = load_dataset(options.data or profile.data, may_download=not options.dry_run)
     except NoDataError as error:
@@ -86,23 +92,27 @@ def run_profile(console: Console, name: str | None, options: Options) -> int:
     judge = Judge(outputs, profile, dataset, plan.runs)
     if options.accept:
         _accept(console, judge, plan, outputs, options)
-    runner = Runner(plan, judge, dataset, outputs, options.force)
+    runner = Runner(plan, judge, dataset, outputs, options.force, slurm)
     runs, pending = runner.preview()
     _print_reasons(console, judge, pending)
-    gpus = _find_gpus(console, profile, pending)
+    gpus = [] if slurm else _find_gpus(console, profile, pending)
     if options.dry_run:
         summary.print_plan(console, runs, pending)
         return 0
-    jobs = options.jobs or machine.default_jobs(gpus, max((run.memory_gb for run in pending), default=1))
-    with LiveProgress(console, runs, pending, parallel_runs=jobs) as progress:
+    memory_gb = max(run.memory_gb for run in plan.runs)
+    jobs = options.jobs or (len(runs) if slurm else machine.default_jobs(gpus, memory_gb))
+    with LiveProgress(console, runs, pending, parallel_runs=max(1, min(jobs, len(pending)))) as progress:
         outcomes = runner.run(runs, progress, gpus, jobs)
     _print_scores(console, outcomes)
     if outputs.is_by_hand:
-        _print_files(console, outcomes[-1], judge, outputs)
+        for outcome in [outcome for outcome in outcomes if outcome.run.name in plan.chosen]:
+            _print_files(console, outcome, judge, outputs)
     else:
         with outputs.publishing():
             judge.clear_cache()  # Another command may have finished runs too.
-            _publish(console, profile, outcomes, judge, dataset, outputs)
+            # A test score beside an experiment would invite choosing by it.
+            shows_test = profile.is_bundled and not (options.settings or options.own_members)
+            _publish(console, profile, outcomes, judge, dataset, outputs, shows_test)
     _print_disk_use(console, outputs)
     failures = [outcome for outcome in outcomes if outcome.result is Result.FAILED]
     summary.print_failures(console, failures)
@@ -192,11 +202,13 @@ def _publish(
     judge: Judge,
     dataset: Dataset,
     outputs: Outputs,
+    shows_test: bool,
 ) -> None:
-    summary.print_paper_rows(console, outcomes, dataset)
+    if shows_test:
+        summary.print_paper_rows(console, outcomes, dataset)
     summary.print_reasons(console, "These runs are kept, but do not compete:", judge.not_current())
     winners = outputs.publish_submissions(dataset, judge.competing())
-    summary.print_submissions(console, dataset, outputs, winners)
+    summary.print_submissions(console, dataset, outputs, winners, shows_test)
     for subtask in SUBTASKS:
         if subtask not in winners and (moved := outputs.withdraw_submission(subtask)):
             notice = f"Subtask {subtask} has no current run. Its earlier zip is now {places.shown(moved)}"

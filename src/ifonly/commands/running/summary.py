@@ -63,7 +63,8 @@ def print_ensemble(console: Console, run: RunFolder) -> None:
     """Print an ensemble's method, its members with their weights, and its zip."""
     choices = run.record.choices
     if weights := choices.get("weights"):
-        method = "a stack of " + ", ".join(f"{name} ({weight:.2f})" for name, weight in weights.items())
+        kind = "a weighted vote" if "nested_f1" not in choices else "a stack"
+        method = f"{kind} of " + ", ".join(f"{name} ({weight:.2f})" for name, weight in weights.items())
     else:
         method = f"an equal vote of {', '.join(choices['members'])}"
     left_out = [name for name in run.record.needs if name not in choices["members"]]
@@ -78,10 +79,10 @@ def print_ensemble(console: Console, run: RunFolder) -> None:
 
 
 def print_submissions(
-    console: Console, dataset: Dataset, outputs: Outputs, winners: dict[int, RunFolder]
+    console: Console, dataset: Dataset, outputs: Outputs, winners: dict[int, RunFolder], shows_test: bool
 ) -> None:
     try:
-        labels = load_test_labels(dataset)
+        labels = load_test_labels(dataset) if shows_test else {}
     except IfonlyError as error:
         console.print(f"The test labels cannot be read: {error}", style="yellow")
         labels = {}
