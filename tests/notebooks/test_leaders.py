@@ -88,12 +88,14 @@ def test_a_round_takes_the_models_hardest_negatives_and_the_weights_are_averaged
     assert labels_in(longer.stages[0], longer, negatives.iloc[hardest]).isna().any()
     first, last = longer.ends
     for name, weights in longer.copy_weights(longer.joint).items():
-        torch.testing.assert_close(weights, (longer.copy_weights(plain.joint)[name] + last[name]) / 2)
+        assert torch.equal(first[name].half(), longer.copy_weights(plain.joint)[name].half())
+        assert torch.equal(weights, ((first[name] + last[name]) / 2).half().float())  # as an adapter is kept
     assert not all(torch.equal(first[name], last[name]) for name in first)
 
 
 @pytest.mark.parametrize("last_fit", [["dev"], ["dev", "fold"]])
-def test_rows_are_scored_before_the_last_fit_learns_them(train, last_fit):
+def test_rows_are_scored_before_the_last_fit_learns_them(train, last_fit, monkeypatch):
+    monkeypatch.setattr(training, "keep_trained", lambda model: None)  # It would round the last weights.
     plain, fitted = train(fold=1), train(fold=1, last_fit=last_fit)
     assert fitted.saved.record.choices["threshold"] == plain.saved.record.choices["threshold"]
     for name, file in (("fold", "oof"), ("dev", "dev"), ("test", "test")):

@@ -57,7 +57,7 @@ def why_train_again(folder: RunFolder, dataset: Dataset) -> str:
 
 def _further_rows(folder: RunFolder, dataset: Dataset, subtask: int) -> dict[str, pd.DataFrame]:
     """Return the rows that the run may have trained on, beside this subtask's own training file."""
-    parameters, found = folder.record.parameters, {}
+    parameters, found = folder.record.parameters, dict[str, pd.DataFrame]()
     if folder.record.is_joint or any(map(parameters.get, _BORROWS)):
         others = {number: rows for number, rows in dataset.labelled.items() if number != subtask}
         found |= {f"the training file of subtask {number}": rows for number, rows in others.items()}
