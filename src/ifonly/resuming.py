@@ -29,6 +29,7 @@ class KeptWeights:
     to_load: list[Path] = field(default_factory=list)
     saved: list[bytes] = field(default_factory=list)  # An item is empty if its weights were too large.
     has_loaded: bool = False
+    must_load: bool = False  # The notebook has left out held-out rows that a training would need.
 
 
 kept_weights: KeptWeights | None = None  # None outside a run

@@ -5,6 +5,7 @@ import zipfile
 from contextlib import nullcontext
 from unittest import mock
 
+import numpy as np
 import pandas as pd
 import pytest
 from helpers.commands import in_process
@@ -163,6 +164,14 @@ def test_a_run_that_may_know_the_other_test_files_trains_again_and_says_why(fold
     printed = run(folder, "--data", data, "--only", "joint", "pseudo")
     assert "pseudo is trained again, since it learnt from the test sentences (pseudo-labels)" in printed
     assert "joint is trained again, since it may have learnt 1 of the new test sentences" in printed
+
+
+def test_for_other_test_files_too_the_loaded_model_is_checked(folder):
+    with mock.patch(
+        "ifonly.models.Detector.probabilities", lambda self, sentences, *_: np.zeros(len(sentences))
+    ):
+        printed = run(folder, "--data", with_other_test_files(), "--only", "own", status=1)
+    assert "not the same model" in printed
 
 
 def test_other_training_files_train_again(folder):

@@ -140,6 +140,7 @@ def test_restore_says_in_one_line_when_the_code_has_changed(finished):
     assert "changed" not in reference("restore", finished, out="fresh").stdout
     write_notebook(finished, OTHER_RECIPE)
     assert "weak is outdated: its code has changed" in reference("save", finished).stderr
-    assert "nothing, as the runs are there" in reference("restore", finished).stdout  # they were trained here
+    printed = reference("restore", finished).stdout  # They were trained here, so they stay.
+    assert "nothing, as the runs are there" in printed and "ifonly remove weak --profile" in printed
     restored = reference("restore", finished, out="fresh").stdout
     assert restored.count("The code has changed") == 1

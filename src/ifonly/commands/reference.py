@@ -38,9 +38,13 @@ def reference(
     if direction is Direction.SAVE:
         print(f"Saved to {places.shown(folder)}: {', '.join(evidence.save(*arguments))}")
         return
-    restored, is_same_code = evidence.restore(*arguments)
+    restored, is_same_code, outdated = evidence.restore(*arguments)
     names = ", ".join(restored) or "nothing, as the runs are there"
     print(f"Restored into {places.shown(outputs.runs)}: {names}")
     if not is_same_code:
         print("The code has changed since they were made, so training them again may give other predictions.")
-    print(f"`ifonly run {profile}` now writes the submissions and the report from them.")
+    if outdated:
+        print("Your own outdated runs stay. To replace them, run this, and then restore again:")
+        print(f"  ifonly remove {' '.join(outdated)} --profile {profile}")
+    else:
+        print(f"`ifonly run {profile}` now writes the submissions and the report from them.")

@@ -22,11 +22,11 @@ def check_choice(parameter: str, value: str, allowed: Collection[str]) -> str:
     return value
 
 
-def keep_near_best(quality: pd.Series, tolerance: float) -> list[str]:
-    """Name the members within `tolerance` of the best. Searching all subsets would overfit."""
+def keep_near_best(quality: pd.Series, tolerance: float, always: Collection[str] = ()) -> list[str]:
+    """Name the members within `tolerance` of the best, or in `always`. Searching all subsets would overfit."""
     if tolerance < 0:
         raise IfonlyError(f"tolerance is {tolerance}, but must be 0 or more.")
-    return list(quality.index[quality >= quality.max() - tolerance])
+    return list(quality.index[(quality >= quality.max() - tolerance) | quality.index.isin(always)])
 
 
 def fold_numbers(train: pd.DataFrame) -> np.ndarray:

@@ -44,7 +44,7 @@ from ifonly.task.dataset import SAMPLE, Dataset, load_dataset
 from ifonly.task.splits import FROZEN, Split
 
 _MOST_KEPT_BYTES = 300e6  # Larger weights are kept only with `keep_weights`.
-_FEW_ROWS = 64
+_FEW_ROWS = 100
 # A kernel keeps the code that it has imported, whatever happens to the files.
 _hash_imported_package = cache(hash_package)
 
@@ -154,7 +154,8 @@ class Run:
 
         That saves time. `save` then takes the choices and held-out predictions from the original run.
         """
-        return rows.head(_FEW_ROWS) if self._original and self._original.trained_files else rows
+        self._kept.must_load = bool(self._original and self._original.trained_files)
+        return rows.head(_FEW_ROWS) if self._kept.must_load else rows
 
     def siblings(self) -> list[RunFolder]:
         """List the finished runs beside this one, for a report. An ensemble declares its `members`."""
@@ -257,7 +258,8 @@ class Run:
                     by_subtask[subtask] = as_in_original(by_subtask[subtask], original, split)
             # The notebook's model lacks the original's choices, such as its threshold.
             model = SavedBefore(self._original.weights) if self._original.weights.is_dir() else None
-            record = replace(record, seconds=self._original.record.seconds)  # the training's time
+            training = self._original.record
+            record = replace(record, seconds=training.seconds, hardware=training.hardware)
             trained = [path.read_bytes() for path in self._original.trained_files]
         contents = [prepare_contents(record, self._split_of(key), rows) for key, rows in by_subtask.items()]
         if trained and all(trained) and not self.dataset.new_test:

@@ -64,8 +64,8 @@ def with_own_members(plan: Plan, own: Sequence[RunFolder]) -> Plan:
         if not names and not has_new_need:
             return run
         unused.difference_update(names)
-        # Without this tolerance, the ensemble would drop a member that is weaker on dev.
-        values = {"tolerance": 1.0} if names and "tolerance" in run.parameters else {}
+        # The ensemble would otherwise drop a new member that is weak on dev.
+        values = {"always": [*run.parameters["always"], *names]} if "always" in run.parameters else {}
         members = {"members": [*listed, *names]} if (listed := list_members(run.parameters)) else {}
         name = run.name + short_suffix({"with": " ".join(served)}, is_unique=False)
         return as_variant(run, name, values | members, needs=(*run.needs, *names), substitute="")

@@ -30,33 +30,44 @@ class SavedBefore:
 
 def as_in_original(new: Predictions, original: RunFolder, split: Split) -> Predictions:
     """Give `new` the original run's choices and held-out predictions. Only its test predictions stay."""
-    test, choices = new.test, original.record.choices
+    choices, dev = original.record.choices, original.predictions("dev")
     changed = {key for key, value in (new.choices or {}).items() if choices.get(key, value) != value}
-    decoding = ("no_consequent_threshold", "clean_up")
-    if "threshold" in changed:
-        test = test.assign(**{PRED_LABEL: (test[PROBABILITY] >= choices["threshold"]).astype(int)})
-    elif changed.intersection(decoding):
-        values = original.record.parameters | choices
-        settings = {key: values[key] for key in decoding if key in values}
-        test = span_predictions(split.test[SENTENCE], from_columns(test), **settings)
-    _check_agreement(test, original, split)
+    test = _decide_again(new.test, split.test, original, changed)
+    if (
+        is_check := split.test[ID].str.startswith(CHECK_PREFIX).to_numpy()
+    ).any():  # `ifonly submit` adds these.
+        _check_agreement(test[is_check], original.predictions("test"), split.subtask)
+    elif not original.record.parameters.get("last_fit"):  # With that, other weights had predicted dev.
+        _check_agreement(_decide_again(new.dev, split.dev, original, changed), dev, split.subtask)
     out_of_fold = None
     if OUT_OF_FOLD in original.tables():
         predictions = original.predictions(OUT_OF_FOLD)
         out_of_fold = (predictions[[ID]].merge(split.train, on=ID), predictions)
-    return replace(new, dev=original.predictions("dev"), test=test, choices=choices, out_of_fold=out_of_fold)
+    return replace(new, dev=dev, test=test, choices=choices, out_of_fold=out_of_fold)
 
 
-def _check_agreement(test: pd.DataFrame, original: RunFolder, split: Split) -> None:
-    """Compare the predictions for the original test file's first rows, which `ifonly submit` adds."""
-    is_check = split.test[ID].str.startswith(CHECK_PREFIX).to_numpy()
-    if not is_check.any():
-        return
-    columns = PREDICTED_COLUMNS[split.subtask]
-    expected = original.predictions("test")[columns].to_numpy()[: is_check.sum()]
-    agreement = (test[columns].to_numpy()[is_check] == expected).all(axis=1).mean()
-    if agreement < _LEAST_AGREEMENT[split.subtask]:
+def _decide_again(
+    table: pd.DataFrame, rows: pd.DataFrame, original: RunFolder, changed: set[str]
+) -> pd.DataFrame:
+    """Apply the original's threshold or decoding to `table`, if that is among the `changed` choices."""
+    values, decoding = (
+        original.record.parameters | original.record.choices,
+        ("no_consequent_threshold", "clean_up"),
+    )
+    if "threshold" in changed:
+        return table.assign(**{PRED_LABEL: (table[PROBABILITY] >= values["threshold"]).astype(int)})
+    if changed.intersection(decoding):
+        settings = {key: values[key] for key in decoding if key in values}
+        return span_predictions(rows[SENTENCE].head(len(table)), from_columns(table), **settings)
+    return table
+
+
+def _check_agreement(found: pd.DataFrame, expected: pd.DataFrame, subtask: int) -> None:
+    """Compare `found` with the first rows of `expected`."""
+    columns = PREDICTED_COLUMNS[subtask]
+    agreement = (found[columns].to_numpy() == expected[columns].to_numpy()[: len(found)]).all(axis=1).mean()
+    if agreement < _LEAST_AGREEMENT[subtask]:
         raise IfonlyError(
             f"With its kept weights, the notebook repeats only {agreement:.0%} of the run's predictions, "
-            "so it is not the same model. Undo the change to its code, or train it again."
+            "so it is not the same model. Undo the change to its code, or train it again with --force."
         )

@@ -81,10 +81,10 @@ def save(
 
 def restore(
     profile: Profile, outputs: Outputs, dataset: Dataset, reference: Path, only: Sequence[str] = ()
-) -> tuple[list[str], bool]:
+) -> tuple[list[str], bool, list[str]]:
     """Make run folders from `reference`, where no training is lost by that. They count as current.
 
-    Return their names, and whether today's code made all of them.
+    Return their names, whether today's code made all of them, and the outdated runs that stay in their place.
     """
     saved = {folder.name: folder for folder in saved_runs(reference / profile.name)}
     if not saved:
@@ -115,7 +115,10 @@ def restore(
             outputs.write_run(run.name, contents, Inputs(hashes, run.request_with_needs, is_restored=True))
         restored.append(run.name)
         judge.clear_cache()
-    return restored, is_same_code
+    outdated = [
+        run.name for run in runs if run.name in saved and judge.status(run.name).state is State.OUTDATED
+    ]
+    return restored, is_same_code, [name for name in outdated if name not in restored]
 
 
 def of_subtask(folders: Sequence[RunFolder], subtask: int) -> list[RunFolder]:

@@ -14,7 +14,7 @@ from ifonly.runs.status import Judge
 from ifonly.tables.labels import read_labelled_rows
 from ifonly.task.dataset import Dataset
 from ifonly.task.prose import training_prose
-from ifonly.task.splits import has_copy
+from ifonly.task.splits import Split, has_copy
 
 # A short hash of each test sentence. The run has left the near-copies of those out of its further rows.
 TEST_HASHES = f"{TRAINED}/test_sentences.txt"
@@ -24,7 +24,7 @@ _ADDS_PROSE = ("ordinary_text", "prose_share")
 
 def list_test_hashes(dataset: Dataset) -> bytes:
     """Return the content of the file TEST_HASHES."""
-    return "\n".join(value for split in dataset.splits.values() for value in _hash(split.test)).encode()
+    return "\n".join(value for split in dataset.splits.values() for value in _hash_test(split)).encode()
 
 
 def find_same_training(run: RunSpec, judge: Judge, reused: Collection[str]) -> RunFolder | None:
@@ -42,13 +42,20 @@ def find_same_training(run: RunSpec, judge: Judge, reused: Collection[str]) -> R
 
 
 def why_train_again(folder: RunFolder, dataset: Dataset) -> str:
-    """Say why the run's weights would give too high a score on the test files of `dataset`, or return ""."""
+    """Say why the run's weights cannot be scored on the test files of `dataset`, or return ""."""
     if reason := folder.record.choices.get("learnt_from_test"):
         return f"it learnt from the test sentences ({reason})"
+    parameters = folder.record.parameters
+    if inputs.vectors_of(parameters) and parameters.get("fine_tune"):
+        return "its tuned word vectors include the test file's words"
+    if parameters.get(inputs.MORE_ROWS) and (
+        inputs.vectors_of(parameters) or parameters.get("head") == "ngrams"
+    ):
+        return "its features depend on the rows of more_rows that the test file leaves out"
     known = (folder.path / TEST_HASHES).read_text().split()
     for subtask in (part.record.subtask for part in folder.per_subtask() if part.record.subtask):
-        test = dataset.splits[subtask].test
-        new = test[SENTENCE][~_hash(test).isin(known)]
+        split = dataset.splits[subtask]
+        new = split.test[SENTENCE][~_hash_test(split).isin(known)]
         for source, rows in _further_rows(folder, dataset, subtask).items():
             if count := has_copy(new, rows[SENTENCE]).sum():
                 return f"it may have learnt {count:,} of the new test sentences from {source}"
@@ -56,11 +63,11 @@ def why_train_again(folder: RunFolder, dataset: Dataset) -> str:
 
 
 def _further_rows(folder: RunFolder, dataset: Dataset, subtask: int) -> dict[str, pd.DataFrame]:
-    """Return the rows that the run may have trained on, beside this subtask's own training file."""
+    """Return the rows from which the run would leave out near-copies of this subtask's test sentences."""
     parameters, found = folder.record.parameters, dict[str, pd.DataFrame]()
     if folder.record.is_joint or any(map(parameters.get, _BORROWS)):
-        others = {number: rows for number, rows in dataset.labelled.items() if number != subtask}
-        found |= {f"the training file of subtask {number}": rows for number, rows in others.items()}
+        numbers = [number for number in dataset.labelled if number != subtask or folder.record.is_joint]
+        found |= {f"the training file of subtask {number}": dataset.labelled[number] for number in numbers}
     if (table := Path(str(parameters.get(inputs.MORE_ROWS, ""))).expanduser()).is_file():
         found[inputs.MORE_ROWS] = read_labelled_rows(table).rows
     if any(map(parameters.get, _ADDS_PROSE)):
@@ -68,5 +75,5 @@ def _further_rows(folder: RunFolder, dataset: Dataset, subtask: int) -> dict[str
     return found
 
 
-def _hash(rows: pd.DataFrame) -> pd.Series:
-    return rows[SENTENCE].map(lambda sentence: digest(sentence)[:8])
+def _hash_test(split: Split) -> pd.Series:
+    return split.test[SENTENCE].map(lambda sentence: digest([split.subtask, sentence])[:8])

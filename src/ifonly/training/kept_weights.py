@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from ifonly import resuming
+from ifonly.errors import IfonlyError
 
 
 def trainable_state(model: nn.Module) -> dict[str, torch.Tensor]:
@@ -48,6 +49,10 @@ def load_with_history(model: nn.Module) -> pd.DataFrame | None:
         state = {name: file.get_tensor(name) for name in list(file.keys())}
         history = (file.metadata() or {}).get("history")
     if _shapes(state) != _shapes(trainable_state(model)):
+        if kept.must_load:
+            raise IfonlyError(
+                "The kept weights do not fit this model. Undo the change to it, or train it again."
+            )
         # Tuned word vectors do this, since their vocabulary includes the test file's words.
         print("The kept weights do not fit this model, so it is trained again.")
         kept.to_load.clear()
