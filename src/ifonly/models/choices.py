@@ -23,7 +23,7 @@ def check_choice(parameter: str, value: str, allowed: Collection[str]) -> str:
 
 
 def keep_near_best(quality: pd.Series, tolerance: float, always: Collection[str] = ()) -> list[str]:
-    """Name the members within `tolerance` of the best, or in `always`. Searching all subsets would overfit."""
+    """Name the members within `tolerance` of the best, or in `always`. A search of all subsets overfits."""
     if tolerance < 0:
         raise IfonlyError(f"tolerance is {tolerance}, but must be 0 or more.")
     return list(quality.index[(quality >= quality.max() - tolerance) | quality.index.isin(always)])
