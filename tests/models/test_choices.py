@@ -6,6 +6,7 @@ from ifonly import models, task
 def test_a_weak_member_that_was_asked_for_stays_and_brings_back_no_other():
     quality = pd.Series({"svm": 0.75, "best": 0.94, "mine": 0.6})
     assert models.keep_near_best(quality, 0.03, always=["mine"]) == ["best", "mine"]
+    assert models.keep_near_best(quality, 0.03, always=["best"]) == ["svm", "best"]
 
 
 def test_weak_members_are_left_out():

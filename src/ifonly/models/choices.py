@@ -26,7 +26,8 @@ def keep_near_best(quality: pd.Series, tolerance: float, always: Collection[str]
     """Name the members within `tolerance` of the best, or in `always`. A search of all subsets overfits."""
     if tolerance < 0:
         raise IfonlyError(f"tolerance is {tolerance}, but must be 0 or more.")
-    return list(quality.index[(quality >= quality.max() - tolerance) | quality.index.isin(always)])
+    is_asked_for = quality.index.isin(always)  # Such a member pushes no other out, however good it is.
+    return list(quality.index[is_asked_for | (quality >= quality[~is_asked_for].max() - tolerance)])
 
 
 def fold_numbers(train: pd.DataFrame) -> np.ndarray:
