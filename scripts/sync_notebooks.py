@@ -11,17 +11,28 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 SETUP = """\
-# On Colab or Kaggle, this installs ifonly from a copy that you upload, or else from its git repository.
-import glob, importlib.metadata, os, runpy  # noqa: E401, I001
+# Set-up for Colab and Kaggle. On your own computer, this cell does nothing.
+import glob
+import importlib.metadata
+import os
+import runpy
 
-address = "ADDRESS"  # The repository's address goes here.
-if not any(importlib.metadata.distributions(name="ifonly")):
+address = "ADDRESS"  # the repository's git address; not needed if you upload a copy
+is_installed = any(importlib.metadata.distributions(name="ifonly"))
+if not is_installed:
+    # 1. Unpack an uploaded ifonly.zip, or else clone the repository.
     os.system(f"unzip -qn 'ifonly*.zip' -d ifonly-upload || git clone --depth 1 '{address}' clone/ifonly")
+    # 2. Look for the repository's installer: nearby, on Google Drive, and in Kaggle's datasets.
     folders = ["..", ".", "*", "/content/drive/MyDrive/*", "/kaggle/input/**", "*/*"]
-    found = [path for at in folders for path in glob.glob(f"{at}/scripts/host_install.py", recursive=True)]
-    assert found, "Upload ifonly's repository, as a folder or as ifonly.zip, or set its address above."
-    runpy.run_path(found[0])
-importlib.import_module("ifonly.hosted").prepare(keep_on_drive=True)  # False keeps off Google Drive"""
+    patterns = [f"{folder}/scripts/host_install.py" for folder in folders]
+    installers = [path for pattern in patterns for path in glob.glob(pattern, recursive=True)]
+    assert installers, "Upload ifonly's repository, as a folder or as ifonly.zip, or set its address above."
+    # 3. Run it. It calls pip, and keeps the torch that is already there.
+    runpy.run_path(installers[0])
+
+from ifonly import hosted
+
+hosted.prepare(keep_on_drive=True)  # On Colab, keep the data and the runs on Google Drive."""
 _COLAB = "https://colab.research.google.com"
 _BADGE = re.compile(r"\n\n\[!\[Open in Colab\].*")
 

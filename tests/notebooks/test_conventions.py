@@ -37,7 +37,7 @@ def test_a_notebook_has_the_skeleton(path):
     headings = re.findall(r"(?m)^## (.+)", "\n".join("".join(cell["source"]) for cell in content["cells"]))
     assert headings[-2:] == ["The answer", "What to try next"]
     setup, parameters, *steps = notebook.code
-    assert setup == read_notebook(NOTEBOOKS[0]).code[0] and len(setup.source.splitlines()) <= 12
+    assert setup == read_notebook(NOTEBOOKS[0]).code[0]
     lines = [line for line in parameters.source.splitlines() if line and not line.startswith("#")]
     assert all("  # " in line for line in lines)
     assert len(lines) == len(notebook.defaults)

@@ -22,6 +22,7 @@ _BUNDLED = (
     *("00_starter", "01_eda", "02_classical", "03_cnn_word_vectors", "04_transformer", "05_discourse_bilstm"),
     *("06_ensemble", "07_spans_ner", "08_spans_crf", "09_spans_qa", "10_spans_deptree", "11_spans_ensemble"),
     *("12_report", "13_your_own_text", "14_joint", "15_corpus_study", "16_leaders"),
+    *("17_shipped_models", "18_prompted_baseline", "19_inference"),
 )
 
 
