@@ -104,7 +104,7 @@ def test_the_null_answer_wins_when_it_outscores_every_span(seed):
     logits = np.random.default_rng(seed).normal(size=(2, 8)) + np.eye(1, 8)
     window = Window({"cls_index": 0}, {token: (token, token) for token in range(3, 7)})
     best = max(logits[0, i] + logits[1, j] for i in range(3, 7) for j in range(i, 7))
-    assert (qa.null_chance(window, logits) > 0.5) == (logits[:, 0].sum() > best)
+    assert (qa.null_probability(window, logits) > 0.5) == (logits[:, 0].sum() > best)
 
 
 def every_answer(window, logits):
