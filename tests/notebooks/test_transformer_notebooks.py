@@ -31,9 +31,10 @@ def labels_only(own_rows, tmp_path):
     return str(tmp_path / "labels.csv")
 
 
-def test_the_starter_is_short():
+def test_the_starter_is_short_apart_from_the_shared_setup_cell():
     cells = json.loads((places.notebooks_dir() / "00_starter.ipynb").read_bytes())["cells"]
-    assert sum(len(cell["source"]) for cell in cells if cell["cell_type"] == "code") < 100
+    code = [cell for cell in cells if cell["cell_type"] == "code"]
+    assert sum(len(cell["source"]) for cell in code if "setup" not in cell["metadata"].get("tags", [])) < 100
 
 
 def test_the_starter_learns_without_its_fold_and_writes_both_zips(run, sample):
@@ -82,10 +83,10 @@ def test_what_takes_spans_says_so(run, labels_only, notebook, parameters):
         run(notebook, data_dir=labels_only, **BRIEF, **parameters)
 
 
-def test_a_fold_reaches_neither_the_gate_nor_the_trigrams_nor_the_borrowed_positives(run, sample):
+def test_a_fold_reaches_neither_the_prefilter_nor_the_trigrams_nor_the_borrowed_positives(run, sample):
     done = run("04_transformer", **BRIEF | {"epochs": 2}, fold=2, head="ngrams", borrowed_positives=999)
     rest, held_out = task.without_fold(sample.splits[1].train, 2)
-    assert len(done.gate.training_scores) == len(rest)
+    assert len(done.prefilter.training_scores) == len(rest)
     assert done.detector.trigrams == models.commonest_trigrams(rest["sentence"])
     assert task.has_copy(sample.splits[2].train["sentence"], held_out["sentence"]).any()  # it could leak
     trained_on = {tuple(example["input_ids"]) for epoch in done.examples_by_epoch for example in epoch}
