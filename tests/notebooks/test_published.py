@@ -12,9 +12,11 @@ import pytest
 from helpers import paths
 
 from ifonly import places
+from ifonly.errors import IfonlyError
 from ifonly.inference.explanation import explain
 from ifonly.inference.highlights import highlight
 from ifonly.runs import answers
+from ifonly.runs.folders import RunFolder, RunRecord
 from ifonly.task.dataset import load_dataset
 from ifonly.task.scores import score
 
@@ -58,7 +60,7 @@ def test_publishing_takes_out_sentences_paths_and_progress_and_notices_an_edit(s
     path = tmp_path.resolve() / "toy.ipynb"
     nbformat.write(nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells))), path)
     assert script.why_outdated(json.loads(path.read_bytes())) == "has no outputs"
-    script.publish(path, script.keys_of([SECRET]), {str(path.parent): "outputs"})
+    script.write(path, script.execute(path), script.keys_of([SECRET]), path.parent)
     notebook = json.loads(path.read_bytes())
     nbformat.validate(notebook)
     shown = [script.output_text(cell).strip() for cell in notebook["cells"]]
@@ -66,6 +68,56 @@ def test_publishing_takes_out_sentences_paths_and_progress_and_notices_an_edit(s
     assert script.why_outdated(notebook) == ""
     notebook["cells"][1]["source"] = ["print(1)"]
     assert "changed" in script.why_outdated(notebook)
+
+
+def code_cell(source, *tags, printed=()):
+    outputs = [nbformat.v4.new_output("stream", text=text) for text in printed]
+    return nbformat.v4.new_code_cell(
+        source, metadata={"tags": list(tags)}, outputs=outputs, execution_count=1
+    )
+
+
+def test_outputs_are_taken_from_a_run_only_if_its_code_is_the_same(script, tmp_path):
+    path, folder = tmp_path / "toy.ipynb", tmp_path / "out" / "mine" / "runs" / "long"
+    parameters = code_cell("epochs = 1\nseed = 0", "parameters")
+    executed = [
+        parameters,
+        code_cell("epochs = 9", "injected-parameters"),
+        code_cell("train()", printed=["1 of 2\r2 of 2\nSaved in ", f"{folder}\n"]),
+        code_cell("show()", printed=[SECRET[:30], SECRET[30:]]),
+    ]
+    folder.mkdir(parents=True)
+    run = RunFolder(folder, RunRecord("toy", parameters={"epochs": 9, "seed": 0}))
+
+    def write_notebook(target, cells):
+        nbformat.write(nbformat.v4.new_notebook(cells=cells), target)
+
+    write_notebook(path, [parameters, code_cell("train()  # a new comment"), code_cell("show()")])
+    with pytest.raises(IfonlyError, match=r"has no notebook\.ipynb"):
+        script.with_outputs_of_run(path, run)
+    write_notebook(folder / "notebook.ipynb", executed)
+    script.write(path, script.with_outputs_of_run(path, run), script.keys_of([SECRET]), tmp_path / "out")
+    notebook = json.loads(path.read_bytes())
+    nbformat.validate(notebook)
+    assert [script.output_text(cell).strip() for cell in notebook["cells"]] == [
+        "The outputs below are those of the run `long` of `mine`. It sets:\n    epochs = 9",
+        "2 of 2\nSaved in outputs/mine/runs/long",
+        script.NOTE.strip(),
+    ]
+    assert script.why_outdated(notebook) == ""
+    write_notebook(path, [parameters, code_cell("train(twice=True)"), code_cell("show()")])
+    with pytest.raises(IfonlyError, match="differ"):
+        script.with_outputs_of_run(path, run)
+
+
+def test_prose_is_read_only_for_a_notebook_that_can_show_it(script, tmp_path, monkeypatch):
+    monkeypatch.setenv("IFONLY_PROSE", str(tmp_path))
+    reader, other = ({"cells": [code_cell(source)]} for source in ("task.training_prose()", "train()"))
+    assert list(script.prose_sentences(reader, ran_here=True)) == []
+    (tmp_path / "addresses").mkdir()
+    (tmp_path / "addresses" / "1900.txt").write_text(SECRET)
+    assert list(script.prose_sentences(reader, ran_here=True)) == [SECRET]
+    assert list(script.prose_sentences(other, ran_here=True)) == []
 
 
 def test_a_table_is_outdated_once_the_reference_run_that_it_quotes_changes(
@@ -115,7 +167,7 @@ def test_every_rival_that_a_notebook_names_is_in_the_reference():
     named = {
         name
         for path in NOTEBOOKS
-        for name in re.findall(r'"((?:quick|survey|best)/[^\\]+)', path.read_text())
+        for name in re.findall(r'"((?:quick|survey|best|ingredients)/[^\\]+)', path.read_text())
     }
     assert named and [name for name in named if not (places.reference_dir() / name).is_dir()] == []
 
