@@ -8,51 +8,15 @@ benchmarks/speed.py says whether the short cuts keep the findings in documents t
 import argparse
 from pathlib import Path
 
-import pandas as pd
-
-from ifonly import places, task
-from ifonly.inference.adapters import assemble_if_needed
-from ifonly.inference.exported import GraphDetector
-from ifonly.inference.parts import EXIT_GRAPH
-from ifonly.inference.record import (
-    DEFAULT_SHIPPED,
-    SUBTASK_OF_PART,
-    part_folder,
-    write_model,
-    write_speed_record,
-)
-from ifonly.inference.shortcuts import has_any_cue
+from ifonly import places
+from ifonly.inference.record import SUBTASK_OF_PART, write_model, write_speed_record
 from ifonly.runs.folders import RunFolder
 from ifonly.runs.outputs import Outputs
 from ifonly.task.dataset import Dataset, load_dataset
-from ifonly.text.sentences import split_text
 from ifonly.training.acceleration import accelerate, check_shortcuts
 
 DESCRIPTION = "the SemEval-2020 Task 5 data and model-labelled ordinary text"
 _MOST_CHANGED = 0.01
-# Other kinds of text have findings below the lowest one here, so the exit's threshold is this share of it.
-_EXIT_MARGIN = 0.5
-
-
-def load_tuning_sentences(dataset: Dataset) -> list[str]:
-    """Return the sentences of both dev sets and of the prose's tuning documents, which no model trains on."""
-    documents = pd.read_csv(task.PROSE_LABELS / "documents.csv").query("part == 'tune'")
-    texts = (path.read_text("utf-8") for path in task.fetch_documents(*documents["document"]).values())
-    prose = [sentence.text for text in texts for sentence in split_text(text)]
-    return prose + [sentence for split in dataset.splits.values() for sentence in split.dev["sentence"]]
-
-
-def choose_exit(model: Path, sentences: list[str]) -> float:
-    """Return a threshold for the early exit that is well below every finding's, or 0 without an exit."""
-    part = assemble_if_needed(part_folder(model, "detector"))
-    whole, early = (GraphDetector(part, int8=True, exit_below=below) for below in (0, 1))
-    if not (part / EXIT_GRAPH).is_file():
-        return 0
-    cued = pd.Series(filter(has_any_cue, sentences))
-    findings = cued[whole.probabilities(cued) >= whole.threshold]
-    below = float(f"{_EXIT_MARGIN * early.probabilities(findings).min():.2g}")
-    print(f"The early exit's threshold is {below}, from {len(findings):,} findings.")
-    return below
 
 
 def ship(run: RunFolder, dataset: Dataset) -> None:
@@ -61,11 +25,8 @@ def ship(run: RunFolder, dataset: Dataset) -> None:
     parts = {part: by_subtask[subtask].as_part() for part, subtask in SUBTASK_OF_PART.items()}
     write_model(target, parts, dataset.kind, DESCRIPTION)
     accelerate(target, print)
-    other = {}
-    # Whoever picks the large model wants its verdict on every sentence, with a cue or without.
-    if run.name == DEFAULT_SHIPPED:
-        other = {"cues": True, "exit_below": choose_exit(target, load_tuning_sentences(dataset))}
-    check = check_shortcuts(target, dataset.splits[1].dev, **other)
+    exit_below = float(f"{by_subtask[1].record.choices.get('exit_below', 0):.2g}")
+    check = check_shortcuts(target, dataset.splits[1].dev, cues=True, exit_below=exit_below)
     is_kept = check["changed"] <= _MOST_CHANGED * check["flagged"]
     changed = f"on dev they change {check['changed']} verdicts, against {check['flagged']} findings"
     print(f"Short cuts {'kept' if is_kept else 'dropped'}: {changed}.")

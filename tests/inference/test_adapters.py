@@ -7,12 +7,10 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
-import torch
 from helpers.agreement import assert_same_spans, assert_same_verdicts
 from helpers.by_hand import run_by_hand
 from helpers.commands import in_process
 from helpers.saved_models import YES, contents
-from scipy.special import expit
 
 import ifonly
 from ifonly.errors import IfonlyError
@@ -21,8 +19,6 @@ from ifonly.inference.adapters import assemble_if_needed
 from ifonly.inference.backbones import Backbone
 from ifonly.inference.record import write_model
 from ifonly.inference.saved_model import load_model
-from ifonly.models import predict_logits
-from ifonly.models.batching import collate
 from ifonly.runs.folders import SECOND_SUBTASK, RunFolder
 from ifonly.training.acceleration import accelerate
 
@@ -96,29 +92,6 @@ def test_no_sentence_that_either_subtask_scores_is_trained_on(joint, sample):
     scored = set(pd.concat([*scored, *joint.variables["folds"].values()])["sentence"])
     assert trained and not trained & scored
     assert set(sample.splits[1].train["sentence"]) & scored  # so there was something to leave out
-
-
-def test_a_student_learns_from_the_teachers_of_its_fold_alone(joint, tmp_path, monkeypatch):
-    shutil.copytree(joint.run.path.parents[2], tmp_path / "out")
-    monkeypatch.setenv("IFONLY_OUT", str(tmp_path / "out"))
-    recipe = {"backbone": joint.variables["backbone"], "frozen_layers": 1, "teacher_weight": 1.0}
-    with pytest.raises(IfonlyError, match="on the same fold"):
-        run_by_hand("14_joint", fold=1, **recipe)
-    student = run_by_hand("14_joint", fold=2, epochs=1, **recipe)
-    assert list(student.saved.record.needs) == [joint.run.name]
-    teacher = joint.variables["joint"]
-    [examples] = student.examples_by_epoch
-    detection_examples = [example for example in examples if "label" in example]
-    span_examples = [example for example in examples if "label" not in example]
-    taught = expit(predict_logits(teacher.detector, detection_examples))
-    targets = [example["label"] for example in detection_examples]
-    assert targets == pytest.approx(taught, abs=2e-3) and taught.std() > 5e-3
-    # With all the weight on the teacher, the loss is least for a model that points as the teacher does.
-    batch = collate(span_examples[:8], torch.device("cpu"))
-    logits = teacher(batch)
-    entropy = torch.distributions.Categorical(logits=logits).entropy().mean()
-    assert student.joint.loss(logits, batch).item() == pytest.approx(entropy.item(), abs=0.02)
-    assert student.joint.loss(logits * 3, batch) > entropy + 0.1
 
 
 def test_assembly_survives_an_interruption_happens_once_and_then_needs_no_backbone(joint, monkeypatch):

@@ -15,3 +15,4 @@ from .engines import average_predictions as average_predictions
 from .explanation import explain as explain
 from .finder import SampleModelWarning as SampleModelWarning
 from .record import training_data as training_data
+from .shortcuts import has_any_cue as has_any_cue

@@ -32,9 +32,7 @@ _BOUNDS: dict[str, Any] = {
     **dict.fromkeys(
         ["hidden_size", "filters", "character_filters", "longest_ngram", "min_sentences", "size"], _Size
     ),
-    **dict.fromkeys(
-        ["frozen_layers", "lora_rank", "patience", "check_every", "unlabelled", "exit_layer"], _Count
-    ),
+    **dict.fromkeys(["frozen_layers", "lora_rank", "patience", "check_every", "exit_layer"], _Count),
     **dict.fromkeys(
         ["borrowed_positives", "min_votes", "examples", "pseudo_epochs", "mining_rounds"], _Count
     ),

@@ -13,13 +13,12 @@ from ifonly.runs.profiles import RunSpec
 from ifonly.runs.status import Judge
 from ifonly.tables.labels import read_labelled_rows
 from ifonly.task.dataset import Dataset
-from ifonly.task.prose import training_prose
+from ifonly.task.prose import ordinary_text
 from ifonly.task.splits import Split, has_copy
 
 # A short hash of each test sentence. The run has left the near-copies of those out of its further rows.
 TEST_HASHES = f"{TRAINED}/test_sentences.txt"
 _BORROWS = ("borrowed_positives", "borrowed_share")  # parameters that add rows of the other subtask
-_ADDS_PROSE = ("ordinary_text", "prose_share")
 
 
 def list_test_hashes(dataset: Dataset) -> bytes:
@@ -70,8 +69,10 @@ def _further_rows(folder: RunFolder, dataset: Dataset, subtask: int) -> dict[str
         found |= {f"the training file of subtask {number}": dataset.labelled[number] for number in numbers}
     if (table := Path(str(parameters.get(inputs.MORE_ROWS, ""))).expanduser()).is_file():
         found[inputs.MORE_ROWS] = read_labelled_rows(table).rows
-    if any(map(parameters.get, _ADDS_PROSE)):
-        found["the labelled prose"] = training_prose()
+    if parameters.get("prose_share"):
+        found["the labelled prose"] = ordinary_text(["prose"])
+    if folder.record.notebook == "17_shipped_models":
+        found["the ordinary text"] = ordinary_text(parameters["sources"])
     return found
 
 

@@ -1,7 +1,10 @@
 from .dataset import load_dataset as load_dataset
 from .dataset import load_test_labels as load_test_labels
+from .prose import hash_sentence as hash_sentence
 from .prose import labelled_prose as labelled_prose
 from .prose import modern_prose as modern_prose
+from .prose import ordinary_text as ordinary_text
+from .prose import pool_prose as pool_prose
 from .prose import prose_spans as prose_spans
 from .prose import training_prose as training_prose
 from .prose import unlabelled_prose as unlabelled_prose

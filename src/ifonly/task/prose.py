@@ -5,6 +5,7 @@ The package holds offsets and labels only. `prose_labels/README.md` says how the
 
 import re
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +13,7 @@ import pandas as pd
 from ifonly.columns import ABSENT, GOLD_LABEL, ID, LONE_OFFSETS, OFFSETS, SENTENCE
 from ifonly.errors import IfonlyError
 from ifonly.files import digest
-from ifonly.task.prose_documents import PROSE_LABELS, fetch_documents
+from ifonly.task.prose_documents import PROSE_LABELS, fetch_documents, prose_dir
 from ifonly.task.splits import has_copy
 from ifonly.text.normalising import normalise, sentence_key
 from ifonly.text.sentences import LongSentenceWarning, split_text
@@ -51,6 +52,34 @@ def written_sentences() -> pd.DataFrame:
 def training_prose() -> pd.DataFrame:
     """Return all the labelled prose that a model may learn from: each sentence once, and none held out."""
     return _load_training_rows()[[SENTENCE, GOLD_LABEL, "genre"]]
+
+
+def pool_prose(part: str) -> pd.DataFrame:
+    """Return the labelled rows of pool.csv. `part` is "train", or "tune" or "final" of the unseen genres."""
+    if not (path := prose_dir() / "pool.csv").is_file():
+        raise IfonlyError(
+            f"{path} is missing, and ifonly does not download it. {PROSE_LABELS / 'README.md'} says what it "
+            'holds. To train without it, leave out the source "pool" and the tuning text "unseen genres".'
+        )
+    sentences = (normalise(sentence).text for sentence in pd.read_csv(path)[SENTENCE].dropna())
+    by_hash = {hash_sentence(sentence): sentence for sentence in sentences}
+    labels = _of_part(pd.read_csv(PROSE_LABELS / "pool_labels.csv", dtype={"hash": str}), part)
+    rows = labels.assign(**{SENTENCE: labels["hash"].map(by_hash)})
+    if lost := rows[SENTENCE].isna().sum():
+        warnings.warn(f"{lost} of {len(rows):,} labelled sentences are not in {path}.", stacklevel=2)
+    return rows.dropna(subset=SENTENCE).drop(columns="hash").reset_index(drop=True)
+
+
+def ordinary_text(sources: Sequence[str]) -> pd.DataFrame:
+    """Return the training rows of some of the sources "prose", "pool" and "pairs"."""
+    loaders = {"prose": training_prose, "pool": lambda: pool_prose("train"), "pairs": _contrasting_pairs}
+    if not sources or not set(sources) <= loaders.keys():
+        raise IfonlyError(f"sources is {sources!r}, but must list one or more of: {', '.join(loaders)}.")
+    rows = pd.concat([loaders[source]() for source in sources])[[SENTENCE, GOLD_LABEL, "genre"]]
+    if "pool" in sources:
+        unseen = pd.concat([pool_prose("tune"), pool_prose("final")])
+        rows = rows[~has_copy(rows[SENTENCE], unseen[SENTENCE])]
+    return rows.reset_index(drop=True)
 
 
 def prose_spans(part: str) -> pd.DataFrame:
@@ -96,6 +125,11 @@ def _read_labels() -> pd.DataFrame:
     return rows.assign(genre=rows["document"].str.split("/").str[0])
 
 
+def _contrasting_pairs() -> pd.DataFrame:
+    rows = pd.read_csv(PROSE_LABELS / "pairs.csv").melt("kind", var_name="side", value_name=SENTENCE)
+    return rows.assign(**{GOLD_LABEL: (rows["side"] == "counterfactual").astype(int)}, genre="pairs")
+
+
 def _load_training_rows() -> pd.DataFrame:
     written = pd.read_csv(PROSE_LABELS / "written.csv").assign(genre="written")
     return _without_copies(pd.concat([_load_part(_read_labels(), "train"), written]))
@@ -109,9 +143,13 @@ def _without_copies(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _load_part(rows: pd.DataFrame, part: str) -> pd.DataFrame:
+    return _with_sentences(_of_part(rows, part))
+
+
+def _of_part(rows: pd.DataFrame, part: str) -> pd.DataFrame:
     if part not in (parts := sorted(rows["part"].unique())):
         raise IfonlyError(f"part is {part!r}, but must be one of: {', '.join(parts)}.")
-    return _with_sentences(rows[rows["part"] == part])
+    return rows[rows["part"] == part]
 
 
 def _with_sentences(rows: pd.DataFrame) -> pd.DataFrame:

@@ -22,12 +22,16 @@ BASE_URL = "https://raw.githubusercontent.com"
 _POSTS_PER_FILE = 2000
 
 
+def prose_dir() -> Path:
+    return Path(os.environ.get("IFONLY_PROSE") or places.inputs_dir() / "prose").expanduser()
+
+
 def fetch_documents(*prefixes: str) -> dict[str, Path]:
     """Return the documents whose names start with one of `prefixes`, such as "addresses/".
 
     They are in IFONLY_PROSE, or else in inputs/prose/. One that is missing is downloaded.
     """
-    folder = Path(os.environ.get("IFONLY_PROSE") or places.inputs_dir() / "prose").expanduser()
+    folder = prose_dir()
     known = pd.read_csv(PROSE_LABELS / "documents.csv", keep_default_na=False)
     wanted = known[known["document"].str.startswith(prefixes)]
     # Several documents may come from one file. In this order, `_download` has that file in its cache.
