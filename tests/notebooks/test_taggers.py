@@ -71,7 +71,7 @@ def test_the_crf_agrees_with_brute_force(seed, length):
 
 
 @given(SEEDS, st.integers(1, 6))
-def test_span_beliefs_agree_with_brute_force(seed, length):
+def test_span_probabilities_agree_with_brute_force(seed, length):
     chances = np.random.default_rng(seed).dirichlet([1, 1, 1], length)
 
     def weight(tags):
@@ -82,7 +82,7 @@ def test_span_beliefs_agree_with_brute_force(seed, length):
         for i, j in itertools.combinations_with_replacement(range(length), 2)
     }
     total, empty = sum(spans.values()), weight([OUTSIDE] * length)
-    starts, ends, none = ner.span_beliefs([(at, at) for at in range(length)], np.log(chances))
+    starts, ends, none = ner.span_probabilities([(at, at) for at in range(length)], np.log(chances))
     assert none == pytest.approx(empty / (empty + total))
     for side, found in enumerate((starts, ends)):
         expected = {
@@ -177,7 +177,7 @@ def test_taggers_find_a_span_beyond_token_512(tiny_backbone, tag_words):
         trained(ner.Tagger(Encoder(tiny_backbone(), dropout=0.0), role, 48, tag_words), 8) for role in ROLES
     ]
     sentence, *expected = padded(600)
-    [candidates] = ner.combine_roles(*(ner.beliefs_of(tagger, [sentence]) for tagger in taggers))
+    [candidates] = ner.combine_roles(*(ner.predict_role(tagger, [sentence]) for tagger in taggers))
     assert list(decode(sentence, candidates)) == expected
 
 
@@ -213,7 +213,7 @@ def test_overlapping_spans_still_give_the_crf_legal_tags(bilstm_crf, edges):
 @pytest.mark.parametrize("sentence", ["if", "?!", " I  wish ", "🚂🚂", "“Café”, if only"])
 def test_every_model_gives_a_legal_row_for_anything(tiny_backbone, bilstm_crf, sentence):
     encoder = Encoder(tiny_backbone())
-    tagged = ner.combine_roles(*(ner.beliefs_of(ner.Tagger(encoder, role), [sentence]) for role in ROLES))
+    tagged = ner.combine_roles(*(ner.predict_role(ner.Tagger(encoder, role), [sentence]) for role in ROLES))
     for [candidates] in (
         tagged,
         qa.QuestionAnswering(encoder).candidates([sentence]),
