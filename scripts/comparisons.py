@@ -1,7 +1,7 @@
 """Make the docs' tables of paired comparisons, from outputs/reference/. No test label is read.
 
-The detectors without an ingredient predicted behind the SVM gate, which costs them a few positives. So that
-this does not pass for a gain, every detector is put behind that gate here.
+The stored predictions of the detectors without an ingredient went through the SVM pre-filter, which costs
+them a few positives. So that this does not pass for a gain, both sides go through that filter here.
 """
 
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ class Comparison(NamedTuple):
     with_it: list[str]  # recipes of the reference, which vote; the new ones' folds are compared
     without_it: list[str]
     counts_dev: bool = True
-    gate_share: float | None = None  # None takes that of the runs without it
+    gate_share: float | None = None  # the share that the pre-filter passes; None takes that of `without_it`
 
 
 _TEACHERS = ["base-layer-decay", "base", "base-borrowed"]
@@ -46,6 +46,8 @@ LEADERS = [
     # Dev is predicted before the last fit, so it cannot show its effect.
     Comparison("A last fit with dev", ["base-last-fit"], ["base-layer-decay"], counts_dev=False),
     Comparison("Model-labelled prose", ["base-prose"], ["base-last-fit"]),
+    Comparison("Adversarial training (FGM)", ["base-fgm"], ["base-layer-decay"]),
+    Comparison("A moving average of the weights", ["base-ema"], ["base-layer-decay"]),
     Comparison("Large: a joint adapter", ["large-joint"], ["large"]),
     Comparison("Large: a joint adapter with `mix_cls`", ["large-mix-cls"], ["large"]),
     Comparison("Large: a joint adapter with `mix_cnn`", ["large-mix-cnn"], ["large"]),
@@ -75,19 +77,19 @@ SPAN_RIVALS = {
 }
 
 
-class GatedFold:
+class PrefilteredFold:
     """A fold's rows and dev's, with the scores of an SVM pre-filter that was fitted on the other folds.
 
-    Fold 0 holds out nothing, as in a notebook: its gate learns all of train.
+    Fold 0 holds out nothing, as in a notebook: its pre-filter learns all of train.
     """
 
     def __init__(self, split: Split, number: int) -> None:
         train, held_out = without_fold(split.train, number) if number else (split.train, split.dev)
-        gate = SvmPrefilter(train["sentence"], train["gold_label"], pass_share=1.0)
-        self.rows, self._training_scores = held_out, gate.training_scores
+        prefilter = SvmPrefilter(train["sentence"], train["gold_label"], pass_share=1.0)
+        self.rows, self._training_scores = held_out, prefilter.training_scores
         self._scores = {
-            OUT_OF_FOLD: gate.scores(held_out["sentence"]),
-            "dev": gate.scores(split.dev["sentence"]),
+            OUT_OF_FOLD: prefilter.scores(held_out["sentence"]),
+            "dev": prefilter.scores(split.dev["sentence"]),
         }
 
     def prefiltered(self, run: RunFolder, subset: str, share: float) -> np.ndarray:
@@ -98,7 +100,7 @@ class GatedFold:
 
 def detection_tables(split: Split) -> dict[str, pd.DataFrame]:
     runs = _load_runs(1)
-    fold_of = cache(lambda number: GatedFold(split, number))
+    fold_of = cache(lambda number: PrefilteredFold(split, number))
 
     def predictions(recipes: list[str], numbers: list[int], share: float) -> Iterator[pd.DataFrame]:
         """Predict each fold with the runs that held it out, and dev with all. Dev sets thresholds."""
@@ -126,7 +128,8 @@ def detection_tables(split: Split) -> dict[str, pd.DataFrame]:
         )
         return {"Ingredient": label, "folds": len(numbers), **_figures(golds, ours, theirs)}
 
-    return {"leaders": pd.DataFrame(map(compare, LEADERS)), "members": pd.DataFrame(map(compare, MEMBERS))}
+    stored = [comparison for comparison in LEADERS if _of_recipes(runs, comparison.with_it)]
+    return {"leaders": pd.DataFrame(map(compare, stored)), "members": pd.DataFrame(map(compare, MEMBERS))}
 
 
 def span_table(split: Split) -> pd.DataFrame:
@@ -164,8 +167,8 @@ def span_table(split: Split) -> pd.DataFrame:
         label: span_predictions(sentences, mix(_ADAPTERS + recipes))
         for label, recipes in SPAN_MEMBERS.items()
     }
-    halves = zip(candidates, mix(["questions-roberta-large"]), strict=True)
-    joined[_WITH_QUESTIONS] = span_predictions(sentences, list(map(average, halves)))
+    both_kinds = zip(candidates, mix(["questions-roberta-large"]), strict=True)
+    joined[_WITH_QUESTIONS] = span_predictions(sentences, list(map(average, both_kinds)))
     rows += [row(label, found, expected) for label, found in joined.items()]
     for label, recipes in SPAN_RIVALS.items():
         rows.append(row(label, span_predictions(sentences, mix(recipes)), joined[_WITH_QUESTIONS]))

@@ -1,15 +1,19 @@
 """Rewrite the tables and plots in the README and the docs from outputs/reference/.
 
-A table lies between the lines `<!-- table: NAME -->` and `<!-- end -->`.
+A table lies between the lines `<!-- table: NAME -->` and `<!-- end -->`. The comparison with the two papers
+is defined in notebooks/12_report.ipynb, whose functions this script calls, so that the two always agree.
 """
 
 import argparse
+import json
 import re
 import sys
 import tempfile
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 import comparisons
 import ingredients
@@ -24,14 +28,34 @@ from ifonly.runs.profiles import load_profile, with_needs
 from ifonly.runs.reference import saved_runs
 from ifonly.show import plots
 from ifonly.task.dataset import Dataset, load_dataset, load_test_labels
-from ifonly.task.published import IITK_SPLIT, LEADERBOARD, PAPER_ROW_BY_NAME, PAPER_ROWS
-from ifonly.task.splits import Split
+from ifonly.task.published import LEADERBOARD, Figure
 
 PAGES = ("README.md", "docs/results.md", "docs/papers.md")
-PROFILE_COLOURS = {"quick": plots.ORANGE, "survey": plots.GREY, "best": plots.BLUE}
+PROFILE_COLOURS = {"best": plots.BLUE, "quick": plots.ORANGE}
 WINNERS = {1: "HIT-SCIR (winner)", 2: "BUT-FIT (winner)"}
-HEADLINE_PROFILES = ("best", "quick")
-LOWEST_F1_DRAWN = 80
+LOWEST_F1_DRAWN = 86
+# What we could not download, by the `backbone` or the `vectors` that the profile `paper` asks for.
+UNAVAILABLE = re.compile("xlnet|albert-xxlarge|whole-word-masking|glove|word2vec")
+DECODINGS = {
+    "best_span": "ISCAS's decoding",
+    "expected_f1": "Ours, by expected F1",
+    "expected_f1_with_clean_up": "Ours, with the clean-up",
+}
+
+# A paper's row: its number, its figure, and our closest run's scores. See `replications` in the notebook.
+Replication = tuple[int, Figure, dict[str, Any]]
+
+
+def load_report() -> ModuleType:
+    """Run the cells of 12_report that only define things, and return them as a module."""
+    path, module = places.notebooks_dir() / "12_report.ipynb", ModuleType("report")
+    for cell in json.loads(path.read_bytes())["cells"]:
+        if "definitions" in cell["metadata"].get("tags", []):
+            exec(compile("".join(cell["source"]), path.name, "exec"), vars(module))
+    return module
+
+
+report = load_report()
 
 
 def markdown(rows: pd.DataFrame) -> str:
@@ -61,32 +85,19 @@ class Measured:
 Reference = dict[tuple[str, int], Measured]
 
 
-def precision_and_recall(run: RunFolder, splits: list[Split], test_labels: pd.DataFrame) -> str:
-    """If the run replicates a paper's row, score it on rows like those of the paper's figure."""
-    figure = PAPER_ROW_BY_NAME.get(run.record.paper_row)
-    if figure is None or figure.subtask != run.record.subtask:  # a joint run serves the other subtask too
-        return ""
-    split = results.split_of(run, splits)
-    quarter = None if split is splits[0] else split.dev
-    scores = figure.score_run(run.predictions, test_labels, quarter)
-    return "{precision:.1f} / {recall:.1f}".format(**scores)
-
-
-def measure(dataset: Dataset) -> Reference:
-    labels, found = load_test_labels(dataset), {}
-    for profile, subtask in product(PROFILE_COLOURS, (1, 2)):
+def measure(dataset: Dataset, labels: dict[int, pd.DataFrame]) -> Reference:
+    found = {}
+    for subtask, profile in product((1, 2), PROFILE_COLOURS):
         splits = dataset.every_split(subtask)
         folders = on_split(saved_runs(places.reference_dir() / profile), *splits)
         rows = results.score_runs(folders, splits, labels[subtask])
-        like_paper = {run.name: precision_and_recall(run, splits, labels[subtask]) for run in folders}
-        rows["precision_and_recall"] = rows["name"].map(like_paper)
         found[profile, subtask] = Measured(rows, to_submit(folders, splits).name)
     return found
 
 
 def headline(reference: Reference) -> pd.DataFrame:
     rows = []
-    for profile in HEADLINE_PROFILES:
+    for profile in PROFILE_COLOURS:
         detection, spans = (
             results.runs_table(reference[profile, subtask].submission, "test").iloc[0] for subtask in (1, 2)
         )
@@ -108,75 +119,110 @@ def winners_f1(subtask: int) -> float:
     return next(row.f1 for row in LEADERBOARD if (row.subtask, row.system) == (subtask, WINNERS[subtask]))
 
 
-def beside_papers(runs: pd.DataFrame, subtask: int) -> pd.DataFrame:
-    rows = []
-    for figure in [figure for figure in PAPER_ROWS if figure.subtask == subtask]:
-        ours = runs[runs["paper_row"] == figure.system]
-        if subtask == 1:
-            theirs = f"{figure.f1:.1f} on {'75/25' if figure.split == IITK_SPLIT else 'test'}"
-            scores = ours["beside_paper"]
-        else:
-            theirs = f"{figure.f1:.1f} / {figure.exact_match:.1f}"
-            scores = ours["f1"].map("{:.1f} / ".format) + ours["exact_match"].map("{:.1f}".format)
-        their_pair = f"{figure.precision:.1f} / {figure.recall:.1f}"
-        for substitute, group in ours.assign(scores=scores).groupby("substitute"):
-            our_scores, our_pairs = (", ".join(group[name]) for name in ("scores", "precision_and_recall"))
-            rows.append((figure.system, theirs, our_scores, their_pair, our_pairs, substitute))
-    metrics = "F1" if subtask == 1 else "F1 / exact match"
-    columns = [f"The paper's {metrics}", "Ours", "The paper's precision / recall", "Our precision / recall"]
-    return pd.DataFrame(rows, columns=["System", *columns, "Our substitutes"])
+def unavailable_rows() -> set[str]:
+    """Name the papers' rows whose run in `paper`, or a run that it needs, has weights that we lack."""
+    runs = {run.name: run for run in list_all_runs(load_profile("paper"))}
+    return {
+        run.paper_row
+        for run in runs.values()
+        for need in with_needs([run], runs.get)
+        if UNAVAILABLE.search(need.parameters.get("backbone") or need.parameters.get("vectors") or "")
+    } - {""}
 
 
-def tables(dataset: Dataset, reference: Reference) -> dict[str, pd.DataFrame]:
-    found = {"headline": headline(reference), **comparisons.detection_tables(dataset.splits[1])}
-    found["spans"] = comparisons.span_table(dataset.splits[2])
-    for subtask, split in dataset.splits.items():
-        ours = pd.concat(reference[profile, subtask].rows for profile in ("survey", "best"))
-        found[f"papers-{subtask}"] = beside_papers(ours, subtask)
-        found[f"ingredients-{subtask}"] = ingredients.recipes(split)
-    return found
+def count_rows(replicated: list[Replication]) -> str:
+    as_published = [figure.system for _, figure, ours in replicated if ours and not ours["substitute"]]
+    substituted = [figure.system for _, figure, ours in replicated if ours.get("substitute")]
+    unavailable = unavailable_rows() - {*as_published}
+    return (
+        f"Of the {len(replicated)} rows in the two papers' tables, {len(as_published)} were run as published "
+        f"and {len(substituted)} with a substitute; {len(unavailable)} of the rows could not be run as "
+        "published, because we could not download XLNet, ALBERT-xxlarge, BERT with whole-word masking, or "
+        "the full GloVe and word2vec vectors."
+    )
 
 
-def beside_leaderboard(ours: pd.DataFrame, subtask: int) -> pd.DataFrame:
-    ours = ours.rename(columns={"f1_low": "low", "f1_high": "high"}).assign(is_ours=True)
-    leaders = pd.DataFrame(figure for figure in LEADERBOARD if figure.subtask == subtask)
-    return pd.concat([ours, leaders.assign(name=leaders["system"], is_ours=False)])
+def decodings(span_runs: dict[str, RunFolder]) -> pd.DataFrame:
+    """Tabulate the dev scores that notebook 09 stores for each way to decode one run's weights."""
+
+    def scores(run: RunFolder, decoding: str) -> str:
+        return " / ".join(
+            f"{100 * run.record.choices[f'{decoding}_dev_{metric}']:.1f}" for metric in ("f1", "exact_match")
+        )
+
+    return pd.DataFrame(
+        {"Run": f"`{name}`", **{label: scores(run, decoding) for decoding, label in DECODINGS.items()}}
+        for name, run in span_runs.items()
+        if "best_span_dev_f1" in run.record.choices
+    )
 
 
-def draw(reference: Reference, folder: Path) -> None:
+def draw(reference: Reference, replicated: list[Replication], folder: Path) -> None:
+    report.plot_replications(replicated).savefig(folder / "papers.png", dpi=100)
     figure, panels = plots.canvas(2, width=9, height=3.8)
     for (subtask, task), axes in zip({1: "detection", 2: "spans"}.items(), panels, strict=True):
         title = f"Subtask {subtask}, {task}: F1 on test"
         ours = pd.concat(
             reference[profile, subtask].submission.assign(name=f"ifonly, {profile}")
-            for profile in HEADLINE_PROFILES
+            for profile in PROFILE_COLOURS
         )
-        ranking = plots.ranking(beside_leaderboard(ours, subtask), title)
-        ranking.savefig(folder / f"subtask{subtask}.png", dpi=110)
+        report.plot_ranking(ours, subtask, title).savefig(folder / f"subtask{subtask}.png", dpi=110)
         draw_against_time(axes, reference, subtask)
         axes.set_title(title)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     figure.savefig(folder / "time.png", dpi=110)
 
 
 def draw_against_time(axes: Axes, reference: Reference, subtask: int) -> None:
-    """The time is each profile's estimate, since the runs were made on different machines."""
+    """The times are the profiles' estimates for one machine, since the records are from several."""
     for profile, colour in PROFILE_COLOURS.items():
-        runs, measured = (
-            {run.name: run for run in list_all_runs(load_profile(profile))},
-            reference[profile, subtask],
-        )
-        rows = measured.rows[measured.rows["f1"] >= LOWEST_F1_DRAWN]
+        runs = {run.name: run for run in list_all_runs(load_profile(profile))}
         costs = {
             name: sum(need.minutes for need in with_needs([run], runs.get)) for name, run in runs.items()
         }
-        minutes = rows["name"].map(costs)
-        axes.plot(minutes, rows["f1"], "o", color=colour, alpha=0.45, label=profile)
-        is_submitted = rows["name"] == measured.submitted
-        axes.plot(minutes[is_submitted], rows["f1"][is_submitted], "*", color=colour, markersize=15, zorder=3)
+        measured = reference[profile, subtask]
+        rows = measured.rows[measured.rows["f1"] >= LOWEST_F1_DRAWN]
+        rows = rows.assign(minutes=rows["name"].map(costs))
+        submitted = rows[rows["name"] == measured.submitted]
+        axes.plot(rows["minutes"], rows["f1"], "o", color=colour, alpha=0.6, label=profile)
+        axes.plot(submitted["minutes"], submitted["f1"], "*", color=colour, markersize=15, zorder=3)
+        # best's joint adapters lie close together, so they share one label.
+        labels = rows["name"].str.replace(r"large-.*", "joint adapters", regex=True)
+        for label, point in rows.groupby(labels)[["minutes", "f1"]].min().iterrows():
+            axes.annotate(label, point, (0, -14), textcoords="offset points", ha="center", size=8)
     axes.axhline(winners_f1(subtask), color="black", linestyle="--", linewidth=1, label="the winner")
     axes.set(xscale="log", xlabel="estimated minutes on two cores with bfloat16", ylabel="F1 (%)")
-    axes.set_xticks([5, 10, 30, 100, 300, 1000], ["5", "10", "30", "100", "300", "1,000"])
+    axes.set_xticks([5, 10, 30, 100, 300], ["5", "10", "30", "100", "300"])
+    axes.margins(x=0.16, y=0.1)
+
+
+def make_blocks(dataset: Dataset, plots_folder: Path) -> dict[str, str]:
+    """Draw the plots, and return the text of each block by its name."""
+    labels = load_test_labels(dataset)
+    splits = {subtask: dataset.every_split(subtask) for subtask in dataset.splits}
+    known = {subtask: report.open_runs(splits[subtask]) for subtask in splits}
+    reference, replicated = measure(dataset, labels), report.replications(known, splits, labels)
+    draw(reference, replicated, plots_folder)
+    tables = {
+        "headline": headline(reference),
+        "claims": report.claims_table(known, labels),
+        "decodings": decodings(known[2]),
+        "spans": comparisons.span_table(dataset.splits[2]),
+        **comparisons.detection_tables(dataset.splits[1]),
+    }
+    for subtask, split in dataset.splits.items():
+        tables[f"papers-{subtask}"] = report.papers_table(replicated, subtask)
+        tables[f"ingredients-{subtask}"] = ingredients.recipes(split)
+    return {"papers": count_rows(replicated)} | {name: markdown(rows) for name, rows in tables.items()}
+
+
+def fill_blocks(page: str, blocks: dict[str, str]) -> str:
+    return re.sub(
+        r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)",
+        lambda match: f"{match[1]}{blocks[match[2]]}\n{match[3]}",
+        page,
+        flags=re.DOTALL,
+    )
 
 
 def main() -> int:
@@ -184,21 +230,14 @@ def main() -> int:
     parser.add_argument("--data", help="the task's files, with their test labels")
     parser.add_argument("--check", action="store_true", help="change nothing; fail if a page is out of date")
     arguments = parser.parse_args()
-    dataset = load_dataset(arguments.data)
-    reference = measure(dataset)
-    by_name, stale = tables(dataset, reference), []
     with tempfile.TemporaryDirectory() as scratch:  # --check draws the plots too, but does not keep them
-        draw(reference, Path(scratch) if arguments.check else places.home() / "docs")
+        plots_folder = Path(scratch) if arguments.check else places.home() / "docs"
+        blocks = make_blocks(load_dataset(arguments.data), plots_folder)
+    stale = []
     for page in PAGES:
         path = places.home() / page
         old = path.read_text(encoding="utf-8")
-        new = re.sub(
-            r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)",
-            lambda match: f"{match[1]}{markdown(by_name[match[2]])}\n{match[3]}",
-            old,
-            flags=re.DOTALL,
-        )
-        if new != old:
+        if (new := fill_blocks(old, blocks)) != old:
             stale.append(page)
             if not arguments.check:
                 path.write_text(new, encoding="utf-8")

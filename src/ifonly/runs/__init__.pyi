@@ -10,6 +10,7 @@ from .folders import to_submit as to_submit
 from .folders import without_averaged_folds as without_averaged_folds
 from .more_rows import with_more_rows as with_more_rows
 from .parameters import slug as slug
+from .reference import saved_runs as saved_runs
 from .report import Report as Report
 from .results import ABOUT_OUT_OF_FOLD as ABOUT_OUT_OF_FOLD
 from .results import runs_table as runs_table
