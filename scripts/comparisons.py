@@ -160,7 +160,7 @@ def span_table(split: Split) -> pd.DataFrame:
     likeliest = pd.DataFrame(likeliest_offsets, columns=OFFSETS)
     expected = span_predictions(sentences, candidates)
     rows = [
-        row("`best`'s four joint adapters, by the likeliest row", likeliest),
+        row("`best`'s four joint adapters, by the likeliest spans", likeliest),
         row("By expected F1", expected, likeliest),
     ]
     joined = {

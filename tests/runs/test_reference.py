@@ -45,7 +45,7 @@ def test_no_record_names_a_path_on_the_machine_that_made_it():
     assert [path for path in REFERENCE.rglob("run.json") if '"/' in path.read_text(encoding="utf-8")] == []
 
 
-@pytest.mark.parametrize("profile", ["quick", "survey", "best", "ingredients", "shipped"])
+@pytest.mark.parametrize("profile", sorted(folder.name for folder in REFERENCE.glob("*/")))
 def test_a_saved_run_has_its_profiles_parameters_so_that_restoring_it_spares_the_training(profile):
     runs = [run for run in list_all_runs(load_profile(profile)) if (REFERENCE / profile / run.name).is_dir()]
     assert runs
