@@ -23,12 +23,12 @@ from ifonly.runs.folders import OUT_OF_FOLD, RunFolder
 from ifonly.runs.reference import of_subtask, saved_runs
 from ifonly.task.intervals import paired_bootstrap
 from ifonly.task.scores import score
-from ifonly.task.splits import Split, without_fold
+from ifonly.task.splits import FOLDS, Split, without_fold
 
 
 class Comparison(NamedTuple):
     label: str
-    with_it: list[str]  # recipes of the reference, which vote; the new ones' folds are compared
+    with_it: list[str]  # recipes of the reference, which vote
     without_it: list[str]
     counts_dev: bool = True
     gate_share: float | None = None  # the share that the pre-filter passes; None takes that of `without_it`
@@ -36,7 +36,7 @@ class Comparison(NamedTuple):
 
 _TEACHERS = ["base-layer-decay", "base", "base-borrowed"]
 _ADAPTERS = ["large-joint", "large-mix-cls", "large-mix-cnn", "large-ngrams"]
-_ADAPTERS_FOLDS = (1, 2)  # The adapters held out these folds, so a cross-validated run is scored on them too.
+_ADAPTERS_FOLDS = (1, 2)  # the folds that the adapters held out
 _CROSS_VALIDATED = ["roberta-cls", "roberta-cnn", "questions-large", "pointers-large"]
 _ISCAS_BERTS = ["iscas-bert-large-cls", "iscas-bert-large-cnn"]
 LEADERS = [
@@ -46,8 +46,8 @@ LEADERS = [
     # Dev is predicted before the last fit, so it cannot show its effect.
     Comparison("A last fit with dev", ["base-last-fit"], ["base-layer-decay"], counts_dev=False),
     Comparison("Model-labelled prose", ["base-prose"], ["base-last-fit"]),
-    Comparison("Adversarial training (FGM)", ["base-fgm"], ["base-layer-decay"]),
-    Comparison("A moving average of the weights", ["base-ema"], ["base-layer-decay"]),
+    Comparison("Adversarial training (FGM)", ["base-fgm"], ["base-no-callback"], gate_share=1.0),
+    Comparison("A moving average of the weights", ["base-ema"], ["base-no-callback"], gate_share=1.0),
     Comparison("Large: a joint adapter", ["large-joint"], ["large"]),
     Comparison("Large: a joint adapter with `mix_cls`", ["large-mix-cls"], ["large"]),
     Comparison("Large: a joint adapter with `mix_cnn`", ["large-mix-cnn"], ["large"]),
@@ -120,7 +120,11 @@ def detection_tables(split: Split) -> dict[str, pd.DataFrame]:
     def compare(comparison: Comparison) -> dict[str, float | str]:
         label, with_it, without_it, counts_dev, gate_share = comparison
         new_recipes = [recipe for recipe in with_it if recipe not in without_it]
-        numbers = sorted({number for run in _of_recipes(runs, new_recipes) for number in _held_out(run)})
+        new_folds, old_folds = (
+            {number for run in _of_recipes(runs, recipes) for number in _held_out(run)}
+            for recipes in (new_recipes, without_it)
+        )
+        numbers = sorted(new_folds & old_folds)
         share = gate_share or _of_recipes(runs, without_it)[0].record.parameters.get("gate_share", 1.0)
         golds = [fold_of(number).rows for number in numbers] + ([split.dev] if counts_dev else [])
         ours, theirs = (
@@ -192,7 +196,7 @@ def _fold(run: RunFolder) -> int:
 
 
 def _held_out(run: RunFolder) -> set[int]:
-    return set(_ADAPTERS_FOLDS) if run.is_cross_validated else {_fold(run)} - {0}
+    return set(range(1, FOLDS + 1)) if run.is_cross_validated else {_fold(run)} - {0}
 
 
 def _out_of_fold(run: RunFolder, rows: pd.DataFrame) -> pd.DataFrame:
