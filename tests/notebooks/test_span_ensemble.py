@@ -17,20 +17,22 @@ def test_a_stack_of_spans_follows_the_member_that_is_right_against_two_that_agre
     gold = pd.DataFrame([(0, 9, 12, 20), (0, 9, -1, -1)] * 10, columns=OFFSETS)
     rows = list(gold.itertuples(index=False, name=None))
     wrong = Candidates.certain((0, 5, 14, 20))
-    beliefs = [(Candidates.certain(row), wrong, wrong) for row in rows]
-    chances = ensemble.gold_chances(beliefs, gold)
-    assert ensemble.fit_weights(chances) == pytest.approx([1, 0, 0], abs=0.01)
-    stack = ensemble.nested_mix(beliefs, chances, np.arange(20) % 5)
+    candidates = [(Candidates.certain(row), wrong, wrong) for row in rows]
+    probabilities = ensemble.gold_probabilities(candidates, gold)
+    assert ensemble.fit_weights(probabilities) == pytest.approx([1, 0, 0], abs=0.01)
+    stack = ensemble.nested_mix(candidates, probabilities, np.arange(20) % 5)
     assert [decode("x" * 30, mixed) for mixed in stack] == rows
-    assert {decode("x" * 30, mixed) for mixed in ensemble.mix(beliefs)} == {(0, 5, 14, 20)}
+    assert {decode("x" * 30, mixed) for mixed in ensemble.mix(candidates)} == {(0, 5, 14, 20)}
 
 
 def test_a_fold_of_spans_is_mixed_with_weights_from_the_other_folds():
     """Each member is right on one fold alone, so honest weights must favour the one that is wrong."""
     gold = pd.DataFrame([(0, 9, -1, -1)] * 4, columns=OFFSETS)
     right, wrong = Candidates.certain((0, 9, -1, -1)), Candidates.certain((0, 5, -1, -1))
-    beliefs = [(right, wrong)] * 2 + [(wrong, right)] * 2
-    stack = ensemble.nested_mix(beliefs, ensemble.gold_chances(beliefs, gold), np.array([1, 1, 2, 2]))
+    candidates = [(right, wrong)] * 2 + [(wrong, right)] * 2
+    stack = ensemble.nested_mix(
+        candidates, ensemble.gold_probabilities(candidates, gold), np.array([1, 1, 2, 2])
+    )
     assert {decode("x" * 30, mixed) for mixed in stack} == {(0, 5, -1, -1)}
 
 

@@ -1,5 +1,6 @@
 from .answers import beside_reference as beside_reference
 from .answers import describe_difference as describe_difference
+from .answers import open_reference_runs as open_reference_runs
 from .comparison import compare_runs as compare_runs
 from .current import start_run as start_run
 from .curves import plot_curves as plot_curves
