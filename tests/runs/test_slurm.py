@@ -10,13 +10,15 @@ from ifonly.runs import slurm
 
 pytestmark = pytest.mark.notebooks
 
-# A job has a file in QUEUE while it runs. The first LOST jobs do not start.
+# A job has a file in QUEUE while it runs. The first LOST jobs end just after they set up their kernel.
 SBATCH = """cat "$1" >> "$JOBS"
 export SLURM_JOB_ID=$(grep -c '^#!' "$JOBS")
 if [ "$SLURM_JOB_ID" -gt "$LOST" ]; then
   touch "$QUEUE/$SLURM_JOB_ID"
   script=$(cat "$1")
   (bash -c "$script"; rm "$QUEUE/$SLURM_JOB_ID") > /dev/null 2>&1 &
+else
+  mkdir -p "$(dirname "$1")/kernels/python3"
 fi
 echo "Submitted batch job $SLURM_JOB_ID"
 """

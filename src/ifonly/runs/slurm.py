@@ -3,6 +3,7 @@
 import getpass
 import math
 import os
+import shutil
 import subprocess
 import tempfile
 import time
@@ -55,6 +56,7 @@ class SlurmExecution(Execution):
 
     def _launch(self, *_: object) -> None:
         (self._scratch / _EXIT_FILE).unlink(missing_ok=True)
+        shutil.rmtree(self._scratch / "kernels", ignore_errors=True)  # A cancelled job leaves this behind.
         executor = submitit.SlurmExecutor(self._scratch)
         executor.update_parameters(**self._options)
         try:
