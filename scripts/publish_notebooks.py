@@ -5,8 +5,8 @@
     python scripts/publish_notebooks.py --from-run FOLDER 17   # run nothing: copy a finished run's outputs
     python scripts/publish_notebooks.py --list                 # those whose outputs are missing or outdated
 
-A notebook runs on its defaults. Those that read other runs get the runs of `best`, restored from
-outputs/reference/, and the ensembles and the report run with that profile's parameters.
+A notebook runs on its defaults. The ensembles and the report are the exception: they run as in the profile
+`best`, on that profile's runs, which are restored from outputs/reference/.
 
 Calls for different notebooks can run at once. With --out, an interrupted training can resume.
 
@@ -55,7 +55,7 @@ _QUOTED_RUN = re.compile(r"The row of (.+?) was not run here: it is (\S+) in out
 _PROFILE = "best"
 # These notebooks are published as runs of that profile, which have these names.
 _RUNS_OF_PROFILE = {"06_ensemble": "ensemble", "11_spans_ensemble": "ensemble-spans", "12_report": "report"}
-_READERS_OF_RUNS = (*_RUNS_OF_PROFILE, "19_inference")
+_READERS_OF_RUNS = (*_RUNS_OF_PROFILE, "19_inference")  # 19 restores the runs itself
 _READS_PROSE = re.compile(r"fetch_documents|_prose\(|prose_spans")  # such as `task.labelled_prose("tune")`
 _TEXT_TYPES = ("text/plain", "text/html", "text/markdown")
 
@@ -233,8 +233,7 @@ def execute_on_reference(path: Path, out: Path) -> Notebook:
     for status in run_statuses(_PROFILE, out=out):
         if not status.current_folder:  # `ifonly run` would train it again
             raise IfonlyError(f"The restored run {status.name} is {status}. Bring the reference up to date.")
-    if not (name := _RUNS_OF_PROFILE.get(path.stem)):
-        return _with_note(execute(path), f"To get the outputs below, first run:\n    {restore}\n")
+    name = _RUNS_OF_PROFILE[path.stem]
     run = f"ifonly run {_PROFILE} --only {name} --force"
     _run_command(run)
     notebook = with_outputs_of_run(path, RunFolder.open(out / _PROFILE / "runs" / name))
@@ -268,7 +267,7 @@ def publish(path: Path, dataset: Dataset, kept_out: Path | None, from_run: Path 
             reads_runs = path.stem in _READERS_OF_RUNS
             out = (kept_out if kept_out and not reads_runs else Path(folder)).resolve()
             os.environ["IFONLY_OUT"] = str(out)
-            executed = execute_on_reference(path, out) if reads_runs else execute(path)
+            executed = execute_on_reference(path, out) if path.stem in _RUNS_OF_PROFILE else execute(path)
     keys = keys_of(task_sentences(dataset), prose_sentences(executed, ran_here=not from_run))
     write(path, executed, keys, out)
 
