@@ -85,10 +85,13 @@ def test_the_setup_cell_and_the_badge_follow_the_address(path, tmp_path):
     assert r"address = \"https://github.com/c/d\"" in moved
 
 
-@pytest.mark.parametrize(("profile", "left_out"), [("smoke", []), ("quick", ["00_starter", "16_leaders"])])
+@pytest.mark.parametrize(
+    ("profile", "left_out"), [("smoke", []), ("quick", ["00_starter", "16_leaders", "18_prompted_baseline"])]
+)
 def test_the_profile_runs_every_notebook(profile, left_out):
     used = {run.notebook.path for run in load_profile(profile).runs}
-    assert [path.stem for path in NOTEBOOKS if path not in used] == left_out
+    left_out = {*left_out, "17_shipped_models", "19_inference"}  # These two are in neither profile.
+    assert used == {path for path in NOTEBOOKS if path.stem not in left_out}
 
 
 def test_a_package_imports_only_from_those_below_it():
