@@ -2,7 +2,8 @@
 
     python benchmarks/shipped.py [--model base] [--reviews EN_valid.tsv] [--only PART ...]
 
-The check sets need the prose: set IFONLY_PROSE, or let it be downloaded. Brackets are 95% intervals.
+The check sets need the prose: set IFONLY_PROSE, or let it be downloaded. The part "unseen" also needs
+pool.csv there, which ifonly does not download. Brackets are 95% intervals.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from ifonly.tables import with_empty_antecedents
 from ifonly.tables.labels import read_labelled_rows
 from ifonly.task.dataset import load_dataset, load_test_labels
 from ifonly.task.intervals import bootstrap
-from ifonly.task.prose import labelled_prose, modern_prose, prose_spans
+from ifonly.task.prose import labelled_prose, modern_prose, pool_prose, prose_spans
 from ifonly.task.scores import score
 
 
@@ -49,9 +50,9 @@ def report_check_set(finder: Finder, rows: pd.DataFrame) -> None:
     print(f"  False alarms per 1,000 sentences of the addresses: {rate:.2f}, from {len(false_alarms)} rows")
 
 
-def report_modern(finder: Finder, rows: pd.DataFrame) -> None:
-    rows = add_verdicts(finder, rows[rows["drawn"] == "cue"])  # the others are not a random sample
-    report_detection("Modern check set (model-labelled, and rich in counterfactuals)", rows)
+def report_genres(title: str, finder: Finder, rows: pd.DataFrame) -> None:
+    rows = add_verdicts(finder, rows)
+    report_detection(f"{title} (model-labelled, and rich in counterfactuals)", rows)
     report_detection("  Without the doubtful rows", rows[rows["is_doubtful"] == 0])
     for genre, genre_rows in rows.groupby("genre"):
         report_detection(f"  {genre}", genre_rows)
@@ -101,15 +102,20 @@ def main() -> None:
     parser.add_argument("--model", default="base", help="a shipped model, or a saved model's folder")
     parser.add_argument("--data", help="the task's files, with their test labels")
     parser.add_argument("--reviews", type=Path, help="EN_valid.tsv, of the Amazon counterfactual dataset")
-    parts = ["check", "modern", "implied", "reviews", "spans", "detection"]
+    parser.add_argument("--tune", action="store_true", help="score the unseen genres' tuning part")
+    parts = ["unseen", "check", "modern", "implied", "reviews", "spans", "detection"]
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
     finder = ifonly.load(options.model)
     print(f"{options.model}, at the threshold {finder.threshold:.3f}")
+    if "unseen" in options.only:
+        part = "tune" if options.tune else "final"
+        report_genres(f"Unseen genres, {part}", finder, pool_prose(part))
     if "check" in options.only:
         report_check_set(finder, labelled_prose("final"))
     if "modern" in options.only:
-        report_modern(finder, modern_prose("check"))
+        at_random = modern_prose("check").query("drawn == 'cue'")  # the others were searched for
+        report_genres("Modern check set", finder, at_random)
     pointers = open_part(finder.folder, "spans") if finder.has_spans else None
     if "implied" in options.only and pointers:
         report_implied(pointers, prose_spans("check"))

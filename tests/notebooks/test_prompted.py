@@ -12,11 +12,11 @@ from helpers.by_hand import run_by_hand
 from helpers.commands import in_process
 from helpers.in_process_runs import outputs, run, without_kernels
 from helpers.notebook_cells import definitions
+from helpers.plans import plan
 from helpers.toy import write_profile
 
 from ifonly import places
 from ifonly.runs.notebooks import read_notebook
-from ifonly.runs.plan import plan
 from ifonly.runs.profiles import load_profile
 
 NAME = "18_prompted_baseline"
