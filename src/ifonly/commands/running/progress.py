@@ -1,5 +1,6 @@
 """Show which run is going, how far it is, and how long is left."""
 
+import os
 import time
 from typing import Self
 
@@ -10,7 +11,7 @@ from ifonly.runs.profiles import RunSpec
 from ifonly.runs.runner import Outcome
 from ifonly.runs.worker import Status
 
-# A log file gets a line this often instead of a bar.
+# A log file or a notebook gets a line this often instead of a bar.
 _SECONDS_BETWEEN_LINES = 60
 
 
@@ -20,6 +21,11 @@ def duration(seconds: float) -> str:
     if seconds < 2 * 3600:
         return f"{seconds / 60:.0f} min"
     return f"{seconds / 3600:.1f} h" if seconds < 72 * 3600 else f"{seconds / 86400:.0f} days"
+
+
+def _can_redraw(console: Console) -> bool:
+    """Say whether bars can be redrawn in place. A notebook's cell takes colours, but keeps every line."""
+    return console.is_terminal and console.file.isatty() and "JPY_PARENT_PID" not in os.environ
 
 
 class LiveProgress:
@@ -36,8 +42,9 @@ class LiveProgress:
             BarColumn(20),
             TextColumn("{task.fields[left]}", markup=False),
         )
-        self._bars = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
-        self._overall = self._bars.add_task("all runs", total=None, left="")
+        self._has_bars, self._has_estimates = _can_redraw(console), bool(pending)
+        self._bars = Progress(*columns, console=console, transient=True, disable=not self._has_bars)
+        self._overall = self._bars.add_task("all runs", total=None, left="", visible=self._has_estimates)
         self._running: dict[str, tuple[TaskID, float]] = {}  # each run's bar, and when it began
         self._began = self._last_line = time.monotonic()
 
@@ -46,7 +53,7 @@ class LiveProgress:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._console.is_terminal:
+        if self._has_bars:
             self._bars.stop()
 
     def say(self, notice: str) -> None:
@@ -58,7 +65,7 @@ class LiveProgress:
             self._bars.add_task(self._labels[run.name], total=1, left=""),
             self._last_line,
         )
-        if not self._console.is_terminal:
+        if not self._has_bars:
             self._console.print(f"{self._labels[run.name]}: running {run.notebook.name}")
 
     def update(self, statuses: dict[str, Status]) -> None:
@@ -79,8 +86,9 @@ class LiveProgress:
         self._bars.update(
             self._overall, completed=elapsed, total=elapsed + left, left=f"about {duration(left)} left"
         )
-        if lines and not self._console.is_terminal and now - self._last_line > _SECONDS_BETWEEN_LINES:
-            self._console.print("\n".join(lines) + f"; about {duration(left)} left in all")
+        if lines and not self._has_bars and now - self._last_line > _SECONDS_BETWEEN_LINES:
+            overall = f"; about {duration(left)} left in all" if self._has_estimates else ""
+            self._console.print("\n".join(lines) + overall)
             self._last_line = now
 
     def finish(self, outcome: Outcome) -> None:
