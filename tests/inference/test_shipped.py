@@ -8,13 +8,18 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
+import onnx
 import pandas as pd
 import pytest
 from helpers import paths
+from safetensors.numpy import load_file
 
 import ifonly
 from ifonly import places
-from ifonly.inference.record import find_model
+from ifonly.inference.adapters import ENCODER_PREFIX, UNBOUND_GRAPH
+from ifonly.inference.parts import ADAPTER, ADAPTER_WEIGHTS, HEAD_WEIGHTS
+from ifonly.inference.record import find_model, part_folder, read_speed_check
 from ifonly.task.dataset import load_dataset
 from ifonly.task.prose import written_sentences
 from ifonly.text import sentence_key
@@ -134,6 +139,32 @@ def test_each_shipped_backbone_has_a_revision():
     assert records and all(re.fullmatch("[0-9a-f]{40}", record["backbone"]["revision"]) for record in records)
 
 
+def test_the_weights_of_large_load_and_fit_its_graph():
+    """This needs no backbone, whose download would be 1.4 GB."""
+    part = part_folder(find_model("large"), "detector")
+    inputs = onnx.load(part / UNBOUND_GRAPH).graph.input
+    shapes = {
+        value.name: tuple(dim.dim_value for dim in value.type.tensor_type.shape.dim) for value in inputs
+    }
+    head = {f"model.head.{name}": weights for name, weights in load_file(part / HEAD_WEIGHTS).items()}
+    assert {name: weights.shape for name, weights in head.items()} == {
+        name: shape for name, shape in shapes.items() if name.startswith("model.head.")
+    }
+    adapter = load_file(part / ADAPTER / ADAPTER_WEIGHTS)
+    layers = [name.removesuffix(".lora_A.weight") for name in adapter if ".lora_A." in name]
+    assert {int(re.search(r"layer\.(\d+)", layer)[1]) for layer in layers} == set(range(12, 24))
+    for layer in layers:
+        a, b = (adapter[f"{layer}.lora_{matrix}.weight"] for matrix in "AB")
+        name = ENCODER_PREFIX + layer.removeprefix("base_model.model.") + ".weight"
+        assert (len(b), a.shape[1]) == shapes[name] and b.any()  # B is zero until it is trained
+    assert all(np.isfinite(weights).all() for weights in [*head.values(), *adapter.values()])
+
+
+@pytest.mark.parametrize("name", ["base", "large"])
+def test_each_shipped_model_skips_sentences_without_a_cue(name):
+    assert read_speed_check(find_model(name))["cues"]
+
+
 def test_the_shipped_models_stay_small():
     assert 1e6 < sum(path.stat().st_size for path in places.SHIPPED.rglob("*")) < 20e6
 
@@ -141,8 +172,10 @@ def test_the_shipped_models_stay_small():
 @pytest.mark.parametrize(("name", "column"), [("base", 1), ("large", 2)])
 def test_each_card_gives_the_scores_in_the_docs(name, column):
     def rows(path):
-        lines = re.findall(r"(?m)^\| ((?:Subtask|Speeches|Modern|Reviews).*)\|$", path.read_text("utf-8"))
+        lines = re.findall(
+            r"(?m)^\| ((?:Unseen|Subtask|Speeches|Modern|Reviews).*)\|$", path.read_text("utf-8")
+        )
         return [[cell.strip() for cell in line.split("|")] for line in lines]
 
     published = [[row[0], row[column]] for row in rows(places.home() / "docs" / "models.md")]
-    assert len(published) == 8 and rows(places.SHIPPED / name / "README.md") == published
+    assert len(published) == 10 and rows(places.SHIPPED / name / "README.md") == published
