@@ -78,9 +78,10 @@ def test_a_damaged_download_is_fetched_again_once(hub, damage):
 def test_without_a_network_a_backbone_can_be_brought_as_a_folder_and_is_checked(
     tiny_backbone, tmp_path, monkeypatch
 ):
+    # This comes first, since making the tiny backbone needs a tokenizer from the hub.
+    backbone = Backbone("us/tiny", Backbone.as_loaded(str(tiny_backbone())).sha256)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    backbone = Backbone("us/tiny", Backbone.as_loaded(str(tiny_backbone())).sha256)
     with pytest.raises(IfonlyError, match="in DIR/tiny/, and set IFONLY_BACKBONES=DIR"):
         backbone.fetch()
     brought = Path(shutil.copytree(tiny_backbone(), tmp_path / "tiny"))
