@@ -46,8 +46,9 @@ def save_model(
     trained = {name for folder in folders.values() for name in _runs_with_weights(folder)}
     if without_weights := sorted(name for name in trained if not current[name].weights.is_dir()):
         say(
-            "No model saved: a restored run has no weights/, and nor has one with a head of your own. "
-            f"To train them: --force --only {' '.join(without_weights)}"
+            "No model saved for `ifonly predict`, which needs each run's weights/ folder. A restored run has "
+            "none, and nor has one with a head of your own. Submissions do not need that model. "
+            f"To train those runs again: --force --only {' '.join(without_weights)}"
         )
         return
     parts = {part: as_part_or_vote(folder, current) for part, folder in folders.items()}
