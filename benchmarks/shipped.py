@@ -2,8 +2,8 @@
 
     python benchmarks/shipped.py [--model base] [--reviews EN_valid.tsv] [--only PART ...]
 
-The check sets need the prose: set IFONLY_PROSE, or let it be downloaded. The part "unseen" also needs
-pool.csv there, which ifonly does not download. Brackets are 95% intervals.
+The check sets need the prose: set IFONLY_PROSE, or let it be downloaded. The parts "unseen" and "exact"
+also need pool.csv there, which ifonly does not download. Brackets are 95% intervals.
 """
 
 import argparse
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from speed import describe_differences
 
 import ifonly
 from ifonly.columns import ABSENT, LONE_OFFSETS, OFFSETS
@@ -103,14 +104,18 @@ def main() -> None:
     parser.add_argument("--data", help="the task's files, with their test labels")
     parser.add_argument("--reviews", type=Path, help="EN_valid.tsv, of the Amazon counterfactual dataset")
     parser.add_argument("--tune", action="store_true", help="score the unseen genres' tuning part")
-    parts = ["unseen", "check", "modern", "implied", "reviews", "spans", "detection"]
+    parts = ["unseen", "exact", "check", "modern", "implied", "reviews", "spans", "detection"]
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
     finder = ifonly.load(options.model)
     print(f"{options.model}, at the threshold {finder.threshold:.3f}")
+    part = "tune" if options.tune else "final"
     if "unseen" in options.only:
-        part = "tune" if options.tune else "final"
         report_genres(f"Unseen genres, {part}", finder, pool_prose(part))
+    if "exact" in options.only:
+        sentences = pool_prose(part)["sentence"]
+        both = (one(sentences, split=False) for one in (finder, ifonly.load(options.model, exact=True)))
+        print(f"Unseen genres, {part}, with the short cuts against --exact: {describe_differences(*both)}")
     if "check" in options.only:
         report_check_set(finder, labelled_prose("final"))
     if "modern" in options.only:

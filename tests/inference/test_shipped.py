@@ -147,7 +147,8 @@ def test_the_weights_of_large_load_and_fit_its_graph():
         value.name: tuple(dim.dim_value for dim in value.type.tensor_type.shape.dim) for value in inputs
     }
     head = {f"model.head.{name}": weights for name, weights in load_file(part / HEAD_WEIGHTS).items()}
-    assert {name: weights.shape for name, weights in head.items()} == {
+    assert head["model.head.exit_10.weight"].shape == (1, 1024)  # the int8 graph adds the exit later
+    assert {name: weights.shape for name, weights in head.items() if ".exit_" not in name} == {
         name: shape for name, shape in shapes.items() if name.startswith("model.head.")
     }
     adapter = load_file(part / ADAPTER / ADAPTER_WEIGHTS)
@@ -161,8 +162,10 @@ def test_the_weights_of_large_load_and_fit_its_graph():
 
 
 @pytest.mark.parametrize("name", ["base", "large"])
-def test_each_shipped_model_skips_sentences_without_a_cue(name):
-    assert read_speed_check(find_model(name))["cues"]
+def test_each_shipped_model_has_all_three_short_cuts(name):
+    check = read_speed_check(find_model(name))
+    assert check["cues"] and check["int8"] and 0 < check["exit_below"] < 0.5
+    assert check["changed"] <= 0.01 * check["flagged"]
 
 
 def test_the_shipped_models_stay_small():
