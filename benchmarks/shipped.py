@@ -59,6 +59,17 @@ def report_genres(title: str, finder: Finder, rows: pd.DataFrame) -> None:
         report_detection(f"  {genre}", genre_rows)
 
 
+def report_short_cuts(fast: Finder, exact: Finder) -> None:
+    texts = {
+        "Unseen genres, final": pool_prose("final"),
+        "Speeches and a novel, final half": labelled_prose("final"),
+        "Modern check set": modern_prose("check"),
+    }
+    for title, rows in texts.items():
+        both = (finder(rows["sentence"], split=False) for finder in (fast, exact))
+        print(f"{title}, the short cuts against --exact: {describe_differences(*both)}", flush=True)
+
+
 def report_implied(pointers: Any, rows: pd.DataFrame) -> None:
     """Score each row's spans as `ifonly predict` marks them, whether or not the detector would flag it."""
     decoding = pointers.no_consequent_threshold, pointers.clean_up
@@ -109,13 +120,11 @@ def main() -> None:
     options = parser.parse_args()
     finder = ifonly.load(options.model)
     print(f"{options.model}, at the threshold {finder.threshold:.3f}")
-    part = "tune" if options.tune else "final"
     if "unseen" in options.only:
+        part = "tune" if options.tune else "final"
         report_genres(f"Unseen genres, {part}", finder, pool_prose(part))
     if "exact" in options.only:
-        sentences = pool_prose(part)["sentence"]
-        both = (one(sentences, split=False) for one in (finder, ifonly.load(options.model, exact=True)))
-        print(f"Unseen genres, {part}, with the short cuts against --exact: {describe_differences(*both)}")
+        report_short_cuts(finder, ifonly.load(options.model, exact=True))
     if "check" in options.only:
         report_check_set(finder, labelled_prose("final"))
     if "modern" in options.only:
