@@ -25,7 +25,8 @@ def ship(run: RunFolder, dataset: Dataset) -> None:
     parts = {part: by_subtask[subtask].as_part() for part, subtask in SUBTASK_OF_PART.items()}
     write_model(target, parts, dataset.kind, DESCRIPTION)
     accelerate(target, print)
-    exit_below = float(f"{by_subtask[1].record.choices.get('exit_below', 0):.2g}")
+    # The run's threshold is the probability of one finding, which int8's error could take below it.
+    exit_below = float(f"{by_subtask[1].record.choices.get('exit_below', 0) / 2:.2g}")
     check = check_shortcuts(target, dataset.splits[1].dev, cues=True, exit_below=exit_below)
     is_kept = check["changed"] <= _MOST_CHANGED * check["flagged"]
     changed = f"on dev they change {check['changed']} verdicts, against {check['flagged']} findings"

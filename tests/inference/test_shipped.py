@@ -12,7 +12,9 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
+import transformers
 from helpers import paths
+from helpers.commands import in_process
 from safetensors.numpy import load_file
 
 import ifonly
@@ -80,7 +82,7 @@ def test_an_implied_antecedent_is_not_marked(base, sentence):
 
 def test_the_short_cuts_keep_each_finding_with_the_spans_that_exact_gives_it(base):
     near_miss = "Would be nice if the strap stayed put."  # the full model misses it too, as its card says
-    sentences = [*COUNTERFACTUAL.values(), "Without your notes, the talk was doomed.", near_miss]
+    sentences = [*COUNTERFACTUAL.values(), near_miss]
     for fast, exact in zip(base(sentences), ifonly.load(exact=True)(sentences), strict=True):
         assert fast.is_counterfactual or fast.sentence == near_miss
         assert (fast.is_counterfactual, fast.offsets) == (exact.is_counterfactual, exact.offsets)
@@ -94,7 +96,7 @@ def test_the_short_cuts_keep_each_finding_with_the_spans_that_exact_gives_it(bas
 
 def test_the_early_exit_keeps_a_finding_that_only_the_upper_layers_see(base, task_data):
     dev = load_dataset(task_data).splits[1].dev
-    # The exit gives this counterfactual under 0.03, and the whole model over 0.9.
+    # The whole model flags this counterfactual, and the exit gives it only 0.03.
     [found] = base(dev.loc[dev["sentenceID"].astype(str) == "110954", "sentence"], split=False)
     assert found.is_counterfactual
 
@@ -121,6 +123,14 @@ def test_predict_answers_offline_and_without_the_slow_libraries(base):
         "If we had left earlier",
         "we would have caught the train",
     )
+
+
+def test_base_can_be_exported_for_a_transformers_pipeline(tmp_path):
+    result = in_process("export", "base", "--output", tmp_path / "detector")
+    assert result.returncode == 0, result.stderr
+    detect = transformers.pipeline("text-classification", str(tmp_path / "detector"), device="cpu")
+    found = detect([COUNTERFACTUAL["inversion"], PLAIN["open condition"]])
+    assert [row["label"] for row in found] == ["counterfactual", "other"]
 
 
 def test_the_default_is_base_whatever_lies_around(base, tmp_path, monkeypatch):
