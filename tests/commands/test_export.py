@@ -140,7 +140,7 @@ def test_a_run_is_found_by_its_folder_or_its_name(saved, tmp_path):
 
 def test_another_head_a_vote_and_another_backbone_are_refused_by_name(saved, tmp_path, tiny_backbone):
     write_vote(tmp_path / "vote", dict.fromkeys("ab", saved / "joint"))
-    assert_refused(export("base"), "its head is mean")
+    assert_refused(export("large"), "its head is mean")
     assert_refused(export("vote"), "it is a vote")
     assert_refused(export(save_model(tmp_path, tiny_backbone("xlnet"))), "of the type xlnet")
     assert not (tmp_path / "exported").exists()
