@@ -18,7 +18,7 @@ from sklearn.svm import LinearSVC
 from tokenizers import Tokenizer
 
 from ifonly import models, places
-from ifonly.columns import ABSENT, OFFSETS
+from ifonly.columns import ABSENT, OFFSETS, Bounds
 from ifonly.runs.folders import RunFolder
 from ifonly.task.dataset import Dataset, load_dataset, load_test_labels
 from ifonly.task.intervals import bootstrap
@@ -26,8 +26,7 @@ from ifonly.task.scores import detection_scores, score
 from ifonly.task.splits import QUARTER
 from ifonly.text import sentence_form
 
-Span = tuple[int, int]
-Rule = Callable[[str, Span], Span]
+Rule = Callable[[str, Bounds], Bounds]
 REFERENCE = places.reference_dir() / "paper"
 
 
@@ -79,20 +78,20 @@ def report_svms(dataset: Dataset) -> None:
     print(f"wishes, {is_wish.sum()} sentences: the 95% interval of F1 is {100 * low:.1f} to {100 * high:.1f}")
 
 
-def first_occurrence(sentence: str, span: Span) -> Span:
+def first_occurrence(sentence: str, span: Bounds) -> Bounds:
     """Search for the answer's text, as a program must if it has only that text."""
     start = sentence.index(sentence[span[0] : span[1] + 1])
     return start, start + span[1] - span[0]
 
 
-def whole_words(sentence: str, span: Span) -> Span:
+def whole_words(sentence: str, span: Bounds) -> Bounds:
     """Extend the span to the nearest spaces, which are where SQuAD's scripts split a text."""
     words = [word.span() for word in re.finditer(r"\S+", sentence)]
     touched = [(start, stop - 1) for start, stop in words if start <= span[1] and stop > span[0]]
     return touched[0][0], touched[-1][1]
 
 
-def at_most_30_tokens(tokenizer: Tokenizer, sentence: str, span: Span) -> Span:
+def at_most_30_tokens(tokenizer: Tokenizer, sentence: str, span: Bounds) -> Bounds:
     """Cut the span to the longest answer that SQuAD's scripts allow by default."""
     tokens = tokenizer.encode(sentence[span[0] : span[1] + 1], add_special_tokens=False).offsets
     return span[0], span[0] + tokens[:30][-1][1] - 1
