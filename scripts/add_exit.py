@@ -70,7 +70,8 @@ def main() -> None:
     labels = torch.tensor(rows["gold_label"].to_numpy(dtype=np.float32))
     head = train_exit(token_vectors(part, options.layer, rows["sentence"]), labels)
 
-    # As in the notebook, the exit's threshold is the highest that loses no finding in the tuning texts.
+    # The exit's threshold is its lowest probability for a finding in the tuning texts. Unlike ship.py, this
+    # leaves no margin, so rounding can lose that finding.
     texts = [split.dev, task.labelled_prose("tune"), task.modern_prose("tune"), task.pool_prose("tune")]
     tuning = pd.concat(texts)["sentence"].loc[lambda sentences: sentences.map(has_any_cue)]
     results = ifonly.load(options.name)(tuning, split=False, spans=False)
