@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import torch
 from safetensors.torch import load_file, save_file
+from ship import set_shortcuts
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
@@ -21,9 +22,8 @@ import ifonly
 from ifonly import models, places, task
 from ifonly.inference import has_any_cue
 from ifonly.inference.parts import HEAD_WEIGHTS
-from ifonly.inference.record import part_folder, write_speed_record
+from ifonly.inference.record import part_folder
 from ifonly.task.dataset import load_dataset
-from ifonly.training.acceleration import check_shortcuts
 
 _ROWS_OF_EACH_CLASS, _EPOCHS, _BATCH_SIZE, _POSITIVE_WEIGHT = 3000, 12, 64, 3.0
 
@@ -70,21 +70,17 @@ def main() -> None:
     labels = torch.tensor(rows["gold_label"].to_numpy(dtype=np.float32))
     head = train_exit(token_vectors(part, options.layer, rows["sentence"]), labels)
 
-    # The exit's threshold is its lowest probability for a finding in the tuning texts. Unlike ship.py, this
-    # leaves no margin, so rounding can lose that finding.
     texts = [split.dev, task.labelled_prose("tune"), task.modern_prose("tune"), task.pool_prose("tune")]
     tuning = pd.concat(texts)["sentence"].loc[lambda sentences: sentences.map(has_any_cue)]
     results = ifonly.load(options.name)(tuning, split=False, spans=False)
     is_flagged = np.array([bool(result.is_counterfactual) for result in results])
     at_exit = exit_logits(head, token_vectors(part, options.layer, tuning)).sigmoid().numpy()
-    exit_below = float(f"{at_exit[is_flagged].min():.2g}")
-    print(f"Below {exit_below}, {np.mean(at_exit < exit_below):.0%} of the tuning sentences stop.")
+    lowest_finding = float(at_exit[is_flagged].min())
+    print(f"The exit's lowest probability for a finding in the tuning texts is {lowest_finding:.4f}.")
 
     weights = {f"exit_{options.layer}.{name}": tensor.half() for name, tensor in head.state_dict().items()}
     save_file(load_file(part / HEAD_WEIGHTS) | weights, part / HEAD_WEIGHTS)
-    check = check_shortcuts(folder, split.dev, cues=True, exit_below=exit_below)
-    print(f"On dev, the short cuts change {check['changed']} verdicts, against {check['flagged']} findings.")
-    write_speed_record(folder, check)
+    set_shortcuts(folder, split.dev, lowest_finding)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,8 @@ benchmarks/speed.py says whether the short cuts keep the findings in documents t
 import argparse
 from pathlib import Path
 
+import pandas as pd
+
 from ifonly import places
 from ifonly.inference.record import SUBTASK_OF_PART, write_model, write_speed_record
 from ifonly.runs.folders import RunFolder
@@ -25,14 +27,21 @@ def ship(run: RunFolder, dataset: Dataset) -> None:
     parts = {part: by_subtask[subtask].as_part() for part, subtask in SUBTASK_OF_PART.items()}
     write_model(target, parts, dataset.kind, DESCRIPTION)
     accelerate(target, print)
-    # The run's threshold is the probability of one finding, which int8's error could take below it.
-    exit_below = float(f"{by_subtask[1].record.choices.get('exit_below', 0) / 2:.2g}")
-    check = check_shortcuts(target, dataset.splits[1].dev, cues=True, exit_below=exit_below)
+    set_shortcuts(target, dataset.splits[1].dev, by_subtask[1].record.choices.get("exit_below", 0))
+    print(f"Wrote {places.shown(target)}")
+
+
+def set_shortcuts(folder: Path, dev: pd.DataFrame, lowest_finding: float) -> None:
+    """Allow the short cuts, unless they change the verdicts on `dev` too often.
+
+    `lowest_finding` is the early exit's lowest probability for any finding in the tuning texts. Int8's error
+    could take that finding a little lower, so the exit's threshold is half of it.
+    """
+    check = check_shortcuts(folder, dev, cues=True, exit_below=float(f"{lowest_finding / 2:.2g}"))
     is_kept = check["changed"] <= _MOST_CHANGED * check["flagged"]
     changed = f"on dev they change {check['changed']} verdicts, against {check['flagged']} findings"
     print(f"Short cuts {'kept' if is_kept else 'dropped'}: {changed}.")
-    write_speed_record(target, check if is_kept else None)
-    print(f"Wrote {places.shown(target)}")
+    write_speed_record(folder, check if is_kept else None)
 
 
 def main() -> None:
