@@ -95,6 +95,11 @@ def add_fake_gpus(folder, monkeypatch):
         monkeypatch.delenv(variable, raising=False)
 
 
+def on_shared_gpu(folder):
+    runs = outputs(folder).folders()
+    return {run.name for run in runs if run.record.hardware.endswith("; shared with other runs")}
+
+
 def test_with_several_gpus_each_gets_one_run(tmp_path, monkeypatch):
     add_fake_gpus(tmp_path, monkeypatch)
     monkeypatch.setattr("ifonly.runs.machine.why_gpu_is_unused", lambda: "")
@@ -105,6 +110,16 @@ def test_with_several_gpus_each_gets_one_run(tmp_path, monkeypatch):
     assert run_command(tmp_path).returncode == 0
     assert {path.name for path in (tmp_path / "meeting").iterdir()} == {"0", "1"}
     assert set(outputs(tmp_path).folder("last").record.needs) == {"first", "second"}
+    assert on_shared_gpu(tmp_path) == set()
+
+
+def test_runs_that_share_a_gpu_say_so_in_their_records(tmp_path, monkeypatch):
+    add_fake_gpus(tmp_path, monkeypatch)
+    monkeypatch.setattr("ifonly.runs.machine.why_gpu_is_unused", lambda: "")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,0")
+    write_profile(tmp_path, first=WEAK, second=STRONG, last='needs = ["first", "second"]')
+    assert run_command(tmp_path).returncode == 0
+    assert on_shared_gpu(tmp_path) == {"first", "second"}
 
 
 def test_jobs_run_side_by_side_and_share_the_cores(tmp_path, monkeypatch):

@@ -76,6 +76,7 @@ class Runner:
         self._forced = {name for run in chosen for name in (run.name, *(run.needs if run.is_average else ()))}
         self._locks: dict[str, BaseFileLock] = {}
         self._reused: set[str] = set()  # the runs that load the weights of an earlier version
+        self._on_shared_gpu: set[str] = set()  # the runs that had their GPU at the same time as another
         self._shared_folder = outputs.unfinished / "frozen layers"
 
     def preview(self) -> tuple[list[RunSpec], list[RunSpec]]:
@@ -133,7 +134,10 @@ class Runner:
                     else:
                         run = self._with_kept_weights(run, progress)
                         progress.start(run)
-                        active.append(self._start(run, free.pop(0), threads))
+                        gpu = free.pop(0)
+                        if gpus and (others := [job.run.name for job in active if job.gpu == gpu]):
+                            self._on_shared_gpu.update(others, [run.name])
+                        active.append(self._start(run, gpu, threads))
                 elif ended := next((job for job in active if job.execution.has_ended()), None):
                     finish(self._collect(ended))
                     active.remove(ended)
@@ -320,6 +324,8 @@ class Runner:
             kept = earlier if earlier and earlier.record.subtask else None
             error += " (Its earlier result is not outdated, and still counts.)" if kept else ""
             return Outcome(run, Result.FAILED, kept, error, executed if executed.is_file() else None)
+        if run.name in self._on_shared_gpu:  # The report then leaves its time out.
+            folder = folder.update_record(hardware=f"{folder.record.hardware}; shared with other runs")
         if error is not None:
             error += " (This came after the run was saved, so it is kept. --force runs it again.)"
             return Outcome(run, Result.FAILED, folder, error, executed)
