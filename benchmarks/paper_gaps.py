@@ -2,7 +2,8 @@
 
     python benchmarks/paper_gaps.py
 
-Each line changes one thing that a paper leaves open. Nothing here chooses a setting of any run.
+Each line changes one thing that a paper leaves open, or adds one fault.
+Nothing here chooses a setting of any run.
 It needs the task's data with its test labels, and takes under a minute.
 """
 
@@ -121,7 +122,52 @@ def report_offsets(dataset: Dataset) -> None:
             print(f"{run.name}, {name}: {in_percent(scores)}")
 
 
+def word_numbers(sentence: str, span: Bounds) -> Bounds:
+    """Count words in place of characters."""
+    return len(sentence[: span[0]].split()), len(sentence[: span[1] + 1].split())
+
+
+def in_spaced_tokens(sentence: str, span: Bounds) -> Bounds:
+    """Count the characters in a copy of the sentence that has a space between all words and marks."""
+
+    def length(text: str) -> int:
+        return len(" ".join(re.findall(r"\w+|[^\w\s]", text)))
+
+    end = length(sentence[: span[1] + 1]) - 1
+    return end + 1 - length(sentence[span[0] : span[1] + 1]), end
+
+
+def with_faults(rows: pd.DataFrame, predictions: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Spoil the predictions in ways that could happen between a tagger and its submission."""
+    offsets = predictions[OFFSETS].to_numpy()
+    antecedents, consequents = offsets[:, :2], offsets[:, 2:]
+    rearranged = {
+        "as predicted": offsets,
+        "no consequents": np.hstack([antecedents, np.full_like(consequents, ABSENT)]),
+        "the antecedent's offsets for both roles": np.hstack([antecedents, antecedents]),
+        "the roles swapped": np.where(consequents[:, :1] == ABSENT, offsets, np.roll(offsets, 2, axis=1)),
+        "the offsets of the row before": np.roll(offsets, 1, axis=0),
+    }
+    rules = {
+        "whole words": whole_words,
+        "ends one character late": lambda sentence, span: (span[0], span[1] + 1),
+        "offsets in spaced tokens": in_spaced_tokens,
+        "word numbers for offsets": word_numbers,
+    }
+    return {name: pd.DataFrame(values, columns=OFFSETS) for name, values in rearranged.items()} | {
+        name: with_rule(rule, rows, predictions) for name, rule in rules.items()
+    }
+
+
+def report_taggers(dataset: Dataset) -> None:
+    test = load_test_labels(dataset)[2]
+    for name in ("iitk-tagger-roberta", "iitk-tagger-and-rule"):
+        for fault, spoilt in with_faults(test, RunFolder.open(REFERENCE / name).predictions("test")).items():
+            print(f"{name}, {fault}: {in_percent(score(2, test, spoilt))}")
+
+
 if __name__ == "__main__":
     task_data = load_dataset()
     report_svms(task_data)
     report_offsets(task_data)
+    report_taggers(task_data)
