@@ -107,19 +107,15 @@ def with_rule(rule: Rule, rows: pd.DataFrame, predictions: pd.DataFrame) -> pd.D
     return pd.DataFrame(np.reshape(changed, (-1, 4)), columns=OFFSETS)
 
 
-def report_offsets(dataset: Dataset) -> None:
-    test = load_test_labels(dataset)[2]
-    for run in map(RunFolder.open, sorted(REFERENCE.glob("iscas-qa-*"))):
-        tokenizer = Tokenizer.from_pretrained(run.record.parameters["backbone"])
-        rules = {
-            "as predicted": lambda sentence, span: span,
-            "first occurrence": first_occurrence,
-            "whole words": whole_words,
-            "at most 30 tokens": partial(at_most_30_tokens, tokenizer),
-        }
-        for name, rule in rules.items():
-            scores = score(2, test, with_rule(rule, test, run.predictions("test")))
-            print(f"{run.name}, {name}: {in_percent(scores)}")
+def with_squad_limits(rows: pd.DataFrame, run: RunFolder) -> dict[str, pd.DataFrame]:
+    """Change the predictions in ways that SQuAD's scripts might have changed ISCAS's."""
+    tokenizer = Tokenizer.from_pretrained(run.record.parameters["backbone"])
+    rules = {
+        "first occurrence": first_occurrence,
+        "whole words": whole_words,
+        "at most 30 tokens": partial(at_most_30_tokens, tokenizer),
+    }
+    return {name: with_rule(rule, rows, run.predictions("test")) for name, rule in rules.items()}
 
 
 def word_numbers(sentence: str, span: Bounds) -> Bounds:
@@ -137,12 +133,12 @@ def in_spaced_tokens(sentence: str, span: Bounds) -> Bounds:
     return end + 1 - length(sentence[span[0] : span[1] + 1]), end
 
 
-def with_faults(rows: pd.DataFrame, predictions: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def with_faults(rows: pd.DataFrame, run: RunFolder) -> dict[str, pd.DataFrame]:
     """Spoil the predictions in ways that could happen between a tagger and its submission."""
+    predictions = run.predictions("test")
     offsets = predictions[OFFSETS].to_numpy()
     antecedents, consequents = offsets[:, :2], offsets[:, 2:]
     rearranged = {
-        "as predicted": offsets,
         "no consequents": np.hstack([antecedents, np.full_like(consequents, ABSENT)]),
         "the antecedent's offsets for both roles": np.hstack([antecedents, antecedents]),
         "the roles swapped": np.where(consequents[:, :1] == ABSENT, offsets, np.roll(offsets, 2, axis=1)),
@@ -159,15 +155,15 @@ def with_faults(rows: pd.DataFrame, predictions: pd.DataFrame) -> dict[str, pd.D
     }
 
 
-def report_taggers(dataset: Dataset) -> None:
+def report_spans(dataset: Dataset) -> None:
     test = load_test_labels(dataset)[2]
-    for name in ("iitk-tagger-roberta", "iitk-tagger-and-rule"):
-        for fault, spoilt in with_faults(test, RunFolder.open(REFERENCE / name).predictions("test")).items():
-            print(f"{name}, {fault}: {in_percent(score(2, test, spoilt))}")
+    for pattern, change in {"iscas-qa-*": with_squad_limits, "iitk-tagger-*": with_faults}.items():
+        for run in map(RunFolder.open, sorted(REFERENCE.glob(pattern))):
+            for name, predictions in ({"as predicted": run.predictions("test")} | change(test, run)).items():
+                print(f"{run.name}, {name}: {in_percent(score(2, test, predictions))}")
 
 
 if __name__ == "__main__":
     task_data = load_dataset()
     report_svms(task_data)
-    report_offsets(task_data)
-    report_taggers(task_data)
+    report_spans(task_data)

@@ -1,5 +1,6 @@
 """The progress of runs in a terminal, a log file and a notebook's cell."""
 
+import dataclasses
 import io
 
 import pytest
@@ -33,6 +34,16 @@ def test_a_log_or_a_cell_gets_plain_lines(monkeypatch, is_tty, in_notebook):
     text = shown(monkeypatch, is_tty=is_tty, in_notebook=in_notebook)
     assert "training 50%, 30 s left; loss 0.200; about" in text
     assert "\x1b" not in text
+
+
+def test_the_total_time_left_is_never_less_than_one_runs(monkeypatch):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", -1)
+    file = io.StringIO()
+    run = dataclasses.replace(load_profile("smoke").runs[0], minutes=0)
+    with progress.LiveProgress(Console(file=file, width=200), [run], [run], parallel_runs=4) as live:
+        live.start(run)
+        live.update({run.name: HALF_DONE})
+    assert "30 s left; loss 0.200; about 30 s left in all" in file.getvalue()
 
 
 def test_a_terminal_gets_bars(monkeypatch):

@@ -36,6 +36,7 @@ OUT_OF_FOLD = "oof"
 # A joint run's folder is that of subtask 1, and holds the one of subtask 2 under this name.
 SECOND_SUBTASK = "subtask2"
 ADDED = "added"  # in place of a notebook's name, in a run whose predictions were made elsewhere
+SHARED_GPU = "; shared with other runs"  # ends a record's hardware, if several runs used one GPU at once
 # A record of each version has all of RunRecord's fields up to this one. Its other fields are not read.
 _LAST_FIELD = {1: "substitute", 2: "weight_files", 3: "is_pooled", 4: "is_pooled"}
 # What an ensemble needs from its members, beside the submission's columns.
@@ -73,6 +74,11 @@ class RunRecord:
     @property
     def is_added(self) -> bool:
         return self.notebook == ADDED and not self.hardware
+
+    @property
+    def is_timed(self) -> bool:
+        """Say whether `seconds` can be compared: the hardware is known, and no other run used its GPU."""
+        return bool(self.hardware) and not self.hardware.endswith(SHARED_GPU)
 
     @property
     def substitutes(self) -> str:

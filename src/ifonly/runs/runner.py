@@ -15,7 +15,7 @@ from ifonly import places, resuming
 from ifonly.errors import IfonlyError
 from ifonly.runs import inputs, machine
 from ifonly.runs.assignment import Assignment
-from ifonly.runs.folders import NOTEBOOK, RunFolder
+from ifonly.runs.folders import NOTEBOOK, SHARED_GPU, RunFolder
 from ifonly.runs.folds import average_folds
 from ifonly.runs.inputs import Inputs, name_checkpoints
 from ifonly.runs.notebooks import recorded
@@ -325,7 +325,7 @@ class Runner:
             error += " (Its earlier result is not outdated, and still counts.)" if kept else ""
             return Outcome(run, Result.FAILED, kept, error, executed if executed.is_file() else None)
         if run.name in self._on_shared_gpu:  # The report then leaves its time out.
-            folder = folder.update_record(hardware=f"{folder.record.hardware}; shared with other runs")
+            folder = folder.update_record(hardware=folder.record.hardware + SHARED_GPU)
         if error is not None:
             error += " (This came after the run was saved, so it is kept. --force runs it again.)"
             return Outcome(run, Result.FAILED, folder, error, executed)

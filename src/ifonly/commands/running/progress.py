@@ -70,7 +70,7 @@ class LiveProgress:
 
     def update(self, statuses: dict[str, Status]) -> None:
         now, lines = time.monotonic(), []
-        left = sum(seconds for name, seconds in self._estimates.items() if name not in statuses)
+        left_by_run = dict(self._estimates)
         for name, status in statuses.items():
             (bar, began), text, share, step_left = self._running[name], "", 0.0, 0.0
             if status and status["done"]:
@@ -81,8 +81,10 @@ class LiveProgress:
                 lines.append(f"    {name}: {text}")
             self._bars.update(bar, completed=share, left=text or f"running for {duration(now - began)}")
             # Use the profile's estimate, unless the step's speed so far says that this run will take longer.
-            left += max(step_left, self._estimates.get(name, 0) - (now - began), 1)
-        left, elapsed = left / self._parallel_runs, now - self._began
+            left_by_run[name] = max(step_left, self._estimates.get(name, 0) - (now - began), 1)
+        # The jobs share the runs, but one run is never split between them.
+        left = max([sum(left_by_run.values()) / self._parallel_runs, *left_by_run.values()])
+        elapsed = now - self._began
         self._bars.update(
             self._overall, completed=elapsed, total=elapsed + left, left=f"about {duration(left)} left"
         )
