@@ -138,10 +138,14 @@ def with_faults(rows: pd.DataFrame, run: RunFolder) -> dict[str, pd.DataFrame]:
     predictions = run.predictions("test")
     offsets = predictions[OFFSETS].to_numpy()
     antecedents, consequents = offsets[:, :2], offsets[:, 2:]
+    has_consequent = consequents[:, :1] != ABSENT
     rearranged = {
         "no consequents": np.hstack([antecedents, np.full_like(consequents, ABSENT)]),
         "the antecedent's offsets for both roles": np.hstack([antecedents, antecedents]),
-        "the roles swapped": np.where(consequents[:, :1] == ABSENT, offsets, np.roll(offsets, 2, axis=1)),
+        "the antecedent's offsets for each consequent found": np.hstack(
+            [antecedents, np.where(has_consequent, antecedents, ABSENT)]
+        ),
+        "the roles swapped": np.where(has_consequent, np.roll(offsets, 2, axis=1), offsets),
         "the offsets of the row before": np.roll(offsets, 1, axis=0),
     }
     rules = {
